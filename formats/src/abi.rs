@@ -1,0 +1,137 @@
+//! What the plugin leaves in a host object for the run-time library.
+//!
+//! Objects outlive releases, so fields and functions are only ever appended,
+//! with a new [`VERSION`].
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+pub const VERSION: u64 = 1;
+
+/// `void (const Unit *)`, called by a unit's constructor if the library is linked.
+pub const UNIT_LOADED: &str = "__devshadow_unit_loaded";
+
+/// A unit that cannot work without the library refers to this, so that the
+/// linker's complaint says what to do.
+pub const LIBRARY_NEEDED: &str = "__devshadow_link_with_devshadow_flags_link";
+
+#[repr(C)]
+pub struct Unit {
+    pub version: u64,
+    /// The unit's manifest, as a [record](crate::record).
+    pub record: *const u8,
+    pub record_size: usize,
+    /// One for each variable of the manifest, then the profile's slots and layout.
+    pub rows: *const Row,
+    pub api: *const Api,
+    /// The `__dso_handle` of the program or shared library that holds the unit.
+    pub dso: *mut c_void,
+    /// The host's handle for the manifest's gather kernel, or null.
+    pub gather: *const c_void,
+    /// The host counters of each function of the manifest's profile, or null.
+    pub counters: *const *mut u64,
+    /// Nonzero if the unit shares its image with the other such units of its `dso`.
+    pub relocatable: u64,
+}
+
+#[repr(C)]
+pub struct Row {
+    pub shadow: *const c_void,
+    pub symbol: *const c_char,
+    pub size: u64,
+    pub constant: u64,
+    /// A pinned variable's storage, or the pointer through which the host reaches a managed one.
+    pub host: *mut c_void,
+}
+
+pub type Status = c_int;
+pub type Stream = *mut c_void;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Dim3(pub c_uint, pub c_uint, pub c_uint);
+
+macro_rules! api {
+    ($($field:ident: $name:literal ($($parameter:ty),*) -> $result:ty;)*) => {
+        /// The GPU runtime that the unit was linked to; each shared library can have its own.
+        /// The references are weak, so that they ask nothing of a program's link line.
+        #[repr(C)]
+        pub struct Api {
+            $(pub $field: Option<unsafe extern "C" fn($($parameter),*) -> $result>,)*
+        }
+
+        /// The fields of [`Api`] in order, each less its `cuda` or `hip` prefix.
+        pub const API_NAMES: &[&str] = &[$($name),*];
+    };
+}
+
+api! {
+    get_device_count: "GetDeviceCount" (*mut c_int) -> Status;
+    get_device: "GetDevice" (*mut c_int) -> Status;
+    set_device: "SetDevice" (c_int) -> Status;
+    device_synchronize: "DeviceSynchronize" () -> Status;
+    peek_at_last_error: "PeekAtLastError" () -> Status;
+    get_last_error: "GetLastError" () -> Status;
+    get_error_string: "GetErrorString" (Status) -> *const c_char;
+    get_symbol_address: "GetSymbolAddress" (*mut *mut c_void, *const c_void) -> Status;
+    malloc: "Malloc" (*mut *mut c_void, usize) -> Status;
+    free: "Free" (*mut c_void) -> Status;
+    memcpy_async: "MemcpyAsync" (*mut c_void, *const c_void, usize, c_int, Stream) -> Status;
+    memset_async: "MemsetAsync" (*mut c_void, c_int, usize, Stream) -> Status;
+    launch_kernel: "LaunchKernel" (*const c_void, Dim3, Dim3, *mut *mut c_void, usize, Stream) -> Status;
+    stream_create_with_flags: "StreamCreateWithFlags" (*mut Stream, c_uint) -> Status;
+    stream_synchronize: "StreamSynchronize" (Stream) -> Status;
+    stream_destroy: "StreamDestroy" (Stream) -> Status;
+    exchange_capture_mode: "ThreadExchangeStreamCaptureMode" (*mut c_int) -> Status;
+    host_register: "HostRegister" (*mut c_void, usize, c_uint) -> Status;
+    host_unregister: "HostUnregister" (*mut c_void) -> Status;
+    host_get_device_pointer: "HostGetDevicePointer" (*mut *mut c_void, *mut c_void, c_uint) -> Status;
+}
+
+/// The gather kernel takes `(pieces, count, buffer)`, where a piece is three `u64`: a source
+/// address, an offset in the buffer and a size. It runs in blocks of this many threads.
+pub const GATHER_BLOCK: u32 = 256;
+
+/// The launches and resets that the library must see; it defines `__wrap_NAME` for each.
+pub const WRAPPED: &[&str] = &[
+    "cudaLaunchKernel",
+    "cudaLaunchKernel_ptsz",
+    "__cudaLaunchKernel",
+    "__cudaLaunchKernel_ptsz",
+    "cudaLaunchKernelExC",
+    "cudaLaunchKernelExC_ptsz",
+    "cudaLaunchCooperativeKernel",
+    "cudaLaunchCooperativeKernel_ptsz",
+    "cudaGraphLaunch",
+    "cudaGraphLaunch_ptsz",
+    "cudaDeviceReset",
+    "cudaThreadExit",
+    "hipLaunchKernel",
+    "hipLaunchKernel_spt",
+    "hipLaunchKernelExC",
+    "hipExtLaunchKernel",
+    "hipLaunchCooperativeKernel",
+    "hipLaunchCooperativeKernel_spt",
+    "hipGraphLaunch",
+    "hipGraphLaunch_spt",
+    "hipDeviceReset",
+];
+
+/// A program exports these, so that the libraries that it loads share its copy of the library.
+pub const EXPORTED: &[&str] = &[
+    UNIT_LOADED,
+    "__devshadow_before_launch",
+    "__devshadow_reset",
+    "devshadow_error_message",
+    "devshadow_list",
+    "devshadow_find",
+    "devshadow_read",
+    "devshadow_write",
+    "devshadow_zero",
+    "devshadow_snapshot_create",
+    "devshadow_snapshot_take",
+    "devshadow_snapshot_count",
+    "devshadow_snapshot_value",
+    "devshadow_snapshot_destroy",
+    "devshadow_add_last_read",
+    "devshadow_remove_last_read",
+];

@@ -1,0 +1,122 @@
+//! Cubins and AMDGPU code objects.
+
+use std::collections::HashSet;
+
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64, Sym64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
+
+use super::{Contents, Symbol};
+use crate::cursor::Cursor;
+use crate::manifest::Language;
+use crate::{Error, Name, Result, limits, record};
+
+type Header = FileHeader64<LE>;
+
+const WHAT: &str = "device image";
+const EM_CUDA: u64 = 190;
+const EM_AMDGPU: u64 = 224;
+
+/// `ptxas -c` gives variables this type in place of `STT_OBJECT`.
+const STT_CUDA_OBJECT: u8 = 13;
+const STO_CUDA_MANAGED: u8 = 0x04;
+const STO_CUDA_ENTRY: u8 = 0x10;
+
+/// The language of a device ELF file; nothing for a host one.
+pub fn language(bytes: &[u8]) -> Option<Language> {
+    match Cursor::new(WHAT, bytes).at(18).and_then(|mut field| field.u16()) {
+        Ok(EM_CUDA) => Some(Language::Cuda),
+        Ok(EM_AMDGPU) => Some(Language::Hip),
+        _ => None,
+    }
+}
+
+pub fn arch(bytes: &[u8], language: Language) -> Option<String> {
+    if language == Language::Hip {
+        // The header has only a number for it, but the code object's metadata spells it out.
+        const BEFORE: &[u8] = b"amdgcn-amd-amdhsa--";
+        let start = bytes.windows(BEFORE.len()).position(|window| window == BEFORE)? + BEFORE.len();
+        let name = bytes[start..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || b":+-".contains(byte));
+        return Some(name.map(|&byte| char::from(byte)).collect());
+    }
+    // CUDA 13's ABI version 8 moved the number from the flags' first byte to their second.
+    const FLAGS: usize = 48;
+    let abi_version = *bytes.get(8)?;
+    Some(format!("sm_{}", bytes.get(FLAGS + usize::from(abi_version >= 8))?))
+}
+
+pub fn read(bytes: &[u8]) -> Result<Contents> {
+    let corrupt = |error: object::Error| Error::corrupt(WHAT, error);
+    let language = language(bytes).ok_or_else(|| Error::corrupt(WHAT, "it is not for a GPU"))?;
+    let sections =
+        Header::parse(bytes).and_then(|header| header.sections(LE, bytes)).map_err(corrupt)?;
+    let dynamic = sections.symbols(LE, bytes, elf::SHT_DYNSYM).map_err(corrupt)?;
+    let full = sections.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(corrupt)?;
+    let table = if full.is_empty() { &dynamic } else { &full };
+    let exported: HashSet<_> = dynamic.iter().map(|symbol| symbol.st_value(LE)).collect();
+
+    let mut contents = Contents::default();
+    let mut bytes_read = 0;
+    for (index, symbol) in table.enumerate() {
+        let Some(section) = table.symbol_section(LE, symbol, index).map_err(corrupt)? else {
+            continue;
+        };
+        let (kind, other) = (symbol.st_type(), symbol.st_other().0);
+        let is_data = kind == elf::STT_OBJECT || kind.0 == STT_CUDA_OBJECT;
+        let is_entry = language == Language::Cuda && other & STO_CUDA_ENTRY != 0;
+        if !is_data && !is_entry {
+            continue;
+        }
+        let name = Name::from(table.symbol_name(LE, symbol).map_err(corrupt)?);
+        let section = sections.section(section).map_err(corrupt)?;
+        // Symbols can share their bytes, so a small file could otherwise ask for endless work.
+        bytes_read += name.as_bytes().len() as u64;
+        limits::DECOMPRESSED_BYTES.check(bytes_read)?;
+
+        if is_entry {
+            contents.kernels.push(name);
+        } else if let Some(kernel) = name.as_bytes().strip_suffix(b".kd") {
+            contents.kernels.push(kernel.into());
+        } else if name.starts_with(record::DEVICE_SYMBOL_PREFIX) {
+            let data = Cursor::new(WHAT, section.data(LE, bytes).map_err(corrupt)?);
+            let offset = symbol.st_value(LE).wrapping_sub(section.sh_addr(LE));
+            let stored = data.at(offset)?.take(symbol.st_size(LE))?;
+            bytes_read += stored.len() as u64;
+            contents.manifests.extend(record::decode_all(stored)?);
+        } else if let Some(constant) = is_constant(language, &sections, section).map_err(corrupt)? {
+            contents.variables.push(Symbol {
+                name,
+                size: symbol.st_size(LE),
+                constant,
+                managed: language == Language::Cuda && other & STO_CUDA_MANAGED != 0,
+                local: symbol.is_local(),
+                weak: symbol.is_weak(),
+                reachable: language == Language::Cuda
+                    || is_visible(symbol)
+                        && (dynamic.is_empty() || exported.contains(&symbol.st_value(LE))),
+            });
+        }
+    }
+    Ok(contents)
+}
+
+fn is_visible(symbol: &Sym64<LE>) -> bool {
+    !symbol.is_local() && [elf::STV_DEFAULT, elf::STV_PROTECTED].contains(&symbol.st_visibility())
+}
+
+/// Whether a section is constant or global memory; nothing if it is neither.
+fn is_constant(
+    language: Language,
+    sections: &SectionTable<Header>,
+    section: &elf::SectionHeader64<LE>,
+) -> object::Result<Option<bool>> {
+    let name = sections.section_name(LE, section)?;
+    Ok(match language {
+        Language::Hip => Some(name.starts_with(b".rodata")),
+        Language::Cuda if name.starts_with(b".nv.global") => Some(false),
+        // The other banks hold kernel parameters and the assembler's own tables.
+        Language::Cuda => (name == b".nv.constant3").then_some(true),
+    })
+}

@@ -1,0 +1,51 @@
+//! What one architecture's device code defines.
+
+mod elf;
+mod ptx;
+
+use crate::manifest::{Language, Manifest};
+use crate::{Name, Result};
+
+#[derive(Debug, Default)]
+pub struct Contents {
+    pub variables: Vec<Symbol>,
+    pub kernels: Vec<Name>,
+    /// One for each unit that exposes something.
+    pub manifests: Vec<Manifest>,
+}
+
+/// A variable in global or constant memory.
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub name: Name,
+    pub size: u64,
+    pub constant: bool,
+    pub managed: bool,
+    /// It has internal linkage.
+    pub local: bool,
+    /// Several units may define it, as they do an inline variable.
+    pub weak: bool,
+    /// The GPU runtime can find it by name. NVIDIA's finds local symbols; AMD's does not.
+    pub reachable: bool,
+}
+
+pub fn is_elf(bytes: &[u8]) -> bool {
+    bytes.starts_with(&object::elf::ELFMAG)
+}
+
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xC0\xDE") || bytes.starts_with(&0x0B17_C0DE_u32.to_le_bytes())
+}
+
+/// The language of a cubin, an AMDGPU code object or PTX, and its architecture if that can be told.
+pub fn target(bytes: &[u8]) -> Option<(Language, Option<String>)> {
+    if is_elf(bytes) {
+        return elf::language(bytes).map(|language| (language, elf::arch(bytes, language)));
+    }
+    ptx::arch(bytes).map(|arch| (Language::Cuda, Some(arch)))
+}
+
+/// Reads a cubin, an AMDGPU code object or PTX. Bitcode needs LLVM.
+pub fn read(bytes: &[u8]) -> Result<Contents> {
+    if is_elf(bytes) { elf::read(bytes) } else { ptx::read(bytes) }
+}

@@ -1,0 +1,45 @@
+//! Everything that devshadow reads or stores, with no dependency on LLVM.
+//!
+//! The plugin, the command and the run-time library share these definitions,
+//! and every reader here takes untrusted bytes.
+
+pub mod abi;
+pub mod container;
+pub mod dump;
+pub mod element;
+pub mod host;
+pub mod image;
+pub mod limits;
+pub mod manifest;
+pub mod mapping;
+pub mod name;
+pub mod profile;
+pub mod record;
+
+mod compression;
+mod cursor;
+mod json;
+
+pub use name::Name;
+
+/// Why some bytes could not be read. Callers add which file they came from.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the {0} is truncated")]
+    Truncated(&'static str),
+    #[error("the {what} is corrupt: {why}")]
+    Corrupt { what: &'static str, why: String },
+    #[error("the {what} has version {found}, newer than this devshadow reads ({newest})")]
+    Newer { what: &'static str, found: u64, newest: u32 },
+    #[error("{what} is {found}, past the limit of {limit}")]
+    PastLimit { what: &'static str, found: u64, limit: u64 },
+}
+
+impl Error {
+    fn corrupt(what: &'static str, why: impl ToString) -> Self {
+        let why = why.to_string();
+        Self::Corrupt { what, why }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,218 @@
+//! The manifest: all that the host compile needs to know of the device compile.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::element::Element;
+use crate::json::{self, is_default};
+use crate::profile::Profile;
+use crate::{Error, Name, Result, limits, name};
+
+pub const VERSION: u32 = 1;
+
+const WHAT: &str = "manifest";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub version: u32,
+    pub language: Language,
+    /// The unit's source file, as the compiler was given it.
+    pub source: Name,
+    pub cuid: String,
+    pub variables: Vec<Variable>,
+    /// A kernel that packs variables into one buffer, so that one copy reads them all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gather: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub profile: Option<Profile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    /// What its maker called it, and so what the host calls it.
+    pub name: Name,
+    /// Its name in the device image.
+    pub symbol: String,
+    pub size: u64,
+    pub align: u32,
+    pub kind: Kind,
+    pub scope: Scope,
+    #[serde(default, rename = "type")]
+    pub element: Element,
+    /// It lives in `__constant__` memory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub constant: bool,
+    /// No device code of this unit refers to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unused: bool,
+    /// Nothing tells it from a source variable; it is one if clang registered it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub maybe_source: bool,
+    /// Given only where the host has to supply the first value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub initial: Initial,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    Cuda,
+    Hip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// In device memory; the host reaches it by symbol copies.
+    Device,
+    /// Allocated by the GPU runtime; both sides use it directly.
+    Managed,
+    /// In host memory; the image holds only a pointer to it.
+    Pinned,
+}
+
+/// What there is one copy of the variable for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Unit,
+    Image,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Initial {
+    #[default]
+    Zero,
+    Bytes(#[serde(with = "hex")] Vec<u8>),
+    /// It holds device addresses, which mean nothing to the host.
+    Addresses,
+}
+
+impl Manifest {
+    pub fn new(language: Language, source: Name, cuid: String) -> Self {
+        Self {
+            version: VERSION,
+            language,
+            source,
+            cuid,
+            variables: Vec::new(),
+            gather: None,
+            profile: None,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.variables.is_empty() && self.profile.is_none()
+    }
+
+    pub fn from_json(bytes: &[u8]) -> Result<Self> {
+        let manifest: Self = json::parse(WHAT, VERSION, bytes)?;
+        manifest.validate()?;
+        Ok(manifest)
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a manifest has only string keys") + "\n"
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        limits::VARIABLES.check(self.variables.len() as u64)?;
+        if !name::is_cuid(&self.cuid) || !self.gather.as_deref().is_none_or(is_symbol) {
+            return Err(Error::corrupt(WHAT, "its CUID or kernel name has odd characters"));
+        }
+        let mut symbols = HashSet::new();
+        for variable in &self.variables {
+            limits::VARIABLE_BYTES.check(variable.size)?;
+            let repeated = !symbols.insert(&variable.symbol);
+            if let Some(flaw) = variable.flaw().or(repeated.then_some("is listed twice")) {
+                return Err(Error::corrupt(WHAT, format!("`{}` {flaw}", variable.name)));
+            }
+        }
+        self.profile.as_ref().map_or(Ok(()), Profile::validate)
+    }
+}
+
+impl Variable {
+    /// The size of its symbol in the image.
+    pub fn image_size(&self) -> u64 {
+        match self.kind {
+            Kind::Pinned => 8,
+            // Neither PTX nor an offload entry can describe an empty variable.
+            Kind::Device | Kind::Managed => self.size.max(1),
+        }
+    }
+
+    fn flaw(&self) -> Option<&'static str> {
+        if self.name.as_bytes().is_empty() || self.name.as_bytes().contains(&0) {
+            Some("is not a name that LLVM allows")
+        } else if !is_symbol(&self.symbol) {
+            Some("has a symbol that no image can hold")
+        } else if !self.align.is_power_of_two() {
+            Some("has an alignment that is not a power of two")
+        } else if !self.element.tiles(self.size) {
+            Some("has a type that does not fit its size")
+        } else if matches!(&self.initial, Initial::Bytes(bytes) if bytes.len() as u64 != self.size)
+        {
+            Some("has an initial value that does not fit its size")
+        } else {
+            None
+        }
+    }
+}
+
+pub(crate) fn is_symbol(text: &str) -> bool {
+    !text.is_empty() && !text.contains(char::is_control)
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Cuda => "CUDA",
+            Self::Hip => "HIP",
+        })
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GOOD: &str = r#"{"version": 1, "language": "cuda", "source": "a.cu", "cuid": "c",
+        "variables": [{"name": "n", "symbol": "n", "size": 8, "align": 8, "kind": "device",
+        "scope": "image", "type": "u64"}]}"#;
+
+    fn complaint(from: &str, to: &str) -> String {
+        let json = GOOD.replace(from, to);
+        Manifest::from_json(json.as_bytes()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_bom_and_crlf_change_nothing() {
+        let saved = format!("\u{feff}{}\r\n\r\n", GOOD.replace('\n', "\r\n"));
+        let read = |text: &str| Manifest::from_json(text.as_bytes()).unwrap();
+        assert_eq!(read(&saved), read(GOOD));
+    }
+
+    #[test]
+    fn a_newer_version_is_named_before_its_new_fields() {
+        let newer = r#""version": 2, "gather": 7"#;
+        assert!(complaint(r#""version": 1"#, newer).contains("version 2, newer"));
+    }
+
+    #[test]
+    fn impossible_variables_are_refused() {
+        assert!(complaint(r#""align": 8"#, r#""align": 3"#).contains("power of two"));
+        assert!(complaint(r#""size": 8"#, r#""size": 12"#).contains("does not fit"));
+        assert!(complaint(r#""symbol": "n""#, r#""symbol": "a\u0000""#).contains("no image"));
+        assert!(complaint(r#""size": 8"#, r#""size": 8000000000000"#).contains("limit"));
+    }
+}

@@ -1,0 +1,148 @@
+//! The part of a manifest that carries clang's device counters to the host.
+//!
+//! Counters that always rise together share a *slot* on the device, and each
+//! slot is spread over several copies, so that warps do not queue on one word.
+
+use serde::{Deserialize, Serialize};
+
+use crate::compression::{self, Method};
+use crate::cursor::Cursor;
+use crate::json::is_default;
+use crate::manifest::is_symbol;
+use crate::{Error, Name, Result, limits};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    /// The device array of `u64`: `copies` rows of `stride` slots.
+    pub slots_symbol: String,
+    /// A device `u64` that holds the `id` of the layout that was loaded.
+    pub layout_symbol: String,
+    pub functions: Vec<Function>,
+    /// One for each architecture, since each is optimised on its own.
+    pub layouts: Vec<Layout>,
+    /// Clang's tables of file names, which the functions' regions refer to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file_tables: Vec<FileTable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Function {
+    /// Its name in the `.profraw`.
+    pub name: Name,
+    pub hash: u64,
+    /// Zero for a function that clang mapped but never emitted.
+    pub counters: u32,
+    /// How many sites there are of each kind of value profile. They stay empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value_sites: Vec<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub regions: Option<Regions>,
+}
+
+/// One function's coverage mapping, in LLVM's encoding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Regions {
+    /// The hash that identifies its file table.
+    pub file_table: u64,
+    #[serde(with = "hex")]
+    pub encoded: Vec<u8>,
+}
+
+/// The bytes of a `__llvm_coverage_mapping` global.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileTable(#[serde(with = "hex")] pub Vec<u8>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    pub id: u64,
+    pub copies: u32,
+    pub stride: u32,
+    /// For each slot, the counters that one count in it stands for.
+    pub slots: Vec<Vec<Share>>,
+}
+
+/// Written as `[function, counter, weight]`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(u32, u32, u64)", into = "(u32, u32, u64)")]
+pub struct Share {
+    pub function: u32,
+    pub counter: u32,
+    pub weight: u64,
+}
+
+impl Profile {
+    /// The size of the slot array in the architecture where it is largest.
+    pub fn slots_size(&self) -> u64 {
+        self.layouts.iter().map(Layout::size).max().unwrap_or(0)
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let sites = |f: &Function| f.value_sites.iter().map(|&n| u64::from(n)).sum::<u64>();
+        let counters = self.functions.iter().map(|f| u64::from(f.counters) + sites(f));
+        limits::COUNTERS.check(counters.sum())?;
+        let exists = |share: &Share| {
+            let function = self.functions.get(share.function as usize);
+            function.is_some_and(|function| share.counter < function.counters)
+        };
+        let fits = |layout: &Layout| {
+            (1..=Layout::MOST_COPIES).contains(&layout.copies)
+                && (layout.slots.len().max(1) as u64..=limits::COUNTERS.most)
+                    .contains(&layout.stride.into())
+                && layout.slots.iter().flatten().all(exists)
+        };
+        let named = is_symbol(&self.slots_symbol) && is_symbol(&self.layout_symbol);
+        if !named || !self.layouts.iter().all(fits) {
+            return Err(Error::corrupt("manifest", "its profile is inconsistent"));
+        }
+        Ok(())
+    }
+}
+
+impl Layout {
+    pub const MOST_COPIES: u32 = 1024;
+
+    pub fn size(&self) -> u64 {
+        u64::from(self.copies) * u64::from(self.stride) * 8
+    }
+}
+
+impl Regions {
+    /// The index, in its file table, of the file that the function is written in.
+    pub fn file(&self) -> Result<usize> {
+        let mut encoded = Cursor::new("coverage mapping", &self.encoded);
+        let _file_count = encoded.uleb128()?;
+        Ok(encoded.uleb128()? as usize)
+    }
+}
+
+impl FileTable {
+    /// The first name is the directory that the others are relative to.
+    pub fn names(&self) -> Result<Vec<Name>> {
+        const HEADER_SIZE: u64 = 16;
+        const WHAT: &str = "coverage file table";
+        let mut table = Cursor::new(WHAT, &self.0).at(HEADER_SIZE)?;
+        let (count, size, packed_size) = (table.uleb128()?, table.uleb128()?, table.uleb128()?);
+        let bytes = match packed_size {
+            0 => table.take(size)?.to_vec(),
+            _ => compression::decompress(Method::Zlib, table.take(packed_size)?, size)?,
+        };
+        let mut names = Cursor::new(WHAT, &bytes);
+        let mut next = || {
+            let length = names.uleb128()?;
+            Ok(names.take(length)?.into())
+        };
+        (0..count).map(|_| next()).collect()
+    }
+}
+
+impl From<(u32, u32, u64)> for Share {
+    fn from((function, counter, weight): (u32, u32, u64)) -> Self {
+        Self { function, counter, weight }
+    }
+}
+
+impl From<Share> for (u32, u32, u64) {
+    fn from(share: Share) -> Self {
+        (share.function, share.counter, share.weight)
+    }
+}
