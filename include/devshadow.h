@@ -1,0 +1,133 @@
+/* devshadow: source markers, and the C API of the run-time library.
+ *
+ * The markers need only the plugin, except DEVSHADOW_PINNED. That and the
+ * functions need the library: link with `devshadow cc` or `devshadow flags --link`.
+ *
+ * SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+ */
+#ifndef DEVSHADOW_H
+#define DEVSHADOW_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* ---- Markers ---- */
+
+/* Clang drops an annotation from a declaration, and keeps only one of two sections. */
+#if defined(__clang__) && (defined(__CUDA__) || defined(__HIP__))
+#define DEVSHADOW_MARK_(word) __attribute__((section("devshadow." word), annotate("devshadow." word)))
+#define DEVSHADOW_ON_DEVICE_ __attribute__((device))
+#elif defined(__clang__)
+#define DEVSHADOW_MARK_(word) __attribute__((section("devshadow." word)))
+#define DEVSHADOW_ON_DEVICE_
+#else
+#define DEVSHADOW_MARK_(word)
+#define DEVSHADOW_ON_DEVICE_
+#endif
+
+/* Expose this device variable, even if it is a static that the host never uses. */
+#define DEVSHADOW_DEVICE DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("device")
+
+/* The GPU runtime allocates it; host and device code both use it directly. */
+#define DEVSHADOW_MANAGED DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("managed")
+
+/* It lives in host memory, and device code reaches it there. */
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define DEVSHADOW_PINNED DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("pinned")
+#else
+#define DEVSHADOW_PINNED DEVSHADOW_MARK_("pinned")
+#endif
+
+/* Never expose this device variable, or never take this host variable for a shadow. */
+#define DEVSHADOW_IGNORE DEVSHADOW_MARK_("ignore")
+
+/* ---- The run-time library ----
+ *
+ * Every function is thread-safe and leaves the caller's current device and last
+ * GPU error as they were. A `stream` is a cudaStream_t or hipStream_t of `device`,
+ * or NULL; the operation is ordered in it, and done when the function returns. */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum devshadow_status {
+  DEVSHADOW_OK = 0,
+  DEVSHADOW_ERROR_ARGUMENT = 1,  /* a null pointer, or a range outside the variable */
+  DEVSHADOW_ERROR_NOT_FOUND = 2, /* no such variable, or its library was unloaded */
+  DEVSHADOW_ERROR_GPU = 3,       /* the GPU runtime failed */
+  DEVSHADOW_ERROR_INTERNAL = 4   /* out of memory, or a bug in devshadow */
+} devshadow_status;
+
+/* Describes this thread's last failure. Good until its next one. */
+const char *devshadow_error_message(void);
+
+typedef enum devshadow_kind {
+  DEVSHADOW_KIND_DEVICE = 0,
+  DEVSHADOW_KIND_MANAGED = 1,
+  DEVSHADOW_KIND_PINNED = 2
+} devshadow_kind;
+
+/* Names one copy of a variable. Using it after its library is unloaded is an error, not a crash. */
+typedef uint64_t devshadow_handle;
+
+/* The strings are good until the variable's library is unloaded. */
+typedef struct devshadow_variable {
+  devshadow_handle handle;
+  const char *name;   /* as its pass or its source gave it, mangled if that was */
+  const char *symbol; /* in the device image */
+  const char *unit;   /* the source file */
+  size_t size;
+  devshadow_kind kind;
+} devshadow_variable;
+
+/* Stands for the calling thread's current device. */
+#define DEVSHADOW_CURRENT_DEVICE (-1)
+
+/* Sets *count to the number of variables in all loaded units, and describes the
+ * first `capacity` of them. Neither this nor devshadow_find starts the driver. */
+devshadow_status devshadow_list(devshadow_variable *out, size_t capacity, size_t *count);
+
+/* The same for every copy with this name, mangled or demangled. None is an error. */
+devshadow_status devshadow_find(const char *name, devshadow_variable *out, size_t capacity, size_t *count);
+
+/* Each covers `size` bytes of the variable, from `offset` on. */
+devshadow_status devshadow_read(devshadow_handle variable, size_t offset, size_t size, void *out, int device, void *stream);
+devshadow_status devshadow_write(devshadow_handle variable, size_t offset, size_t size, const void *in, int device, void *stream);
+devshadow_status devshadow_zero(devshadow_handle variable, size_t offset, size_t size, int device, void *stream);
+
+/* A snapshot reads many variables with one kernel and one copy. Make one, and take
+ * it as often as you like, from one thread at a time. It survives device resets. */
+typedef struct devshadow_snapshot devshadow_snapshot;
+
+/* If `variables` is NULL, it covers those of devshadow_list, in that order. */
+devshadow_status devshadow_snapshot_create(const devshadow_handle *variables, size_t count, int device, devshadow_snapshot **out);
+devshadow_status devshadow_snapshot_take(devshadow_snapshot *snapshot, void *stream);
+size_t devshadow_snapshot_count(const devshadow_snapshot *snapshot);
+
+/* Variable `index` as the last take left it, aligned to 8 bytes; NULL past the
+ * end. The address is the same for as long as the snapshot lives. */
+const void *devshadow_snapshot_value(const devshadow_snapshot *snapshot, size_t index);
+void devshadow_snapshot_destroy(devshadow_snapshot *snapshot);
+
+typedef enum devshadow_point {
+  DEVSHADOW_AT_EXIT = 0,
+  DEVSHADOW_BEFORE_RESET = 1,
+  DEVSHADOW_BEFORE_UNLOAD = 2
+} devshadow_point;
+
+typedef void (*devshadow_last_read)(devshadow_point point, int device, void *user);
+
+/* Calls `callback` when variables are about to go but can still be read, once for
+ * each device that has had a launch, with that device current and idle. A library
+ * that adds a callback must remove it before it is unloaded. */
+devshadow_status devshadow_add_last_read(devshadow_last_read callback, void *user);
+devshadow_status devshadow_remove_last_read(devshadow_last_read callback, void *user);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,120 @@
+//! From a function's IR to a plan, and from the plan back to IR.
+
+use std::collections::HashMap;
+
+use devshadow_formats::manifest::Language;
+
+use super::Exits;
+use super::flow::{Flow, Node};
+use super::plan::{self, Amount, Flush, Group, Site, Sum};
+use super::warp::Warp;
+use crate::llvm::{Builder, Global, Value};
+
+/// What an instruction that counts adds, and to which counter.
+pub struct Hit {
+    pub counter: u32,
+    pub step: Value,
+}
+
+pub struct Planned {
+    function: Global,
+    nodes: Vec<Node>,
+    /// The last instruction of each node: a terminator, or a call that may end the thread.
+    ends: Vec<Value>,
+    /// Each site's instruction and step.
+    hits: Vec<(Value, Value)>,
+    sums: Vec<Sum>,
+}
+
+impl Planned {
+    /// Nothing if the function has no hit.
+    pub fn new(
+        function: Global,
+        exits: &Exits,
+        share: bool,
+        mut as_hit: impl FnMut(Value) -> Option<Hit>,
+    ) -> Option<Self> {
+        let (mut nodes, mut ends, mut hits, mut sites) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut first_node, mut last_node) = (HashMap::new(), Vec::new());
+        for block in function.blocks() {
+            first_node.insert(block, nodes.len());
+            for instruction in block.instructions() {
+                if let Some(Hit { counter, step }) = as_hit(instruction) {
+                    sites.push(Site { node: nodes.len(), counter, step: step.as_integer() });
+                    hits.push((instruction, step));
+                } else if exits.may_exit(instruction) {
+                    nodes.push(Node { successors: vec![nodes.len() + 1], exits: true });
+                    ends.push(instruction);
+                }
+            }
+            last_node.push((block, nodes.len()));
+            nodes
+                .push(Node { successors: Vec::new(), exits: block.terminator().opcode() == "ret" });
+            ends.push(block.terminator());
+        }
+        if sites.is_empty() {
+            return None;
+        }
+        for (block, node) in last_node {
+            nodes[node].successors =
+                block.successors().iter().map(|successor| first_node[successor]).collect();
+        }
+        let sums = plan::plan(&Flow::new(&nodes), &sites, share);
+        Some(Self { function, nodes, ends, hits, sums })
+    }
+
+    pub fn function(&self) -> Global {
+        self.function
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.sums.iter().map(|sum| &sum.group)
+    }
+
+    /// Replaces the hits. `address` gives a group's `i64` in memory, the same for a whole warp.
+    pub fn emit(&self, language: Language, mut address: impl FnMut(&Builder, &Group) -> Value) {
+        let module = self.function.module();
+        let warp = Warp::of(self.function, language);
+        let at = |node: usize| Builder::before(self.ends[node]);
+        let exits: Vec<_> = (0..self.nodes.len()).filter(|&node| self.nodes[node].exits).collect();
+        let type_of = |sum: &Sum| module.int(if sum.is_small { 32 } else { 64 });
+        let entry = Builder::before(self.function.first_statement());
+        let start_at_zero = |sum| {
+            let register = entry.alloca(type_of(sum), 8);
+            entry.store(type_of(sum).zero(), register);
+            register
+        };
+        let registers: Vec<_> = self.sums.iter().map(start_at_zero).collect();
+        for (sum, &register) in self.sums.iter().zip(&registers) {
+            let ty = type_of(sum);
+            let value = |amount| match amount {
+                Amount::Fixed(step) => ty.constant(step),
+                Amount::OfSite(site) => self.hits[site].1,
+            };
+            let flushes = match sum.flush {
+                Flush::At(ref node) => std::slice::from_ref(node),
+                Flush::AtEveryExit => &exits,
+                Flush::AtOnce => {
+                    for &(node, amount) in &sum.adds {
+                        let builder = at(node);
+                        warp.add(&builder, address(&builder, &sum.group), value(amount));
+                    }
+                    continue;
+                }
+            };
+            for &(node, amount) in &sum.adds {
+                let builder = at(node);
+                builder.store(builder.add(builder.load(ty, register), value(amount)), register);
+            }
+            for &node in flushes {
+                let builder = at(node);
+                warp.add(&builder, address(&builder, &sum.group), builder.load(ty, register));
+                // A call that might have ended the thread can also return.
+                builder.store(ty.zero(), register);
+            }
+        }
+        self.hits.iter().for_each(|(instruction, _)| instruction.erase_instruction());
+        Value::promote(&registers);
+    }
+}

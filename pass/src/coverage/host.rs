@@ -1,0 +1,146 @@
+//! The host's half: the device's functions, as the host's front end would have described them.
+//!
+//! Their counters and data records are left to LLVM's own lowering, so they
+//! have the format of whatever version is loaded.
+
+use std::collections::BTreeMap;
+
+use devshadow_formats::Name;
+use devshadow_formats::mapping::Mapping;
+use devshadow_formats::profile::{Function, Profile, Regions};
+
+use super::align::align;
+use super::{
+    FILE_TABLE, INCREMENT, RECORD_PREFIX, UNUSED_NAMES, VALUE_PROFILE, harvest, host_name,
+};
+use crate::llvm::{Builder, Global, Linkage, Module, Value};
+use crate::{names, special_arrays};
+
+const ANCHOR: &str = "__devshadow_profile_anchor";
+
+pub struct HostProfile {
+    functions: usize,
+}
+
+impl HostProfile {
+    /// Must run just before the lowering pass.
+    pub fn add(module: Module, profile: &Profile) -> Self {
+        let anchor =
+            module.add_function(ANCHOR, module.void().function(&[])).set_linkage(Linkage::Internal);
+        let body = Builder::starting(anchor);
+        let mut unused_names = special_arrays::elements(module, UNUSED_NAMES);
+        let mut retained = Vec::new();
+        for (index, function) in aligned_with_host(module, &profile.functions).iter().enumerate() {
+            let name = module.private_constant(
+                format!("__profn_devshadow.{index}"),
+                module.bytes(function.name.as_bytes()),
+            );
+            if function.counters == 0 {
+                unused_names.push(*name);
+            } else {
+                mention(&body, name, function);
+            }
+            if let Some(regions) = &function.regions {
+                let name_hash = names::hash(&function.name);
+                let contents = record(module, name_hash, function.hash, regions);
+                let global = module.define_variable(
+                    record_name(name_hash, function.counters > 0),
+                    contents,
+                    0,
+                );
+                retained.push(
+                    global
+                        .set_constant(true)
+                        .set_section("__llvm_covfun")
+                        .set_alignment(8)
+                        .share_within_binary(),
+                );
+            }
+        }
+        body.ret(None);
+        for table in &profile.file_tables {
+            let global = module.private_constant(FILE_TABLE, module.bytes(&table.0));
+            retained.push(global.set_section("__llvm_covmap").set_alignment(8));
+        }
+        special_arrays::retain_in_link(module, &retained);
+        special_arrays::set_elements(module, UNUSED_NAMES, &unused_names);
+        if let Some(names) = module.variable(UNUSED_NAMES) {
+            names.set_linkage(Linkage::Internal).set_constant(true);
+        }
+        Self { functions: profile.functions.len() }
+    }
+
+    /// Each function's counters, for the run-time library to add to.
+    pub fn counter_table(&self, module: Module) -> Value {
+        module.function(ANCHOR).into_iter().for_each(Global::erase);
+        let counters = |index| {
+            module
+                .variable(format!("__profc_devshadow.{index}"))
+                .map_or(module.null(), |global| *global)
+        };
+        let table: Vec<_> = (0..self.functions).map(counters).collect();
+        *module.private_constant("__devshadow_counters", module.ptr().constant_array(&table))
+    }
+}
+
+/// One increment is enough for the lowering to make all of a function's counters.
+fn mention(body: &Builder, name: Global, function: &Function) {
+    let module = name.module();
+    let (hash, counters) = (module.i64(function.hash), module.i32(function.counters.into()));
+    body.call_external(INCREMENT, module.void(), &[*name, hash, counters, module.i32(0)]);
+    for (kind, &sites) in (0..).zip(&function.value_sites).filter(|(_, sites)| **sites > 0) {
+        let last_site = module.i32(u64::from(sites) - 1);
+        body.call_external(
+            VALUE_PROFILE,
+            module.void(),
+            &[*name, hash, module.i64(0), module.i32(kind), last_site],
+        );
+    }
+}
+
+/// As with clang's, the linker keeps one record of an inline function, and one of its unused form.
+fn record_name(name_hash: u64, is_used: bool) -> String {
+    format!("{RECORD_PREFIX}{name_hash:X}{}", if is_used { "u" } else { "" })
+}
+
+fn record(module: Module, name_hash: u64, function_hash: u64, regions: &Regions) -> Value {
+    let fields = [
+        &name_hash.to_le_bytes()[..],
+        &(regions.encoded.len() as u32).to_le_bytes(),
+        &function_hash.to_le_bytes(),
+        &regions.file_table.to_le_bytes(),
+        &regions.encoded,
+    ];
+    module.bytes(&fields.concat())
+}
+
+/// Aligns the regions of each function's forms, and rewrites the host's record if it is among them.
+fn aligned_with_host(module: Module, functions: &[Function]) -> Vec<Function> {
+    let mut functions = functions.to_vec();
+    let mut forms: BTreeMap<Name, Vec<&mut Regions>> = BTreeMap::new();
+    for function in functions.iter_mut().filter(|function| function.counters > 0) {
+        forms.entry(host_name(&function.name)).or_default().extend(&mut function.regions);
+    }
+    for (name, device_forms) in forms {
+        let global = module.variable(record_name(names::hash(name), true));
+        let mut on_host = global.and_then(harvest::decode_record);
+        let mut forms: Vec<_> = device_forms
+            .into_iter()
+            .chain(on_host.as_mut().map(|(_, _, regions)| regions))
+            .collect();
+        let mappings: Result<Vec<_>, _> =
+            forms.iter().map(|regions| Mapping::decode(&regions.encoded)).collect();
+        // The host's MC/DC regions cannot be opened; each form's own view is right even so.
+        let Ok(mut mappings) = mappings else { continue };
+        if align(&mut mappings) {
+            forms
+                .iter_mut()
+                .zip(mappings)
+                .for_each(|(regions, mapping)| regions.encoded = mapping.encode());
+            if let Some((global, (name_hash, hash, regions))) = global.zip(on_host) {
+                global.rebuild(record(module, name_hash, hash, &regions), 0);
+            }
+        }
+    }
+    functions
+}

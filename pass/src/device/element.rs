@@ -1,0 +1,68 @@
+//! Describing a variable's type, so that a dump can show numbers rather than bytes.
+
+use devshadow_formats::element::{Element, Field, Scalar};
+
+use crate::llvm::{Module, Shape, Type};
+
+/// A struct with more fields than this, of mixed types, is shown as bytes.
+const MOST_FIELDS: usize = 64;
+
+pub fn of(module: Module, whole: Type) -> Element {
+    let mut ty = whole;
+    while let Shape::Array(element, _) = ty.shape() {
+        ty = element;
+    }
+    let element = uniform(module, ty).map(Element::Scalar).or_else(|| {
+        let mut fields = Vec::new();
+        flatten(module, ty, 0, &mut fields)?;
+        let size = module.size_of(ty);
+        Some(Element::Struct { size, fields })
+    });
+    element.filter(|element| element.tiles(module.size_of(whole))).unwrap_or_default()
+}
+
+fn scalar(module: Module, ty: Type) -> Option<Scalar> {
+    Some(match ty.shape() {
+        Shape::Integer { bits: ..=8 } => Scalar::U8,
+        Shape::Integer { bits: ..=16 } => Scalar::U16,
+        Shape::Integer { bits: ..=32 } => Scalar::U32,
+        Shape::Integer { bits: ..=64 } => Scalar::U64,
+        Shape::Float { bits: 32 } => Scalar::F32,
+        Shape::Float { bits: 64 } => Scalar::F64,
+        Shape::Pointer if module.size_of(ty) == 8 => Scalar::Ptr,
+        _ => return None,
+    })
+}
+
+/// The one scalar type that all of `ty` is made of.
+fn uniform(module: Module, ty: Type) -> Option<Scalar> {
+    match ty.shape() {
+        Shape::Array(element, _) => uniform(module, element),
+        Shape::Vector(lane) if !matches!(lane.shape(), Shape::Integer { bits: ..8 }) => {
+            scalar(module, lane)
+        }
+        Shape::Struct(fields) => {
+            let mut scalars = fields.into_iter().map(|field| uniform(module, field));
+            let first = scalars.next()??;
+            scalars.all(|scalar| scalar == Some(first)).then_some(first)
+        }
+        _ => scalar(module, ty),
+    }
+}
+
+fn flatten(module: Module, ty: Type, offset: u64, out: &mut Vec<Field>) -> Option<()> {
+    match ty.shape() {
+        _ if module.size_of(ty) == 0 => Some(()),
+        Shape::Array(element, length) => (0..length).try_for_each(|index| {
+            flatten(module, element, offset + index * module.size_of(element), out)
+        }),
+        Shape::Struct(fields) => fields.into_iter().enumerate().try_for_each(|(index, field)| {
+            flatten(module, field, offset + module.field_offset(ty, index), out)
+        }),
+        _ => {
+            let scalar = scalar(module, ty)?;
+            out.push(Field { offset, scalar });
+            (out.len() <= MOST_FIELDS).then_some(())
+        }
+    }
+}

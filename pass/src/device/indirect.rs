@@ -1,0 +1,109 @@
+//! Managed and pinned variables, whose storage is not in the image.
+//!
+//! | Kind          | In the image                                             |
+//! |---------------|----------------------------------------------------------|
+//! | CUDA, managed | the variable with `.attribute(.managed)`                 |
+//! | HIP, managed  | a pointer `x`, and `x.managed`, as clang emits them      |
+//! | pinned        | a pointer `x__pinned`, which the run-time library fills  |
+
+use std::collections::{HashMap, HashSet};
+
+use devshadow_formats::Name;
+use devshadow_formats::manifest::{Initial, Kind, Language, Variable};
+
+use super::select::{self, Wish};
+use super::{expose, origin};
+use crate::diagnostic::{Result, fail};
+use crate::llvm::{Builder, Global};
+use crate::markers::Marker;
+use crate::redirect::redirect;
+use crate::session::Context;
+use crate::target::GLOBAL_SPACE;
+use crate::{names, special_arrays};
+
+const PINNED_SUFFIX: &str = "__pinned";
+
+/// The pointer has another name, so that a unit which takes it for the variable fails to link.
+pub fn symbol(plain: String, kind: Kind) -> String {
+    if kind == Kind::Pinned { plain + PINNED_SUFFIX } else { plain }
+}
+
+/// Takes a variable that has its final name and flags. Returns what stands for it in the image.
+pub fn lower_definition(
+    global: Global,
+    variable: &Variable,
+    language: Language,
+) -> Result<Vec<Global>> {
+    let module = global.module();
+    match (variable.kind, language) {
+        (Kind::Device, _) => return Ok(vec![global]),
+        (Kind::Managed, Language::Cuda) => {
+            module.annotate_for_nvptx(global, "managed");
+            return Ok(vec![global]);
+        }
+        (Kind::Managed, Language::Hip) if variable.initial == Initial::Addresses => fail!(
+            "managed variable `{}` is initialised with an address, which the host cannot know", variable.name.readable();
+            "on HIP the host supplies the first value: assign the address at run time"
+        ),
+        _ => {}
+    }
+    global.leave_comdat();
+    Marker::erase(global);
+    global.set_name(format!("{}.managed", variable.symbol));
+    let pointer =
+        module.define_variable(&variable.symbol, module.ptr_in(GLOBAL_SPACE).zero(), GLOBAL_SPACE);
+    pointer.set_linkage(global.linkage()).set_externally_initialized(true).exempt_from_sanitizers();
+    expose::make_visible(pointer, language);
+    load_through(pointer, global, &variable.name, variable.kind)?;
+    if variable.kind == Kind::Managed {
+        return Ok(vec![global, pointer]);
+    }
+    global.erase();
+    Ok(vec![pointer])
+}
+
+/// Handles `extern` declarations of variables that another unit defines.
+pub fn lower_declarations(cx: &Context, language: Language) -> Result<()> {
+    let module = cx.module;
+    let annotated: HashSet<_> = module.annotated_for_nvptx("managed").into_iter().collect();
+    for global in module.variables().into_iter().filter(|global| global.is_declaration()) {
+        let name = global.name();
+        if origin::is_half_of_hip_managed(global, &name)
+            || origin::is_reserved(&name)
+            || global.address_space() > GLOBAL_SPACE
+        {
+            continue;
+        }
+        let kind = match select::wish(&name, Marker::of(global)?, true, cx.options)? {
+            Wish::Expose(Kind::Pinned) => Kind::Pinned,
+            Wish::Expose(Kind::Managed) if language == Language::Hip => Kind::Managed,
+            // nvlink wants a declaration to match its definition.
+            Wish::Expose(Kind::Managed) if !annotated.contains(&global) => {
+                module.annotate_for_nvptx(global, "managed");
+                continue;
+            }
+            _ => continue,
+        };
+        let symbol = symbol(names::legal(&name, language), kind);
+        global.set_name("");
+        let pointer = module.declare_variable(symbol, module.ptr_in(GLOBAL_SPACE), GLOBAL_SPACE);
+        special_arrays::substitute_external(global, *pointer);
+        load_through(pointer.set_visibility(global.visibility()), global, &name, kind)?;
+        global.erase();
+        // A second run must not take the pointer for the variable.
+        Marker::set_ignore(pointer);
+    }
+    Ok(())
+}
+
+/// Each function that uses the variable loads its address once, on entry.
+fn load_through(pointer: Global, global: Global, name: &Name, kind: Kind) -> Result<()> {
+    let mut loaded = HashMap::new();
+    redirect(global, name, kind, |user| {
+        let function = user.block().function();
+        *loaded.entry(function).or_insert_with(|| {
+            Builder::before(function.first_statement())
+                .invariant_load(pointer.value_type(), *pointer)
+        })
+    })
+}

@@ -1,0 +1,194 @@
+//! The device side: choose variables, expose them, and write the manifest.
+
+pub mod cuid;
+mod element;
+mod expose;
+mod gather;
+mod indirect;
+mod origin;
+mod protect;
+mod ptx;
+mod repair;
+mod select;
+
+use std::collections::HashSet;
+
+use devshadow_formats::manifest::{Language, Manifest};
+use devshadow_formats::{Name, record};
+
+pub use self::expose::make_visible;
+use self::origin::Origins;
+pub use self::origin::is_compilers_name;
+use self::protect::Protection;
+use self::select::Choice;
+use crate::coverage::{self, DeviceProfile};
+use crate::diagnostic::{Diagnostic, Result, fail};
+use crate::llvm::{Global, Module, version};
+use crate::markers::{self, Marker};
+use crate::output::write_atomically;
+use crate::session::Context;
+use crate::target::GLOBAL_SPACE;
+use crate::{counters, handover, images, special_arrays};
+
+pub struct Device {
+    language: Language,
+    origins: Origins,
+    protection: Protection,
+    /// Symbols that an earlier run has dealt with.
+    exposed: HashSet<Name>,
+    profile: Option<DeviceProfile>,
+}
+
+impl Device {
+    pub fn start(cx: &mut Context, language: Language) -> Result<Self> {
+        markers::adopt_source_markers(cx.module)?;
+        repair::unsuffixed_statics(cx.module);
+        let earlier = stored_manifests(cx.module)?;
+        let variables = earlier.iter().flat_map(|(_, manifest)| &manifest.variables);
+        Ok(Self {
+            language,
+            origins: Origins::at_start(cx.module, language, cx.job.starts_from_source()),
+            protection: Protection::default(),
+            exposed: variables.map(|variable| variable.symbol.as_str().into()).collect(),
+            profile: None,
+        })
+    }
+
+    pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<()> {
+        if pass == version::PROFILE_LOWERING_PASS && cx.options.coverage && self.profile.is_none() {
+            let cuid = cuid::of_unit(cx);
+            self.profile = DeviceProfile::take_over(cx, self.language, &cuid)?;
+        }
+        for (variable, name, origin) in self.origins.update(cx.module, pass) {
+            if self.exposed.contains(&name) || self.protection.covers(variable, &name) {
+                continue;
+            }
+            let choice = select::choose(variable, &name, origin, cx.options)?;
+            if choice.is_some_and(|choice| !choice.maybe_source) {
+                self.protection.protect(variable, name);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn lower_counters(&mut self, module: Module) -> bool {
+        self.profile.as_mut().is_some_and(|profile| profile.lower(module, self.language))
+    }
+
+    pub fn finish(&mut self, cx: &mut Context) -> Result<Manifest> {
+        let module = cx.module;
+        self.lower_counters(module);
+        if cx.options.coverage {
+            coverage::erase_profile_data(module);
+        }
+        self.protection.lift(module);
+        let choices = self.choose(cx)?;
+        indirect::lower_declarations(cx, self.language)?;
+        repair::illegal_declarations(module, self.language)?;
+
+        let earlier = stored_manifests(module)?.into_iter().next();
+        let (stored, mut manifest) = match earlier {
+            Some((stored, manifest)) => (Some(stored), manifest),
+            None => (None, Manifest::new(self.language, module.source_name(), cuid::of_unit(cx))),
+        };
+        if self.profile.is_some() || choices.iter().any(|choice| !choice.maybe_source) {
+            self.expose(cx, &choices, &mut manifest)?;
+            store(module, &manifest, stored)?;
+        } else {
+            // Nothing but what clang could have made: the module stays as it is.
+            manifest
+                .variables
+                .extend(choices.iter().map(|choice| expose::describe(choice, self.language, "")));
+        }
+
+        handover::leave(cx, &manifest)?;
+        if let Some(path) = &cx.options.emit_manifest
+            && let Err(error) = write_atomically(path, manifest.to_json().as_bytes())
+        {
+            fail!("cannot write the manifest to `{}`: {error}", path.display(); "give `emit-manifest=` a path in a folder that you can write to");
+        }
+        Ok(manifest)
+    }
+
+    fn choose(&mut self, cx: &Context) -> Result<Vec<Choice>> {
+        for function in cx.module.functions() {
+            Marker::of(function)?;
+        }
+        let mut choices = Vec::new();
+        for (variable, name, origin) in self.origins.update(cx.module, "devshadow") {
+            if !self.exposed.contains(&name) {
+                choices.extend(select::choose(variable, &name, origin, cx.options)?);
+            }
+        }
+        Ok(choices)
+    }
+
+    fn expose(
+        &mut self,
+        cx: &mut Context,
+        choices: &[Choice],
+        manifest: &mut Manifest,
+    ) -> Result<()> {
+        let module = cx.module;
+        if self.language == Language::Cuda {
+            ptx::check_initializers(module, choices)?;
+        }
+        let globals: Vec<_> = choices.iter().map(|choice| choice.variable).collect();
+        let batched: Vec<_> = choices
+            .iter()
+            .filter(|choice| choice.is_counter && !cx.options.atomic_counters)
+            .map(|choice| choice.variable)
+            .collect();
+        special_arrays::release(module, &globals);
+        counters::batch_atomic_adds(module, self.language, &batched);
+
+        // All are described first: one variable's initialiser can be another's only use.
+        let variables: Vec<_> = choices
+            .iter()
+            .map(|choice| expose::describe(choice, self.language, &manifest.cuid))
+            .collect();
+        let mut kept = Vec::new();
+        for (choice, variable) in choices.iter().zip(variables) {
+            kept.extend(expose::apply(choice, &variable, self.language)?);
+            if !choice.maybe_source {
+                cx.report.remark(|| {
+                    let (name, symbol) = (variable.name.readable(), &variable.symbol);
+                    format!(
+                        "exposed {} variable `{name}` ({} bytes) as `{symbol}`",
+                        variable.kind, variable.size
+                    )
+                });
+            }
+            self.exposed.insert(variable.symbol.as_str().into());
+            manifest.variables.push(variable);
+        }
+        special_arrays::keep_alive(module, &kept);
+        gather::add_if_worthwhile(module, manifest);
+        if let Some(profile) = self.profile.take() {
+            manifest.profile = Some(profile.into_manifest());
+        }
+        Ok(())
+    }
+}
+
+fn stored_manifests(module: Module) -> Result<Vec<(Global, Manifest)>> {
+    let records = images::records(module, record::DEVICE_SYMBOL_PREFIX);
+    records.map_err(|error| Diagnostic::unreadable("the device module", &error))
+}
+
+/// Puts the manifest into the module, so that it rides to the host job in the image.
+fn store(module: Module, manifest: &Manifest, earlier: Option<Global>) -> Result<()> {
+    let record = record::encode(manifest)
+        .map_err(|error| Diagnostic::unreadable("the device module", &error))?;
+    let record = module.bytes(&record);
+    let name = format!("{}{}", record::DEVICE_SYMBOL_PREFIX, manifest.cuid);
+    let stored = match earlier {
+        Some(earlier) => earlier.rebuild(record, GLOBAL_SPACE),
+        None => {
+            module.define_variable(name, record, GLOBAL_SPACE).set_constant(true).set_alignment(1)
+        }
+    };
+    expose::make_visible(stored, manifest.language);
+    special_arrays::keep_alive(module, &[stored]);
+    Ok(())
+}

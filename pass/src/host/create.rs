@@ -1,0 +1,85 @@
+//! Registration code for a unit that clang gave none.
+
+use devshadow_formats::manifest::{Language, Manifest};
+
+use super::glue::{Glue, Style};
+use crate::device::cuid;
+use crate::diagnostic::{Result, fail};
+use crate::llvm::{Global, Linkage, Module, Visibility, version};
+use crate::session::Context;
+use crate::special_arrays;
+use crate::target::Dialect;
+use crate::template::template;
+
+const LAST_PRIORITY: u64 = 65535;
+
+/// Clang emits no glue for a unit with neither kernels nor variables in its source.
+pub fn for_manifest(cx: &Context, manifest: &Manifest) -> Result<Option<Glue>> {
+    let module = cx.module;
+    if let Some(path) = cx.job.gpu_binary() {
+        // No code of this image can run, so it matters only if the host asks for a variable.
+        let is_named =
+            manifest.variables.iter().any(|variable| module.variable(&variable.name).is_some());
+        return match std::fs::read(&path) {
+            _ if !is_named
+                && !manifest.variables.iter().any(super::managed::is_accessed(module)) =>
+            {
+                Ok(None)
+            }
+            Ok(image) => Ok(Some(with_image(module, manifest.language, &image))),
+            Err(error) => {
+                fail!("cannot read `{}`: {error}", path.display(); "check the path after `-fcuda-include-gpubinary`")
+            }
+        };
+    }
+    if manifest.language == Language::Hip && cx.job.is_relocatable() != Some(false) {
+        // The driver defines these names for any suffix, so long as the units' differ.
+        let hash = cuid::left_by_clang(module).unwrap_or_else(|| manifest.cuid.clone());
+        return Ok(Some(for_linked_hip_image(module, &hash)));
+    }
+    fail!(
+        "this host module has no registration code to extend: clang emits it only when given the device image";
+        "compile the host side with `-Xclang -fcuda-include-gpubinary -Xclang FILE`, or use `devshadow rewrite --image FILE`"
+    )
+}
+
+pub fn with_image(module: Module, language: Language, image: &[u8]) -> Glue {
+    let dialect = Dialect::of(language);
+    let image = module.private_constant("", module.bytes(image));
+    image.set_section(dialect.image_section).set_alignment(dialect.image_alignment);
+    let handle = module.define_variable(dialect.internal("_gpubin_handle"), module.null(), 0);
+    let constructor = constructor(language, image, handle);
+    handle.set_linkage(Linkage::Internal);
+    Glue { language, relocatable: false, style: Style::Constructor(constructor) }
+}
+
+fn for_linked_hip_image(module: Module, hash: &str) -> Glue {
+    let suffix = if version::HIP_IMAGE_NAMED_BY_CUID { format!("_{hash}") } else { String::new() };
+    let image = module.declare_variable(format!("__hip_fatbin{suffix}"), module.int(8), 0);
+    image.set_constant(true).set_section(Dialect::of(Language::Hip).image_section);
+    let handle = module.declare_variable(format!("__hip_gpubin_handle{suffix}"), module.ptr(), 0);
+    let constructor = constructor(Language::Hip, image, handle);
+    handle.set_visibility(Visibility::Hidden);
+    if !version::HIP_IMAGE_NAMED_BY_CUID {
+        handle.set_initializer(module.null());
+        handle.share_within_binary();
+    }
+    Glue { language: Language::Hip, relocatable: true, style: Style::Constructor(constructor) }
+}
+
+/// The template finds the wrapper and the handle by name, so they are external while it is linked.
+fn constructor(language: Language, image: Global, handle: Global) -> Global {
+    let (module, dialect) = (image.module(), Dialect::of(language));
+    let fields = [module.i32(dialect.wrapper_magic), module.i32(1), *image, module.null()];
+    let wrapper =
+        module.define_variable(dialect.internal("_fatbin_wrapper"), module.structure(&fields), 0);
+    wrapper.set_constant(true).set_section(dialect.wrapper_section).set_alignment(8);
+    let template = match language {
+        Language::Cuda => template!("cuda_constructor.ll"),
+        Language::Hip => template!("hip_constructor.ll"),
+    };
+    let constructor = template.instantiate(module, &[("handle", &handle.name().to_string())]);
+    wrapper.set_linkage(Linkage::Internal);
+    special_arrays::set_constructor(constructor, LAST_PRIORITY);
+    constructor
+}

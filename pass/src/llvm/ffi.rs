@@ -1,0 +1,106 @@
+//! The functions of the C++ shim.
+
+use std::ffi::{c_char, c_void};
+use std::{ptr, slice};
+
+use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Bytes {
+    data: *const u8,
+    size: usize,
+}
+
+impl Bytes {
+    pub fn new(bytes: &(impl AsRef<[u8]> + ?Sized)) -> Self {
+        let bytes = bytes.as_ref();
+        Self { data: bytes.as_ptr(), size: bytes.len() }
+    }
+
+    /// Takes the result of a C API getter that reports a length through a pointer.
+    pub fn from_getter(get: impl FnOnce(*mut usize) -> *const c_char) -> Self {
+        let mut size = 0;
+        let data = get(&raw mut size).cast();
+        Self { data, size }
+    }
+
+    /// # Safety
+    /// The bytes must stay in place for `'a`.
+    pub unsafe fn get<'a>(self) -> Option<&'a [u8]> {
+        (!self.data.is_null()).then(|| unsafe { slice::from_raw_parts(self.data, self.size) })
+    }
+
+    /// # Safety
+    /// As for [`Self::get`].
+    pub unsafe fn or_empty<'a>(self) -> &'a [u8] {
+        unsafe { self.get() }.unwrap_or_default()
+    }
+}
+
+/// A `Vec<u8>` that the shim appends to.
+#[repr(transparent)]
+pub struct Sink(*mut c_void);
+
+impl Sink {
+    pub fn new(vec: &mut Vec<u8>) -> Self {
+        Self(ptr::from_mut(vec).cast())
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn devshadow_append(sink: Sink, bytes: Bytes) {
+    unsafe { (*sink.0.cast::<Vec<u8>>()).extend_from_slice(bytes.or_empty()) }
+}
+
+unsafe extern "C" {
+    pub fn devshadow_diagnose(module: LLVMModuleRef, is_error: bool, text: Bytes);
+    pub fn devshadow_remove_unfinished_outputs();
+    pub fn devshadow_remarks_enabled(module: LLVMModuleRef) -> bool;
+    pub fn devshadow_remark(anchor: LLVMValueRef, text: Bytes);
+    pub fn devshadow_named_value(module: LLVMModuleRef, name: Bytes) -> LLVMValueRef;
+    pub fn devshadow_constant_bytes(
+        module: LLVMModuleRef,
+        constant: LLVMValueRef,
+        out: *mut u8,
+    ) -> bool;
+    pub fn devshadow_strip_offset(
+        module: LLVMModuleRef,
+        pointer: LLVMValueRef,
+        offset: *mut i64,
+    ) -> LLVMValueRef;
+    pub fn devshadow_strip_casts(value: LLVMValueRef) -> LLVMValueRef;
+    pub fn devshadow_opcode_name(value: LLVMValueRef) -> Bytes;
+    pub fn devshadow_is_atomic_add(value: LLVMValueRef) -> bool;
+    pub fn devshadow_expression_as_instruction(expression: LLVMValueRef) -> LLVMValueRef;
+    pub fn devshadow_drop_dead_users(constant: LLVMValueRef);
+    pub fn devshadow_is_dso_local(global: LLVMValueRef) -> bool;
+    pub fn devshadow_set_dso_local(global: LLVMValueRef);
+    pub fn devshadow_comdat_name(global: LLVMValueRef) -> Bytes;
+    pub fn devshadow_set_own_comdat(global: LLVMValueRef);
+    pub fn devshadow_exempt_from_sanitizers(variable: LLVMValueRef);
+    pub fn devshadow_take_identity(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn devshadow_array_length(array: LLVMTypeRef) -> u64;
+    pub fn devshadow_array_type(element: LLVMTypeRef, length: u64) -> LLVMTypeRef;
+    pub fn devshadow_promote(slots: *mut LLVMValueRef, count: usize);
+    pub fn devshadow_set_hidden_effect(call: LLVMValueRef);
+
+    pub fn devshadow_parse_text(
+        context: LLVMContextRef,
+        name: Bytes,
+        text: Bytes,
+        error: Sink,
+    ) -> LLVMModuleRef;
+    pub fn devshadow_parse_bitcode(
+        context: LLVMContextRef,
+        name: Bytes,
+        code: Bytes,
+        with_bodies: bool,
+        error: Sink,
+    ) -> LLVMModuleRef;
+    pub fn devshadow_link_text(into: LLVMModuleRef, text: Bytes, error: Sink) -> bool;
+    pub fn devshadow_verify(module: LLVMModuleRef, error: Sink) -> bool;
+    pub fn devshadow_write(module: LLVMModuleRef, as_text: bool, out: Sink);
+
+    pub fn devshadow_describe_plugin(info: *mut c_void, version: *const c_char);
+}

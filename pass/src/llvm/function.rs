@@ -1,0 +1,81 @@
+//! The globals that are functions.
+
+use devshadow_formats::Name;
+use llvm_sys::LLVMAttributeFunctionIndex;
+use llvm_sys::core::*;
+
+use super::ffi::Bytes;
+use super::value::collect;
+use super::{Block, Global, Value};
+
+impl Global {
+    pub fn blocks(self) -> Vec<Block> {
+        collect(unsafe { LLVMGetFirstBasicBlock(self.function()) }, LLVMGetNextBasicBlock, Block)
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        self.blocks().into_iter().flat_map(Block::instructions)
+    }
+
+    /// The first instruction after the function's stack slots.
+    pub fn first_statement(self) -> Value {
+        let mut at = unsafe { LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(self.function())) };
+        while Value(at).is(LLVMIsAAllocaInst) {
+            at = unsafe { LLVMGetNextInstruction(at) };
+        }
+        Value(at)
+    }
+
+    pub fn parameter(self, index: u32) -> Value {
+        assert!(index < unsafe { LLVMCountParams(self.function()) });
+        Value(unsafe { LLVMGetParam(self.raw(), index) })
+    }
+
+    /// The calls to this function.
+    pub fn calls(self) -> Vec<Value> {
+        let mut users = self.users();
+        users.retain(|user| user.callee() == Some(*self));
+        // Use lists run from the newest to the oldest.
+        users.reverse();
+        users
+    }
+
+    pub fn has_kernel_convention(self) -> bool {
+        const PTX_KERNEL: u32 = 71;
+        const AMDGPU_KERNEL: u32 = 91;
+        matches!(unsafe { LLVMGetFunctionCallConv(self.function()) }, PTX_KERNEL | AMDGPU_KERNEL)
+    }
+
+    pub fn string_attribute(self, key: &str) -> Option<Name> {
+        let (index, length) = (LLVMAttributeFunctionIndex, key.len() as u32);
+        let attribute = unsafe {
+            LLVMGetStringAttributeAtIndex(self.function(), index, key.as_ptr().cast(), length)
+        };
+        (!attribute.is_null()).then(|| {
+            let value = Bytes::from_getter(|size| {
+                let mut length = 0;
+                let text = unsafe { LLVMGetStringAttributeValue(attribute, &raw mut length) };
+                unsafe { *size = length as usize };
+                text
+            });
+            unsafe { value.or_empty() }.into()
+        })
+    }
+
+    /// Adds or removes attributes such as `nounwind`. `memory` stands for `memory(none)`.
+    pub fn set_attributes(self, names: &[&str], present: bool) -> Self {
+        for name in names {
+            let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) };
+            assert!(kind != 0, "`{name}` is no attribute");
+            let (function, index) = (self.function(), LLVMAttributeFunctionIndex);
+            if present {
+                let attribute =
+                    unsafe { LLVMCreateEnumAttribute(self.module().context(), kind, 0) };
+                unsafe { LLVMAddAttributeAtIndex(function, index, attribute) }
+            } else {
+                unsafe { LLVMRemoveEnumAttributeAtIndex(function, index, kind) }
+            }
+        }
+        self
+    }
+}

@@ -1,0 +1,105 @@
+//! Metadata on globals and on the module.
+
+use std::ffi::CStr;
+use std::ptr;
+
+use devshadow_formats::Name;
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMMetadataRef;
+
+use super::{Global, Module, Value};
+
+const NVVM_ANNOTATIONS: &CStr = c"nvvm.annotations";
+
+impl Global {
+    /// The operands of each attachment of this kind; one that is not a string is `None`.
+    pub fn metadata(self, kind: &str) -> Vec<Vec<Option<Name>>> {
+        let (module, mut count) = (self.module(), 0);
+        let entries = unsafe { LLVMGlobalCopyAllMetadata(self.object(), &raw mut count) };
+        let found = (0..count as u32)
+            .filter(|&index| unsafe { LLVMValueMetadataEntriesGetKind(entries, index) } == module.metadata_kind(kind))
+            .map(|index| unsafe {
+                let node = LLVMValueMetadataEntriesGetMetadata(entries, index);
+                let node = Value(LLVMMetadataAsValue(module.context(), node));
+                operands(node).into_iter().map(text).collect()
+            })
+            .collect();
+        unsafe { LLVMDisposeValueMetadataEntries(entries) };
+        found
+    }
+
+    pub fn set_metadata(self, kind: &str, words: &[&[u8]]) {
+        let module = self.module();
+        let words: Vec<_> = words.iter().map(|word| module.metadata_string(word)).collect();
+        unsafe {
+            LLVMGlobalSetMetadata(
+                self.object(),
+                module.metadata_kind(kind),
+                module.metadata_node(&words),
+            )
+        }
+    }
+
+    pub fn erase_metadata(self, kind: &str) {
+        unsafe { LLVMGlobalEraseMetadata(self.object(), self.module().metadata_kind(kind)) }
+    }
+}
+
+impl Module {
+    pub(super) fn metadata_kind(self, kind: &str) -> u32 {
+        unsafe { LLVMGetMDKindIDInContext(self.context(), kind.as_ptr().cast(), kind.len() as u32) }
+    }
+
+    fn metadata_string(self, text: &[u8]) -> LLVMMetadataRef {
+        unsafe { LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len()) }
+    }
+
+    pub(super) fn metadata_node(self, operands: &[LLVMMetadataRef]) -> LLVMMetadataRef {
+        unsafe {
+            LLVMMDNodeInContext2(self.context(), operands.as_ptr().cast_mut(), operands.len())
+        }
+    }
+
+    pub fn has_flag(self, key: &str) -> bool {
+        !unsafe { LLVMGetModuleFlag(self.0, key.as_ptr().cast(), key.len()) }.is_null()
+    }
+
+    /// Sets a property such as `managed`, which NVPTX reads from `!nvvm.annotations`.
+    pub fn annotate_for_nvptx(self, global: Global, property: &str) {
+        let wrap = |value: Value| unsafe { LLVMValueAsMetadata(value.0) };
+        let operands =
+            [wrap(*global), self.metadata_string(property.as_bytes()), wrap(self.i32(1))];
+        let node = unsafe { LLVMMetadataAsValue(self.context(), self.metadata_node(&operands)) };
+        unsafe { LLVMAddNamedMetadataOperand(self.0, NVVM_ANNOTATIONS.as_ptr(), node) }
+    }
+
+    pub fn annotated_for_nvptx(self, property: &str) -> Vec<Global> {
+        let count = unsafe { LLVMGetNamedMetadataNumOperands(self.0, NVVM_ANNOTATIONS.as_ptr()) };
+        let mut nodes = vec![Value(ptr::null_mut()); count as usize];
+        unsafe {
+            LLVMGetNamedMetadataOperands(
+                self.0,
+                NVVM_ANNOTATIONS.as_ptr(),
+                nodes.as_mut_ptr().cast(),
+            )
+        };
+        let subject = |node| {
+            let operands = operands(node);
+            let matches = operands.iter().any(|&operand| text(operand) == Some(property.into()));
+            matches.then(|| operands[0]?.as_global())?
+        };
+        nodes.into_iter().filter_map(subject).collect()
+    }
+}
+
+fn operands(node: Value) -> Vec<Option<Value>> {
+    let mut operands = vec![ptr::null_mut(); unsafe { LLVMGetMDNodeNumOperands(node.0) } as usize];
+    unsafe { LLVMGetMDNodeOperands(node.0, operands.as_mut_ptr()) };
+    operands.into_iter().map(Value::present).collect()
+}
+
+fn text(operand: Option<Value>) -> Option<Name> {
+    let mut length = 0;
+    let text = unsafe { LLVMGetMDString(operand?.0, &raw mut length) }.cast::<u8>();
+    (!text.is_null()).then(|| unsafe { std::slice::from_raw_parts(text, length as usize) }.into())
+}

@@ -1,0 +1,32 @@
+//! The boundary with LLVM: all of this crate's `unsafe`, and every difference between versions.
+//!
+//! Handles are `Copy` and follow LLVM's rule for pointers: one is good until the
+//! thing it names is erased. They never leave this crate.
+//!
+//! The bindings are those of LLVM 16 whatever LLVM is loaded, so nothing here
+//! reads an enum that later versions extend, such as opcodes or value kinds.
+
+#![allow(unsafe_code)]
+// One argument covers nearly every block: the handles passed are live, by the rule above.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod builder;
+mod ffi;
+mod function;
+mod global;
+mod metadata;
+mod module;
+mod owned;
+mod plugin;
+mod process;
+mod types;
+mod value;
+pub mod version;
+
+pub use builder::Builder;
+pub use global::{Global, Linkage, Visibility};
+pub use module::Module;
+pub use owned::{OwnedModule, exit_on_fatal_error};
+pub use process::c_library_defines;
+pub use types::{Shape, Type};
+pub use value::{Block, Value};

@@ -1,0 +1,148 @@
+//! A module: finding globals in it and adding new ones.
+
+use std::ffi::{CStr, CString};
+
+use devshadow_formats::Name;
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
+
+use super::ffi::{self, Bytes, Sink};
+use super::value::collect;
+use super::{Builder, Global, Linkage, Type, Value};
+
+#[derive(Clone, Copy)]
+pub struct Module(pub(super) LLVMModuleRef);
+
+impl Module {
+    pub(super) fn context(self) -> LLVMContextRef {
+        unsafe { LLVMGetModuleContext(self.0) }
+    }
+
+    pub fn triple(self) -> String {
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy().into_owned()
+    }
+
+    pub fn source_name(self) -> Name {
+        unsafe { Bytes::from_getter(|size| LLVMGetSourceFileName(self.0, size)).or_empty() }.into()
+    }
+
+    pub fn variables(self) -> Vec<Global> {
+        collect(unsafe { LLVMGetFirstGlobal(self.0) }, LLVMGetNextGlobal, |raw| Global(Value(raw)))
+    }
+
+    pub fn functions(self) -> Vec<Global> {
+        collect(unsafe { LLVMGetFirstFunction(self.0) }, LLVMGetNextFunction, |raw| {
+            Global(Value(raw))
+        })
+    }
+
+    /// The variable, function or alias of this name.
+    pub fn get(self, name: impl AsRef<[u8]>) -> Option<Global> {
+        Value::present(unsafe { ffi::devshadow_named_value(self.0, Bytes::new(&name)) }).map(Global)
+    }
+
+    pub fn variable(self, name: impl AsRef<[u8]>) -> Option<Global> {
+        self.get(name).filter(|global| global.is_variable())
+    }
+
+    pub fn function(self, name: impl AsRef<[u8]>) -> Option<Global> {
+        self.get(name).filter(|global| global.is_function())
+    }
+
+    pub fn declare_variable(self, name: impl AsRef<[u8]>, ty: Type, address_space: u32) -> Global {
+        let raw = unsafe { LLVMAddGlobalInAddressSpace(self.0, ty.0, c"".as_ptr(), address_space) };
+        let variable = Global(Value(raw));
+        variable.set_name(name);
+        variable
+    }
+
+    /// An external variable.
+    pub fn define_variable(
+        self,
+        name: impl AsRef<[u8]>,
+        initializer: Value,
+        address_space: u32,
+    ) -> Global {
+        let variable = self.declare_variable(name, initializer.ty(), address_space);
+        variable.set_initializer(initializer);
+        variable
+    }
+
+    pub fn internal_variable(self, name: impl AsRef<[u8]>, initializer: Value) -> Global {
+        self.define_variable(name, initializer, 0).set_linkage(Linkage::Internal)
+    }
+
+    pub fn private_constant(self, name: impl AsRef<[u8]>, initializer: Value) -> Global {
+        let variable = self.define_variable(name, initializer, 0);
+        variable.set_linkage(Linkage::Private).set_constant(true)
+    }
+
+    pub fn c_string(self, text: impl AsRef<[u8]>) -> Value {
+        let terminated = [text.as_ref(), &[0]].concat();
+        *self.private_constant("__devshadow_text", self.bytes(&terminated)).set_alignment(1)
+    }
+
+    pub fn add_alias(self, name: &Name, target: Global) -> Global {
+        let raw =
+            unsafe { LLVMAddAlias2(self.0, target.value_type().0, 0, target.raw(), c"".as_ptr()) };
+        let alias = Global(Value(raw));
+        alias.set_name(name);
+        alias
+    }
+
+    /// A new function; LLVM adds a number if the name is taken.
+    pub fn add_function(self, name: impl AsRef<[u8]>, ty: Type) -> Global {
+        // An intrinsic gets its attributes only if it is named from the start.
+        let name = CString::new(name.as_ref()).expect("no name holds a NUL");
+        Global(Value(unsafe { LLVMAddFunction(self.0, name.as_ptr(), ty.0) }))
+    }
+
+    /// The module's declaration of a function, added if it has none.
+    pub fn declare_function(self, name: impl AsRef<[u8]>, ty: Type) -> Global {
+        self.function(&name).unwrap_or_else(|| self.add_function(name, ty))
+    }
+
+    /// Links in IR text of our own.
+    pub fn link_text(self, text: &str) {
+        let mut error = Vec::new();
+        let linked =
+            unsafe { ffi::devshadow_link_text(self.0, Bytes::new(text), Sink::new(&mut error)) };
+        assert!(linked, "bad IR template: {}", String::from_utf8_lossy(&error));
+    }
+
+    /// A constant as it lies in memory; nothing if it holds an address.
+    pub fn constant_bytes(self, constant: Value) -> Option<Vec<u8>> {
+        assert!(constant.is(LLVMIsAConstant));
+        let mut bytes = vec![0; self.size_of(constant.ty()) as usize];
+        unsafe { ffi::devshadow_constant_bytes(self.0, constant.0, bytes.as_mut_ptr()) }
+            .then_some(bytes)
+    }
+
+    /// Splits a pointer into a base and a constant number of bytes.
+    pub fn base_and_offset(self, pointer: Value) -> (Value, i64) {
+        let mut offset = 0;
+        let base = unsafe { ffi::devshadow_strip_offset(self.0, pointer.0, &raw mut offset) };
+        (Value(base), offset)
+    }
+
+    pub(super) fn remarks_enabled(self) -> bool {
+        unsafe { ffi::devshadow_remarks_enabled(self.0) }
+    }
+
+    /// A remark needs a function to stand on, so a module with none gets one for a moment.
+    pub(super) fn remark(self, text: &str) {
+        let emit =
+            |anchor: Global| unsafe { ffi::devshadow_remark(anchor.raw(), Bytes::new(text)) };
+        let mut function = unsafe { LLVMGetFirstFunction(self.0) };
+        while !function.is_null() && unsafe { LLVMIsDeclaration(function) } != 0 {
+            function = unsafe { LLVMGetNextFunction(function) };
+        }
+        if let Some(function) = Value::present(function) {
+            return emit(Global(function));
+        }
+        let anchor = self.add_function("devshadow", self.void().function(&[]));
+        Builder::starting(anchor).ret(None);
+        emit(anchor);
+        anchor.erase();
+    }
+}

@@ -1,0 +1,185 @@
+// Operations on IR that LLVM's C API lacks.
+
+#include "shim.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+
+using namespace llvm;
+
+namespace {
+
+constexpr const char *PassName = "devshadow";
+
+class Message : public DiagnosticInfo {
+  StringRef Text;
+
+  static int kind() {
+    static const int Kind = getNextAvailablePluginDiagnosticKind();
+    return Kind;
+  }
+
+public:
+  Message(DiagnosticSeverity Severity, StringRef Text)
+      : DiagnosticInfo(kind(), Severity), Text(Text) {}
+  void print(DiagnosticPrinter &Printer) const override { Printer << Text; }
+};
+
+// `Out` starts zeroed. Fails where the value is not known until link time.
+bool writeBytes(const DataLayout &Layout, const Constant *C, uint8_t *Out) {
+  if (isa<UndefValue>(C) || C->isNullValue())
+    return true;
+  Type *Ty = C->getType();
+  auto WriteBits = [&](const APInt &Bits) {
+    StoreIntToMemory(Bits, Out, (Bits.getBitWidth() + 7) / 8);
+    return true;
+  };
+  if (auto *Data = dyn_cast<ConstantDataSequential>(C)) {
+    llvm::copy(Data->getRawDataValues(), Out);
+    return true;
+  }
+  if (auto *Vector = dyn_cast<FixedVectorType>(Ty)) {
+    // Lanes are packed bit by bit, unlike the elements of an array.
+    unsigned Width = Layout.getTypeSizeInBits(Vector->getElementType());
+    APInt Bits(Width * Vector->getNumElements(), 0);
+    for (unsigned I = 0; I < Vector->getNumElements(); ++I) {
+      const Constant *Lane = C->getAggregateElement(I);
+      if (auto *Int = dyn_cast_or_null<ConstantInt>(Lane))
+        Bits.insertBits(Int->getValue(), I * Width);
+      else if (auto *Float = dyn_cast_or_null<ConstantFP>(Lane))
+        Bits.insertBits(Float->getValueAPF().bitcastToAPInt(), I * Width);
+      else if (!Lane || !(isa<UndefValue>(Lane) || Lane->isNullValue()))
+        return false;
+    }
+    return WriteBits(Bits);
+  }
+  if (auto *Int = dyn_cast<ConstantInt>(C))
+    return WriteBits(Int->getValue());
+  if (auto *Float = dyn_cast<ConstantFP>(C))
+    return WriteBits(Float->getValueAPF().bitcastToAPInt());
+  if (!isa<ConstantAggregate>(C))
+    return false;
+  auto *Struct = dyn_cast<StructType>(Ty);
+  for (unsigned I = 0; I < C->getNumOperands(); ++I) {
+    auto *Element = cast<Constant>(C->getOperand(I));
+    uint64_t Offset =
+        Struct ? uint64_t(Layout.getStructLayout(Struct)->getElementOffset(I))
+               : I * uint64_t(Layout.getTypeAllocSize(Element->getType()));
+    if (!writeBytes(Layout, Element, Out + Offset))
+      return false;
+  }
+  return true;
+}
+
+} // namespace
+
+extern "C" {
+
+void devshadow_diagnose(Module *M, bool IsError, Bytes Text) {
+  M->getContext().diagnose(Message(IsError ? DS_Error : DS_Warning, Text));
+}
+
+void devshadow_remove_unfinished_outputs() { sys::RunInterruptHandlers(); }
+
+bool devshadow_remarks_enabled(Module *M) {
+  LLVMContext &Context = M->getContext();
+  return Context.getLLVMRemarkStreamer() ||
+         Context.getDiagHandlerPtr()->isPassedOptRemarkEnabled(PassName);
+}
+
+void devshadow_remark(Function *Anchor, Bytes Text) {
+  OptimizationRemark Remark(PassName, "Exposed", Anchor);
+  Anchor->getContext().diagnose(Remark << StringRef(Text));
+}
+
+GlobalValue *devshadow_named_value(Module *M, Bytes Name) {
+  return M->getNamedValue(Name);
+}
+
+bool devshadow_constant_bytes(Module *M, Constant *C, uint8_t *Out) {
+  return writeBytes(M->getDataLayout(), C, Out);
+}
+
+Value *devshadow_strip_offset(Module *M, Value *Pointer, int64_t *Offset) {
+  const DataLayout &Layout = M->getDataLayout();
+  APInt Sum(Layout.getIndexTypeSizeInBits(Pointer->getType()), 0);
+  Value *Base = Pointer->stripAndAccumulateConstantOffsets(Layout, Sum, true);
+  *Offset = Sum.getSExtValue();
+  return Base;
+}
+
+Value *devshadow_strip_casts(Value *V) { return V->stripPointerCasts(); }
+
+// Opcodes are renumbered between versions; their names stay.
+Bytes devshadow_opcode_name(Value *V) {
+  if (auto *Expression = dyn_cast<ConstantExpr>(V))
+    return borrow(Expression->getOpcodeName());
+  auto *I = dyn_cast<Instruction>(V);
+  return borrow(I ? I->getOpcodeName() : "");
+}
+
+bool devshadow_is_atomic_add(Value *V) {
+  auto *Update = dyn_cast<AtomicRMWInst>(V);
+  return Update && Update->getOperation() == AtomicRMWInst::Add &&
+         !Update->isVolatile();
+}
+
+Instruction *devshadow_expression_as_instruction(ConstantExpr *Expression) {
+  return Expression->getAsInstruction();
+}
+
+void devshadow_drop_dead_users(Constant *C) { C->removeDeadConstantUsers(); }
+
+bool devshadow_is_dso_local(GlobalValue *G) { return G->isDSOLocal(); }
+
+void devshadow_set_dso_local(GlobalValue *G) { G->setDSOLocal(true); }
+
+Bytes devshadow_comdat_name(GlobalObject *G) {
+  return borrow(G->hasComdat() ? G->getComdat()->getName() : "");
+}
+
+void devshadow_set_own_comdat(GlobalObject *G) {
+  G->setComdat(G->getParent()->getOrInsertComdat(G->getName()));
+}
+
+void devshadow_exempt_from_sanitizers(GlobalVariable *G) {
+  GlobalValue::SanitizerMetadata Flags;
+  if (G->hasSanitizerMetadata())
+    Flags = G->getSanitizerMetadata();
+  Flags.NoAddress = Flags.NoHWAddress = true;
+  G->setSanitizerMetadata(Flags);
+}
+
+// Everything but the type, the address space, the initializer and the uses.
+void devshadow_take_identity(GlobalVariable *To, GlobalVariable *From) {
+  To->setLinkage(From->getLinkage());
+  To->copyAttributesFrom(From);
+  To->setConstant(From->isConstant());
+  To->setComdat(From->getComdat());
+  To->copyMetadata(From, 0);
+  To->takeName(From);
+}
+
+uint64_t devshadow_array_length(ArrayType *Ty) { return Ty->getNumElements(); }
+
+Type *devshadow_array_type(Type *Element, uint64_t Length) {
+  return ArrayType::get(Element, Length);
+}
+
+void devshadow_promote(AllocaInst **Slots, size_t Count) {
+  DominatorTree Tree(*Slots[0]->getFunction());
+  PromoteMemToReg({Slots, Count}, Tree);
+}
+
+// A call that touches nothing the program can see, but must not be dropped.
+void devshadow_set_hidden_effect(CallBase *Call) {
+  Call->setOnlyAccessesInaccessibleMemory();
+  Call->setDoesNotThrow();
+  Call->addFnAttr(Attribute::WillReturn);
+}
+}

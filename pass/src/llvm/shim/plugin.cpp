@@ -1,0 +1,151 @@
+// Where devshadow hooks into LLVM's pipelines. ../plugin.rs does the work.
+
+#include "shim.h"
+
+#include "llvm/Passes/PassBuilder.h"
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+using namespace llvm;
+
+// `any_cast` compares the addresses of these tags, so ours must be LLVM's own.
+extern template struct llvm::Any::TypeId<const Module *>;
+
+struct Session;
+extern "C" {
+Session *devshadow_session_new();
+void devshadow_session_free(Session *);
+void devshadow_before_pass(Session *, const Module *, Bytes Pass, Bytes Options);
+bool devshadow_lower_counters(Session *, Module *);
+void devshadow_finish(Session *, Module *, Bytes Options);
+}
+
+namespace {
+
+// Turns counters that were summed in loops into trip counts, and their branches into selects.
+constexpr StringRef CounterCleanup =
+    "function(instsimplify,loop(indvars),simplifycfg)";
+
+constexpr Bytes NoOptions = {nullptr, 0};
+
+using Ticket = std::shared_ptr<char>;
+
+// One for each PassBuilder. Pipelines are complete before any pass runs.
+struct Hooks {
+  std::unique_ptr<Session, void (*)(Session *)> Rust{devshadow_session_new(),
+                                                     devshadow_session_free};
+  bool InDefaultPipeline = false;
+  // Of the first `devshadow<...>` that a pipeline names. Naming it turns the default run off.
+  std::optional<std::string> NamedOptions;
+  // Each `Finish` shares one of these until it has run or been thrown away.
+  Ticket DefaultRuns = std::make_shared<char>();
+  Ticket NamedRuns = std::make_shared<char>();
+
+  // If not, nothing may be changed: no one would undo it.
+  bool runIsToCome() const {
+    return (NamedOptions ? NamedRuns : DefaultRuns).use_count() > 1;
+  }
+};
+
+struct LowerCounters : PassInfoMixin<LowerCounters> {
+  std::shared_ptr<Hooks> Shared;
+  ModulePassManager Cleanup;
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &Analyses) {
+    if (!devshadow_lower_counters(Shared->Rust.get(), &M))
+      return PreservedAnalyses::all();
+    Analyses.invalidate(M, PreservedAnalyses::none());
+    Cleanup.run(M, Analyses);
+    return PreservedAnalyses::none();
+  }
+  static StringRef name() { return "devshadow-counters"; }
+  static bool isRequired() { return true; }
+};
+
+struct Finish : PassInfoMixin<Finish> {
+  std::shared_ptr<Hooks> Shared;
+  std::optional<std::string> Options;
+  Ticket Pending;
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    if (!Options && Shared->NamedOptions)
+      return PreservedAnalyses::all();
+    devshadow_finish(Shared->Rust.get(), &M,
+                     Options ? borrow(*Options) : NoOptions);
+    Pending.reset();
+    // A JIT may run the same pipeline on another module.
+    if (!Shared->runIsToCome())
+      Shared->Rust.reset(devshadow_session_new());
+    return PreservedAnalyses::none();
+  }
+  static StringRef name() { return "devshadow"; }
+  static bool isRequired() { return true; }
+};
+
+void hookDefaultPipelines(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
+  // Callbacks run in the order of registration. Registering ours only once a
+  // pipeline is being built puts it after every other plugin's.
+  Builder.registerPipelineStartEPCallback([&Builder, Shared](auto &&...) {
+    if (std::exchange(Shared->InDefaultPipeline, true))
+      return;
+    Builder.registerOptimizerEarlyEPCallback(
+        [&Builder, Shared](ModulePassManager &Passes, auto...) {
+          LowerCounters Pass{{}, Shared, ModulePassManager()};
+          cantFail(Builder.parsePassPipeline(Pass.Cleanup, CounterCleanup));
+          Passes.addPass(std::move(Pass));
+        });
+    Builder.registerOptimizerLastEPCallback(
+        [Shared](ModulePassManager &Passes, auto...) {
+          Passes.addPass(Finish{{}, Shared, std::nullopt, Shared->DefaultRuns});
+        });
+  });
+}
+
+void hookPassName(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
+  Builder.registerPipelineParsingCallback(
+      [Shared](StringRef Name, ModulePassManager &Passes, auto) {
+        if (!Name.consume_front("devshadow"))
+          return false;
+        if (!Name.empty() && !(Name.consume_front("<") && Name.consume_back(">")))
+          return false;
+        if (!Shared->NamedOptions)
+          Shared->NamedOptions = Name.str();
+        Passes.addPass(Finish{{}, Shared, Name.str(), Shared->NamedRuns});
+        return true;
+      });
+}
+
+// No extension point comes before the first plugin's pass, or between a pass
+// that adds a variable and one that deletes it. Instrumentation does.
+void hookEveryModulePass(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
+  auto *Callbacks = Builder.getPassInstrumentationCallbacks();
+  if (!Callbacks)
+    return;
+  Callbacks->registerBeforeNonSkippedPassCallback(
+      [Shared](StringRef Pass, const Any &Unit) {
+        auto *const *M = any_cast<const Module *>(&Unit);
+        auto &Named = Shared->NamedOptions;
+        if (M && Shared->runIsToCome())
+          devshadow_before_pass(Shared->Rust.get(), *M, borrow(Pass),
+                                Named ? borrow(*Named) : NoOptions);
+      });
+}
+
+} // namespace
+
+extern "C" void devshadow_describe_plugin(PassPluginLibraryInfo *Info,
+                                          const char *Version) {
+  *Info = {};
+  Info->APIVersion = LLVM_PLUGIN_API_VERSION;
+  Info->PluginName = "devshadow";
+  Info->PluginVersion = Version;
+  Info->RegisterPassBuilderCallbacks = [](PassBuilder &Builder) {
+    auto Shared = std::make_shared<Hooks>();
+    hookDefaultPipelines(Builder, Shared);
+    hookPassName(Builder, Shared);
+    hookEveryModulePass(Builder, Shared);
+  };
+}

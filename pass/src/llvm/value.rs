@@ -1,0 +1,201 @@
+//! Values of every kind: their operands, their users and what they are.
+
+use std::iter;
+
+use devshadow_formats::Name;
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+
+use super::ffi::{self, Bytes};
+use super::{Global, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Value(pub(super) LLVMValueRef);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block(pub(super) LLVMBasicBlockRef);
+
+/// Collects one of LLVM's linked lists, so that the caller may change it while looping.
+pub(super) fn collect<P, T>(
+    first: *mut P,
+    next: unsafe extern "C" fn(*mut P) -> *mut P,
+    wrap: impl Fn(*mut P) -> T,
+) -> Vec<T> {
+    let present = |item: *mut P| (!item.is_null()).then_some(item);
+    let items = iter::successors(present(first), |&item| present(unsafe { next(item) }));
+    items.map(wrap).collect()
+}
+
+impl Value {
+    pub(super) fn present(raw: LLVMValueRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    /// The C API takes a mutable pointer, but only reads.
+    pub(super) fn list(values: &[Self]) -> *mut LLVMValueRef {
+        values.as_ptr().cast_mut().cast()
+    }
+
+    pub(super) fn is(self, test: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef) -> bool {
+        !unsafe { test(self.0) }.is_null()
+    }
+
+    pub fn ty(self) -> Type {
+        Type(unsafe { LLVMTypeOf(self.0) })
+    }
+
+    pub fn name(self) -> Name {
+        unsafe { Bytes::from_getter(|size| LLVMGetValueName2(self.0, size)).or_empty() }.into()
+    }
+
+    pub fn as_global(self) -> Option<Global> {
+        self.is(LLVMIsAGlobalValue).then_some(Global(self))
+    }
+
+    pub fn as_integer(self) -> Option<u64> {
+        let fits = self.is(LLVMIsAConstantInt)
+            && matches!(self.ty().shape(), super::Shape::Integer { bits: ..=64 });
+        fits.then(|| unsafe { LLVMConstIntGetZExtValue(self.0) })
+    }
+
+    /// The contents of a constant array of `i8` that is not all zeros.
+    pub fn as_bytes(self) -> Option<Vec<u8>> {
+        let is_bytes =
+            self.is(LLVMIsAConstantDataArray) && unsafe { LLVMIsConstantString(self.0) } != 0;
+        is_bytes.then(|| {
+            unsafe { Bytes::from_getter(|size| LLVMGetAsString(self.0, size)).or_empty() }.to_vec()
+        })
+    }
+
+    /// The text that a pointer to a constant string points at.
+    pub fn pointed_text(self) -> Option<Name> {
+        let bytes = self.without_casts().as_global()?.initializer()?.as_bytes()?;
+        Some(bytes.strip_suffix(&[0]).unwrap_or(&bytes).into())
+    }
+
+    pub fn is_instruction(self) -> bool {
+        self.is(LLVMIsAInstruction)
+    }
+
+    pub fn is_expression(self) -> bool {
+        self.is(LLVMIsAConstantExpr)
+    }
+
+    pub fn is_block_address(self) -> bool {
+        self.is(LLVMIsABlockAddress)
+    }
+
+    pub fn is_undef(self) -> bool {
+        self.is(LLVMIsAUndefValue)
+    }
+
+    pub fn is_zero(self) -> bool {
+        unsafe { LLVMIsNull(self.0) != 0 }
+    }
+
+    pub fn is_atomic_add(self) -> bool {
+        unsafe { ffi::devshadow_is_atomic_add(self.0) }
+    }
+
+    /// `load`, `getelementptr` and so on; empty unless this is an instruction or an expression.
+    pub fn opcode(self) -> &'static str {
+        str::from_utf8(unsafe { ffi::devshadow_opcode_name(self.0).or_empty() }).unwrap_or_default()
+    }
+
+    pub fn operands(self) -> Vec<Self> {
+        let count = if self.is(LLVMIsAUser) { unsafe { LLVMGetNumOperands(self.0) } } else { 0 };
+        (0..count as u32).map(|index| Self(unsafe { LLVMGetOperand(self.0, index) })).collect()
+    }
+
+    pub fn set_operand(self, index: usize, value: Self) {
+        assert!(self.is_instruction());
+        unsafe { LLVMSetOperand(self.0, index as u32, value.0) }
+    }
+
+    /// An element of a constant struct, array or vector, however it is stored.
+    pub fn element(self, index: usize) -> Option<Self> {
+        let is_constant = self.is(LLVMIsAConstant);
+        is_constant
+            .then(|| Self::present(unsafe { LLVMGetAggregateElement(self.0, index as u32) }))?
+    }
+
+    /// One for each use, so a user can come twice.
+    pub fn users(self) -> Vec<Self> {
+        let user = |used| Self(unsafe { LLVMGetUser(used) });
+        collect(unsafe { LLVMGetFirstUse(self.0) }, LLVMGetNextUse, user)
+    }
+
+    pub fn replace_uses_with(self, other: Self) {
+        assert!(self.ty() == other.ty());
+        unsafe { LLVMReplaceAllUsesWith(self.0, other.0) }
+    }
+
+    pub fn without_casts(self) -> Self {
+        Self(unsafe { ffi::devshadow_strip_casts(self.0) })
+    }
+
+    /// A constant pointer in another address space.
+    pub fn cast_to(self, pointer: Type) -> Self {
+        Self(unsafe { LLVMConstPointerCast(self.0, pointer.0) })
+    }
+
+    /// What a call or an invoke calls.
+    pub fn callee(self) -> Option<Self> {
+        let is_call = self.is(LLVMIsACallInst) || self.is(LLVMIsAInvokeInst);
+        is_call.then(|| Self(unsafe { LLVMGetCalledValue(self.0) }))
+    }
+
+    /// Inline assembly as IR spells it, with its constraints.
+    pub fn assembly_text(self) -> Option<String> {
+        self.is(LLVMIsAInlineAsm).then(|| unsafe {
+            let printed = LLVMPrintValueToString(self.0);
+            let text = std::ffi::CStr::from_ptr(printed).to_string_lossy().into_owned();
+            LLVMDisposeMessage(printed);
+            text
+        })
+    }
+
+    pub fn block(self) -> Block {
+        assert!(self.is_instruction());
+        Block(unsafe { LLVMGetInstructionParent(self.0) })
+    }
+
+    /// The block that operand `index` comes from, if this is a phi.
+    pub fn incoming_block(self, index: usize) -> Option<Block> {
+        self.is(LLVMIsAPHINode)
+            .then(|| Block(unsafe { LLVMGetIncomingBlock(self.0, index as u32) }))
+    }
+
+    pub fn erase_instruction(self) {
+        assert!(self.is_instruction() && self.users().is_empty());
+        unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
+    /// Turns stack slots of one function into SSA values.
+    pub fn promote(slots: &[Self]) {
+        if !slots.is_empty() {
+            unsafe { ffi::devshadow_promote(Self::list(slots), slots.len()) }
+        }
+    }
+}
+
+impl Block {
+    pub fn function(self) -> Global {
+        Global(Value(unsafe { LLVMGetBasicBlockParent(self.0) }))
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        collect(unsafe { LLVMGetFirstInstruction(self.0) }, LLVMGetNextInstruction, Value)
+    }
+
+    pub fn terminator(self) -> Value {
+        Value(unsafe { LLVMGetBasicBlockTerminator(self.0) })
+    }
+
+    pub fn successors(self) -> Vec<Self> {
+        let terminator = self.terminator().0;
+        let count = unsafe { LLVMGetNumSuccessors(terminator) };
+        (0..count).map(|index| Self(unsafe { LLVMGetSuccessor(terminator, index) })).collect()
+    }
+}

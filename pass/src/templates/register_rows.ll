@@ -1,0 +1,33 @@
+; for (row = rows; row != end; ++row)
+;   if (row->symbol)
+;     __XRegisterVar(handle, row->shadow, row->symbol, row->symbol, 0, row->size, row->constant, 0);
+
+declare void @__{x}RegisterVar(ptr, ptr, ptr, ptr, i32, i64, i32, i32)
+
+define void @__devshadow_register_rows(ptr %handle, ptr %rows, ptr %end) nounwind {
+entry:
+  br label %load
+
+load:
+  %row = phi ptr [ %rows, %entry ], [ %next, %advance ]
+  %fields = load { ptr, ptr, i64, i64 }, ptr %row
+  %symbol = extractvalue { ptr, ptr, i64, i64 } %fields, 1
+  %skip = icmp eq ptr %symbol, null
+  br i1 %skip, label %advance, label %register
+
+register:
+  %shadow = extractvalue { ptr, ptr, i64, i64 } %fields, 0
+  %size = extractvalue { ptr, ptr, i64, i64 } %fields, 2
+  %flag = extractvalue { ptr, ptr, i64, i64 } %fields, 3
+  %constant = trunc i64 %flag to i32
+  call void @__{x}RegisterVar(ptr %handle, ptr %shadow, ptr %symbol, ptr %symbol, i32 0, i64 %size, i32 %constant, i32 0)
+  br label %advance
+
+advance:
+  %next = getelementptr { ptr, ptr, i64, i64, ptr }, ptr %row, i64 1
+  %done = icmp eq ptr %next, %end
+  br i1 %done, label %exit, label %load
+
+exit:
+  ret void
+}
