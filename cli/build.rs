@@ -1,0 +1,86 @@
+//! Builds the plugin and the run-time library for the command to carry, and links LLVM.
+//!
+//! Cargo cannot yet hand one crate's library file to another, so this runs it again.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+fn main() {
+    let libdir = variable("DEP_DEVSHADOW_LLVM_LIBDIR");
+    println!("cargo::rustc-link-search=native={libdir}");
+    println!("cargo::rustc-link-arg=-Wl,-rpath,{libdir}");
+    for library in variable("DEP_DEVSHADOW_LLVM_LIBS").split_whitespace() {
+        println!("cargo::rustc-link-arg={library}");
+    }
+
+    let sources = ["../formats", "../pass", "../runtime", "../include", "../Cargo.toml"];
+    sources.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
+    // Builds that set this share one folder, rather than each profile filling its own.
+    println!("cargo::rerun-if-env-changed=DEVSHADOW_INNER_TARGET_DIR");
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let target =
+        env::var_os("DEVSHADOW_INNER_TARGET_DIR").map_or_else(|| out.join("target"), PathBuf::from);
+
+    cargo(&target, &["build", "--release", "--package", "devshadow"]);
+    fs::copy(target.join("release/libdevshadow.so"), out.join("libdevshadow.so"))
+        .expect("the plugin was built");
+
+    // Just the object: the archive that rustc makes adds megabytes that are never used.
+    let object = target.join("devshadow_runtime.o");
+    let emit = format!("--emit=obj={}", object.display());
+    cargo(
+        &target,
+        &["rustc", "--profile", "runtime", "--package", "devshadow-runtime", "--", &emit],
+    );
+    let sealed = out.join("devshadow_runtime.o");
+    seal(&object, &sealed);
+    cc::Build::new().cargo_metadata(false).object(sealed).compile("devshadow_runtime");
+
+    let mut digest = md5::Context::new();
+    let headers = ["../include/devshadow.h", "../include/devshadow_managed.h"].map(PathBuf::from);
+    for file in
+        [out.join("libdevshadow.so"), out.join("libdevshadow_runtime.a")].iter().chain(&headers)
+    {
+        digest.consume(fs::read(file).expect("it was built"));
+    }
+    println!("cargo::rustc-env=DEVSHADOW_ASSETS_DIGEST={:x}", digest.finalize());
+}
+
+/// Hides the standard library's symbols, which would clash with a program's own Rust code.
+fn seal(object: &Path, sealed: &Path) {
+    let status = Command::new(env::var_os("OBJCOPY").unwrap_or("objcopy".into()))
+        .args([
+            "--strip-debug",
+            "--remove-section=.llvmbc",
+            "--remove-section=.llvmcmd",
+            "--wildcard",
+        ])
+        .arg("--redefine-sym=DW.ref.rust_eh_personality=__devshadow_personality")
+        .args(
+            ["devshadow_*", "__devshadow_*", "__wrap_*"]
+                .map(|names| format!("--keep-global-symbol={names}")),
+        )
+        .args([object, sealed])
+        .status();
+    assert!(status.is_ok_and(|status| status.success()), "objcopy failed; it comes with binutils");
+}
+
+fn cargo(target: &Path, arguments: &[&str]) {
+    let status = Command::new(variable("CARGO"))
+        .args(arguments)
+        .current_dir("..")
+        .env("CARGO_TARGET_DIR", target)
+        .env("LLVM_CONFIG", variable("DEP_DEVSHADOW_LLVM_CONFIG"))
+        // These are meant for the outer build: clippy, or a build for another folder or target.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CARGO_BUILD_BUILD_DIR")
+        .env_remove("CARGO_BUILD_TARGET")
+        .stdout(std::io::stderr())
+        .status();
+    assert!(status.is_ok_and(|status| status.success()), "`cargo {}` failed", arguments.join(" "));
+}

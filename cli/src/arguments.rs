@@ -1,0 +1,238 @@
+//! The command line. Its doc comments are the help text and the manual page.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// Lets the host reach device globals that a pass adds to CUDA or HIP code.
+#[derive(Parser)]
+#[command(
+    name = "devshadow",
+    after_help = "Exit status: 0 on success, 1 on a finding or bad input, 2 on wrong usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Do to IR files what the plugin does in a compile
+    Rewrite(Rewrite),
+    /// List the device variables in IR, images, objects, archives and programs
+    Inspect(Inspect),
+    /// Say why a symbol copy would fail, without a GPU and without running anything
+    Check(Check),
+    /// Run a compiler or linker with devshadow's flags added
+    Cc(Cc),
+    /// Print the flags that `cc` would add
+    Flags(Flags),
+    /// Print the values in dumps that DEVSHADOW_DUMP wrote
+    Show(Show),
+    /// Write this command, its libraries, headers, CMake package, manual and completions under a folder
+    Install {
+        /// The folder that gets bin, lib, include and share
+        prefix: PathBuf,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of the pass")]
+pub struct PassOptions {
+    /// Also expose the variables that match, such as source statics
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<OsString>,
+    /// Do not expose the variables that match
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<OsString>,
+    /// Make the variables that match managed
+    #[arg(long, value_name = "GLOB")]
+    managed: Vec<OsString>,
+    /// Make the variables that match pinned
+    #[arg(long, value_name = "GLOB")]
+    pinned: Vec<OsString>,
+    /// The suffix for one unit's own variables
+    #[arg(long, value_name = "ID")]
+    pub cuid: Option<OsString>,
+    /// Write the device module's manifest
+    #[arg(long, value_name = "FILE")]
+    pub emit_manifest: Option<OsString>,
+    /// Register what this manifest lists; give one for each architecture
+    #[arg(long, value_name = "FILE")]
+    pub manifest: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Rewrite {
+    /// .ll and .bc files, folders of them, or - for standard input
+    #[arg(value_name = "FILE|DIR", default_value = "-")]
+    pub inputs: Vec<PathBuf>,
+    /// The file to write, or the folder for several inputs [default: standard output]
+    #[arg(short, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Write text rather than bitcode
+    #[arg(short = 'S')]
+    pub text: bool,
+    /// Write bitcode even to a terminal
+    #[arg(short)]
+    pub force: bool,
+    /// Say what was exposed
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// Embed and register this device image in the host module
+    #[arg(long, value_name = "FATBIN")]
+    pub image: Option<PathBuf>,
+    #[command(flatten)]
+    pub pass: PassOptions,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// Files to read, or folders to search
+    #[arg(value_name = "FILE|DIR", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub files: Inspect,
+    /// Also check that there is code for this GPU, such as sm_90 or gfx90a
+    #[arg(long, value_parser = architecture)]
+    pub arch: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// Count lines, regions and branches of device and host code, for llvm-cov
+    #[arg(long, group = "profile")]
+    pub coverage: bool,
+    /// In CUDA and HIP compiles, cover just the files that match, system headers included
+    #[arg(long, value_name = "GLOB", requires = "coverage")]
+    pub cover: Vec<OsString>,
+    /// As -fprofile-generate, for device code too
+    #[arg(long, group = "profile")]
+    pub profile_generate: bool,
+    /// As -fprofile-use, for device code too
+    #[arg(long, value_name = "PROFDATA", group = "profile")]
+    pub profile_use: Option<PathBuf>,
+    #[command(flatten)]
+    pub pass: PassOptions,
+}
+
+#[derive(Args)]
+pub struct Cc {
+    /// Print the command and do not run it
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The compiler and its arguments
+    #[arg(value_name = "COMPILER ARGS", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub build: Build,
+}
+
+#[derive(Args)]
+pub struct Flags {
+    /// Print the flags for linking, which add the run-time library
+    #[arg(long, group = "part")]
+    pub link: bool,
+    /// Print only the flag that finds devshadow.h, for any compiler
+    #[arg(long, group = "part")]
+    pub header: bool,
+    /// Print only the plugin's path, for opt
+    #[arg(long, group = "part")]
+    pub plugin: bool,
+    #[command(flatten)]
+    pub build: Build,
+}
+
+#[derive(Args)]
+pub struct Show {
+    /// Dump files, or - for standard input
+    #[arg(value_name = "DUMP", required = true)]
+    pub dumps: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long, group = "format")]
+    pub json: bool,
+    /// Print CSV, with a row for each value
+    #[arg(long, group = "format")]
+    pub csv: bool,
+    /// Add up all copies of each variable, over units, devices, resets and dumps
+    #[arg(long)]
+    pub sum: bool,
+}
+
+impl PassOptions {
+    /// Each as the pass's key and a value.
+    pub fn pairs(&self) -> Vec<(&'static str, &[u8])> {
+        let lists = [
+            ("include", &self.include[..]),
+            ("exclude", &self.exclude),
+            ("managed", &self.managed),
+            ("pinned", &self.pinned),
+            ("cuid", self.cuid.as_slice()),
+            ("emit-manifest", self.emit_manifest.as_slice()),
+            ("manifest", &self.manifest),
+        ];
+        lists
+            .into_iter()
+            .flat_map(|(key, values)| values.iter().map(move |value| (key, value.as_bytes())))
+            .collect()
+    }
+}
+
+fn architecture(text: &str) -> Result<String, &'static str> {
+    let is_known = text.starts_with("gfx") || crate::check::sm_number(text).is_some();
+    is_known.then(|| text.to_owned()).ok_or("write it like sm_90 or gfx90a")
+}
+
+pub fn command() -> clap::Command {
+    Cli::command().version(format!(
+        "{} (LLVM {})",
+        env!("CARGO_PKG_VERSION"),
+        devshadow::LLVM_MAJOR
+    ))
+}
+
+pub fn parse() -> Command {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    // A compiler gets its response files as they are.
+    if words.get(1).is_some_and(|first| first != "cc") {
+        words = expand_response_files(&words);
+    }
+    let parsed = Cli::from_arg_matches(&command().get_matches_from(words));
+    parsed.unwrap_or_else(|error| error.exit()).command
+}
+
+/// Replaces each `@FILE` by the words in it. As with clang, one that cannot be read stays.
+pub fn expand_response_files(words: &[OsString]) -> Vec<OsString> {
+    fn expand(word: Vec<u8>, files_left: &mut u32, out: &mut Vec<OsString>) {
+        let path =
+            word.strip_prefix(b"@").map(|path| PathBuf::from(std::ffi::OsStr::from_bytes(path)));
+        let text = path
+            .filter(|path| *files_left > 0 && path.is_file())
+            .and_then(|path| std::fs::read(path).ok());
+        let Some(inner) = text.and_then(|text| split_words(&text)) else {
+            return out.push(OsString::from_vec(word));
+        };
+        *files_left -= 1;
+        inner.into_iter().for_each(|word| expand(word, files_left, out));
+    }
+    // A file that names itself must come to an end.
+    let (mut files_left, mut out) = (1000, Vec::new());
+    words.iter().for_each(|word| expand(word.as_bytes().to_vec(), &mut files_left, &mut out));
+    out
+}
+
+fn split_words(text: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    shlex::bytes::split(
+        &text.iter().map(|&byte| if byte == b'\r' { b' ' } else { byte }).collect::<Vec<_>>(),
+    )
+}

@@ -1,0 +1,125 @@
+//! Telling files apart by their first bytes, and reading each kind.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use devshadow::{Diagnostic, Ir, Side};
+use devshadow_formats::container::{self, Entry};
+use devshadow_formats::host::{self, HostFile};
+use devshadow_formats::image::{self, Contents};
+use devshadow_formats::manifest::Language;
+use rayon::prelude::*;
+
+use super::{Binary, HeldNames, Host, Image};
+use crate::files;
+use crate::report::{InFile, Result};
+
+fn has_known_magic(bytes: &[u8]) -> bool {
+    image::is_elf(bytes)
+        || image::is_bitcode(bytes)
+        || container::is_container(bytes)
+        || host::is_archive(bytes)
+}
+
+/// For files that were found in a folder rather than named.
+pub fn is_worth_reading(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let is_readable =
+        File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok();
+    !is_readable
+        || has_known_magic(&start)
+        || files::has_ir_extension(path)
+        || path.extension().is_some_and(|extension| extension == "ptx")
+}
+
+pub fn file(path: &Path) -> Result<Vec<Binary>> {
+    let (label, bytes) = (files::label(path), files::read(path)?);
+    if !host::is_archive(&bytes) {
+        return Ok(vec![binary(label, &bytes)?]);
+    }
+    let mut binaries = Vec::new();
+    for (name, held) in host::members(&bytes).in_file(&label)? {
+        let beside = path.with_file_name("").join(OsStr::from_bytes(name.as_bytes()));
+        let bytes = match held {
+            Some(bytes) => std::borrow::Cow::from(bytes),
+            None => files::read(&beside)?.into(),
+        };
+        if has_known_magic(&bytes) && !host::is_archive(&bytes) {
+            binaries.push(binary(format!("{label}({name})"), &bytes)?);
+        }
+    }
+    Ok(binaries)
+}
+
+fn binary(label: String, bytes: &[u8]) -> Result<Binary> {
+    let device_only = |language, arch: Option<String>, contents: Contents| {
+        let arch = arch.unwrap_or_else(|| "unknown".into());
+        let images =
+            vec![Image { language, targets: vec![arch.clone()], code: vec![(arch, contents)] }];
+        Binary { label: label.clone(), images, host: None }
+    };
+    if container::is_container(bytes) {
+        let images = read_images(grouped(bytes).in_file(&label)?).in_file(&label)?;
+        return Ok(Binary { label, images, host: None });
+    }
+    if let Some((language, arch)) = image::target(bytes) {
+        return Ok(device_only(language, arch, image::read(bytes).in_file(&label)?));
+    }
+    if image::is_elf(bytes) {
+        return with_host(host::read(bytes).in_file(&label)?, label);
+    }
+    let unknown = |error: Diagnostic| match image::is_bitcode(bytes) || label.ends_with(".ll") {
+        true => error,
+        false => Diagnostic::error(
+            "this is not IR, a device image, an object, an archive or a program",
+            "give a file that a compiler or linker wrote",
+        ),
+    };
+    let ir = Ir::skim(&label, bytes).map_err(unknown).in_file(&label)?;
+    if let Side::Device(language) = ir.side() {
+        return Ok(device_only(language, ir.arch(), ir.device_contents().in_file(&label)?));
+    }
+    let contents = ir.host_contents().in_file(&label)?;
+    let mut file = HostFile {
+        records: contents.records,
+        entries: contents.entries,
+        text: vec![&contents.text],
+        images: Vec::new(),
+    };
+    for bytes in contents.containers.iter().filter(|bytes| container::is_container(bytes)) {
+        file.images.extend(grouped(bytes).in_file(&label)?);
+    }
+    with_host(file, label)
+}
+
+fn grouped(bytes: &[u8]) -> devshadow_formats::Result<Vec<Vec<Entry<'_>>>> {
+    let containers = container::read_all(bytes)?;
+    Ok(if container::is_offload_binary(bytes) { vec![containers.concat()] } else { containers })
+}
+
+fn with_host(file: HostFile, label: String) -> Result<Binary> {
+    let images = read_images(file.images).in_file(&label)?;
+    let names = HeldNames::find(&images, &file.text);
+    Ok(Binary {
+        label,
+        images,
+        host: Some(Host { records: file.records, entries: file.entries, names }),
+    })
+}
+
+fn read_images(containers: Vec<Vec<Entry>>) -> devshadow_formats::Result<Vec<Image>> {
+    let read_image = |entries: Vec<Entry>| {
+        let language = entries.first().map_or(Language::Cuda, |entry| entry.language);
+        let targets = entries.iter().map(|entry| entry.arch.clone()).collect();
+        let read = |entry: Entry| Ok((entry.arch.clone(), devshadow::read_image(&entry.bytes()?)?));
+        let code = container::without_redundant_ptx(entries)
+            .into_par_iter()
+            .map(read)
+            .collect::<devshadow_formats::Result<_>>()?;
+        Ok(Image { language, targets, code })
+    };
+    containers.into_par_iter().filter(|entries| !entries.is_empty()).map(read_image).collect()
+}

@@ -1,0 +1,142 @@
+//! The flags themselves.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use devshadow::{LLVM_MAJOR, Options};
+use devshadow_formats::abi;
+
+use crate::arguments::Build;
+use crate::assets;
+use crate::report::{Failure, Result};
+
+pub const OPTIONS_VARIABLE: &str = "DEVSHADOW_OPTIONS";
+
+fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    [flag.as_ref(), value.as_ref()].into_iter().collect()
+}
+
+/// The driver passes these to every job unread, where it would drop profiling flags from the device's.
+fn for_every_job(
+    flags: impl IntoIterator<Item = impl Into<OsString>>,
+) -> impl Iterator<Item = OsString> {
+    flags.into_iter().flat_map(|flag| ["-Xclang".into(), flag.into()])
+}
+
+pub fn header(prefix: &Path) -> Vec<OsString> {
+    vec![joined("-isystem", prefix.join("include"))]
+}
+
+/// `passes` are the user's own plugins, where they are known.
+pub fn gpu_compile(prefix: &Path, build: &Build, passes: &[PathBuf]) -> Result<Vec<OsString>> {
+    let plugin = prefix.join(assets::PLUGIN);
+    let mut flags = vec![
+        joined("-fpass-plugin=", &plugin),
+        "-include".into(),
+        prefix.join(assets::MANAGED_HEADER).into(),
+    ];
+    flags.extend(header(prefix));
+
+    let manifests = build.pass.manifest.iter().map(PathBuf::from);
+    let inputs: Vec<_> = [plugin]
+        .into_iter()
+        .chain(passes.iter().cloned())
+        .chain(manifests)
+        .chain(build.profile_use.clone())
+        .collect();
+    let options = options(build, &inputs)?;
+    flags.extend(
+        options.iter().map(|option| joined("-fplugin-arg-devshadow-", OsStr::from_bytes(option))),
+    );
+    // Make and Ninja learn of these from the dependency file. A new command brings a new plugin.
+    let dependencies = inputs.into_iter().chain(env::current_exe()).filter(|file| file.exists());
+    flags.extend(for_every_job(dependencies.map(|file| joined("-fdepfile-entry=", file))));
+
+    flags.extend(
+        host_profile(build).into_iter().flatten().flat_map(|flag| ["-Xarch_host".into(), flag]),
+    );
+    flags.extend(device_profile(build));
+    Ok(flags)
+}
+
+/// Checked here, so that a mistake is reported once and not by every job.
+fn options(build: &Build, inputs: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
+    let ambient = env::var_os(OPTIONS_VARIABLE).unwrap_or_default();
+    let ambient =
+        Options::unwrapped(ambient.as_bytes()).split(|&byte| byte == b';').map(<[u8]>::trim_ascii);
+    let mut options: Vec<_> =
+        ambient.filter(|option| !option.is_empty()).map(<[u8]>::to_vec).collect();
+    let covers = build.cover.iter().map(|glob| ("cover", glob.as_bytes()));
+    for (key, value) in build.pass.pairs().into_iter().chain(covers) {
+        if value.contains(&b';') {
+            return Err(Failure::Usage(format!(
+                "the value of `--{key}` holds a `;`, which separates the pass's options"
+            )));
+        }
+        options.push([key.as_bytes(), b"=", value].concat());
+    }
+    options.extend((build.coverage || build.profile_generate).then(|| b"coverage".to_vec()));
+    Options::parse(&options.join(&b';'))?;
+
+    // ccache does not look inside these files, so the command line must change when they do.
+    let mut digest = md5::Context::new();
+    inputs.iter().for_each(|file| digest.consume(fs::read(file).unwrap_or_default()));
+    options.push(format!("stamp={:x}", digest.finalize()).into());
+    Ok(options)
+}
+
+pub fn host_profile(build: &Build) -> Option<Vec<OsString>> {
+    match build {
+        Build { coverage: true, .. } => {
+            Some(vec!["-fprofile-instr-generate".into(), "-fcoverage-mapping".into()])
+        }
+        Build { profile_generate: true, .. } => Some(vec!["-fprofile-generate".into()]),
+        Build { profile_use, .. } => {
+            profile_use.as_ref().map(|file| vec![joined("-fprofile-use=", file)])
+        }
+    }
+}
+
+fn device_profile(build: &Build) -> Vec<OsString> {
+    let mut flags = Vec::new();
+    if build.coverage {
+        flags.extend(for_every_job(["-fprofile-instrument=clang", "-fcoverage-mapping"]));
+    }
+    if !build.cover.is_empty() {
+        // Thrust is a system header, which clang maps only when told to.
+        flags.extend(for_every_job(["-mllvm", "-system-headers-coverage"]));
+    }
+    if build.profile_generate {
+        flags.extend(for_every_job(["-fprofile-instrument=llvm"]));
+    }
+    if let Some(file) = &build.profile_use {
+        flags.extend(for_every_job([joined("-fprofile-instrument-use-path=", file)]));
+        flags.extend(for_every_job((LLVM_MAJOR >= 22).then_some("-fprofile-instrument-use=llvm")));
+    }
+    flags
+}
+
+/// They work anywhere on a link line: `-u` pulls the library in, and its references to the GPU runtime are weak.
+pub fn link(prefix: &Path, build: &Build) -> Vec<OsString> {
+    let to_linker = |flag: &str, names: &[&str]| {
+        format!("-Wl{}", names.iter().map(|name| format!(",{flag}={name}")).collect::<String>())
+            .into()
+    };
+    let mut flags = vec![
+        to_linker("--undefined", &[abi::LIBRARY_NEEDED]),
+        "-Xlinker".into(),
+        prefix.join(assets::RUNTIME).into(),
+        to_linker("--wrap", abi::WRAPPED),
+        to_linker("--export-dynamic-symbol", abi::EXPORTED),
+        "-pthread".into(),
+        "-ldl".into(),
+    ];
+    flags.extend(
+        host_profile(build)
+            .filter(|_| build.profile_use.is_none())
+            .map(|mut flags| flags.remove(0)),
+    );
+    flags
+}

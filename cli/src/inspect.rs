@@ -1,0 +1,174 @@
+//! `devshadow inspect`.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use devshadow_formats::Name;
+use devshadow_formats::image::Symbol;
+use devshadow_formats::manifest::{Kind, Manifest, Variable};
+use serde::Serialize;
+
+use crate::arguments::Inspect;
+use crate::binary::{self, Binary, Image};
+use crate::report::{Failure, Result};
+use crate::{files, table};
+
+#[derive(Serialize)]
+struct Listing {
+    version: u32,
+    variables: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    file: String,
+    /// Demangled, and without a CUID suffix.
+    name: String,
+    symbol: Name,
+    size: u64,
+    kind: &'static str,
+    architectures: Vec<String>,
+    /// The source file, where a manifest says.
+    unit: Option<Name>,
+    shadow: Shadow,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Shadow {
+    Yes,
+    /// The host holds the name. Only disassembly could show that it registers it.
+    Likely,
+    No,
+    /// The file has no host code.
+    Unknown,
+}
+
+pub fn run(arguments: &Inspect) -> Result {
+    let mut rows = Vec::new();
+    let all_read = binary::for_each(&arguments.inputs, |binary| rows.extend(list(&binary)));
+    if arguments.json {
+        files::print_json(&Listing { version: 1, variables: rows })?;
+    } else if all_read || !rows.is_empty() {
+        files::print(|out| write_table(out, &rows))?;
+    }
+    if all_read { Ok(()) } else { Err(Failure::Reported) }
+}
+
+fn write_table(out: &mut dyn std::io::Write, rows: &[Row]) -> std::io::Result<()> {
+    if rows.is_empty() {
+        return writeln!(out, "no device variables");
+    }
+    for rows in rows.chunk_by(|a, b| a.file == b.file) {
+        writeln!(out, "{}:", rows[0].file)?;
+        let cells = |row: &Row| {
+            let (unit, shadow) =
+                (row.unit.as_ref().map_or("-".into(), Name::to_string), row.shadow.to_string());
+            [
+                row.name.clone(),
+                row.symbol.to_string(),
+                row.size.to_string(),
+                row.kind.into(),
+                row.architectures.join(","),
+                unit,
+                shadow,
+            ]
+        };
+        table::write(
+            out,
+            ["NAME", "SYMBOL", "SIZE", "KIND", "ARCHITECTURES", "UNIT", "SHADOW"],
+            &["SIZE"],
+            rows.iter().map(cells).collect(),
+        )?;
+    }
+    Ok(())
+}
+
+impl std::fmt::Display for Shadow {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
+fn list(binary: &Binary) -> Vec<Row> {
+    let mut registered: HashSet<&[u8]> = HashSet::new();
+    let mut recorded = HashSet::new();
+    if let Some(host) = &binary.host {
+        registered.extend(host.entries.iter().map(|entry| entry.name.as_bytes()));
+        recorded.extend(host.records.iter().flat_map(|record| {
+            record.variables.iter().map(move |variable| (&record.cuid, &variable.symbol))
+        }));
+    }
+    let shadow =
+        |symbol: &Symbol, listed: Option<(&Manifest, &Variable)>| match (&binary.host, listed) {
+            (None, _) => Shadow::Unknown,
+            (_, Some((manifest, variable)))
+                if recorded.contains(&(&manifest.cuid, &variable.symbol)) =>
+            {
+                Shadow::Yes
+            }
+            _ if registered.contains(symbol.name.as_bytes()) => Shadow::Yes,
+            (Some(host), _) if host.names.may_hold(&symbol.name) => Shadow::Likely,
+            _ => Shadow::No,
+        };
+    binary.images.iter().flat_map(|image| list_image(&binary.label, image, shadow)).collect()
+}
+
+fn list_image(
+    file: &str,
+    image: &Image,
+    shadow: impl Fn(&Symbol, Option<(&Manifest, &Variable)>) -> Shadow,
+) -> Vec<Row> {
+    let listed = image
+        .manifests()
+        .flat_map(|manifest| manifest.variables.iter().map(move |variable| (manifest, variable)));
+    let listed: HashMap<_, _> = listed
+        .map(|(manifest, variable)| (variable.symbol.as_bytes(), (manifest, variable)))
+        .collect();
+    let mut rows = BTreeMap::new();
+    for (arch, contents) in &image.code {
+        let sizes: HashMap<_, _> =
+            contents.variables.iter().map(|symbol| (symbol.name.as_bytes(), symbol.size)).collect();
+        for symbol in
+            contents.variables.iter().filter(|symbol| !symbol.name.starts_with("__devshadow_"))
+        {
+            // HIP's pointer `x` and its `x.managed` are one variable.
+            if symbol
+                .name
+                .as_bytes()
+                .strip_suffix(b".managed")
+                .is_some_and(|pointer| sizes.contains_key(pointer))
+            {
+                continue;
+            }
+            let managed_size = sizes.get(symbol.name.with_suffix(".managed").as_bytes()).copied();
+            let listed = listed.get(symbol.name.as_bytes()).copied();
+            let pinned_size = listed
+                .filter(|(_, variable)| variable.kind == Kind::Pinned)
+                .map(|(_, variable)| variable.size);
+            let size = pinned_size.or(managed_size).unwrap_or(symbol.size);
+            let row = rows.entry((&symbol.name, size)).or_insert_with(|| {
+                let name = listed
+                    .map(|(_, variable)| variable.name.clone())
+                    .or_else(|| Some(symbol.name.split_cuid()?.0));
+                Row {
+                    file: file.into(),
+                    name: name.as_ref().unwrap_or(&symbol.name).readable(),
+                    symbol: symbol.name.clone(),
+                    size,
+                    kind: match symbol {
+                        _ if pinned_size.is_some() => "pinned",
+                        _ if symbol.managed || managed_size.is_some() => "managed",
+                        Symbol { constant: true, .. } => "constant",
+                        _ => "device",
+                    },
+                    architectures: Vec::new(),
+                    unit: listed.map(|(manifest, _)| manifest.source.clone()),
+                    shadow: shadow(symbol, listed),
+                }
+            });
+            row.architectures
+                .extend((row.architectures.last() != Some(arch)).then(|| arch.clone()));
+        }
+    }
+    rows.into_values().collect()
+}

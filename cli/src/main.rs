@@ -1,0 +1,38 @@
+//! The `devshadow` command.
+
+mod arguments;
+mod assets;
+mod binary;
+mod build_flags;
+mod check;
+mod files;
+mod inspect;
+mod install;
+mod report;
+mod rewrite;
+mod show;
+mod table;
+
+use std::process::ExitCode;
+
+use arguments::Command;
+use devshadow::Diagnostic;
+use report::Failure;
+
+fn main() -> ExitCode {
+    devshadow::exit_on_fatal_error();
+    let command = arguments::parse();
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match command {
+        Command::Rewrite(arguments) => rewrite::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Cc(arguments) => build_flags::cc(&arguments),
+        Command::Flags(arguments) => build_flags::print(&arguments),
+        Command::Show(arguments) => show::run(&arguments),
+        Command::Install { prefix } => install::run(&prefix),
+    }));
+    match outcome.unwrap_or_else(|panic| Err(Diagnostic::from_panic(&*panic).into())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => Failure::report(failure),
+    }
+}
