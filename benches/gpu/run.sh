@@ -1,0 +1,29 @@
+#!/bin/sh
+# Runs the programs that `scripts/bench --gpu` built beside this file, and prints their ratios.
+set -eu
+cd "$(dirname "$0")"
+nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
+export LLVM_PROFILE_FILE=/dev/null
+: >times
+for program in plain batched atomic nvcc clang library; do
+  "./$program" >one
+  sed "s/^/$program:/" one >>times
+done
+awk '
+  function ratio(what, ours, peer, target) {
+    printf "%-34s %9.4f ms / %9.4f ms = %8.3f   %s\n", what, time[ours], time[peer], time[ours] / time[peer],
+      target ? (time[ours] <= target * time[peer] ? "target " : "MISSES ") target : ""
+  }
+  { time[$1] = $2 }
+  END {
+    split("saxpy matmul mandelbrot sort", kernels)
+    for (i = 1; i <= 4; ++i) {
+      ratio("coverage of " kernels[i], "batched:" kernels[i], "plain:" kernels[i], i <= 2 ? 1.25 : 2)
+      ratio("  with an atomic add per hit", "atomic:" kernels[i], "plain:" kernels[i])
+    }
+    ratio("managed counter / nvcc", "clang:managed", "nvcc:managed", 1.05)
+    ratio("100 launches / without library", "library:launch", "library:bare-launch", 1.02)
+    ratio("snapshot / one plain copy", "library:snapshot", "library:plain-copy", 2)
+    ratio("  the first", "library:first-snapshot", "library:plain-copy")
+    ratio("  one by one", "library:one-by-one", "library:plain-copy")
+  }' times

@@ -1,0 +1,46 @@
+// Each benchmark prints lines of the form `NAME MILLISECONDS`.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+inline void check(int status) {
+  if (status) {
+    fprintf(stderr, "error %d\n", status);
+    exit(1);
+  }
+}
+
+template <class Work> double host_milliseconds(Work work) {
+  auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+inline double median(std::vector<double> times) {
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+// The median of 15 runs, by the GPU's own clock. `prepare` is not timed.
+template <class Prepare, class Work> void time_on_gpu(const char *name, Prepare prepare, Work work) {
+  cudaEvent_t start, stop;
+  cudaEventCreate(&start);
+  cudaEventCreate(&stop);
+  std::vector<double> times;
+  for (int run = 0; run < 15; ++run) {
+    prepare();
+    cudaEventRecord(start);
+    work();
+    cudaEventRecord(stop);
+    check(cudaEventSynchronize(stop));
+    float time;
+    cudaEventElapsedTime(&time, start, stop);
+    times.push_back(time);
+  }
+  check(cudaGetLastError());
+  printf("%s %f\n", name, median(times));
+}

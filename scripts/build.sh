@@ -1,0 +1,57 @@
+# Sourced by the other scripts. Builds into build/llvm-MAJOR.
+
+export DEVSHADOW_INNER_TARGET_DIR=${CARGO_TARGET_DIR:-$ROOT/target}/inner
+
+# build_pass MAJOR OUTPUT SOURCE...: a C++ pass plugin, if it is out of date.
+build_pass() {
+  local llvm=$TOOLCHAIN/llvm-$1 output=$ROOT/build/llvm-$1/$2
+  shift 2
+  [ ! -e "$output" ] || [ -n "$(find "$@" -newer "$output")" ] || return 0
+  mkdir -p "${output%/*}"
+  c++ -std=c++17 -shared -fPIC -fno-rtti -fno-exceptions -DNDEBUG -isystem "$llvm/include" "$@" -o "$output"
+}
+
+build_example_pass() { build_pass "$1" block-counter.so "$ROOT/examples/block-counter/BlockCounter.cpp"; }
+
+build_test_passes() { build_pass "$1" test-passes.so "$ROOT"/tests/passes/*.cpp; }
+
+# One target folder serves every LLVM, so the dependencies are compiled once.
+build_devshadow() {
+  local target=${CARGO_TARGET_DIR:-$ROOT/target}
+  mkdir -p "$ROOT/build/llvm-$1"
+  LLVM_CONFIG=$TOOLCHAIN/llvm-$1/bin/llvm-config cargo build --release --locked --manifest-path "$ROOT/Cargo.toml"
+  cp --remove-destination "$target"/release/{libdevshadow.so,devshadow} "$ROOT/build/llvm-$1/"
+}
+
+build_stand_in() {
+  cargo build --release --locked --manifest-path "$ROOT/Cargo.toml" --package stand-in
+  cp --remove-destination "${CARGO_TARGET_DIR:-$ROOT/target}/release/libstand_in.so" "$ROOT/build/"
+}
+
+# llvm-plugin supports LLVM up to 18, so this is built for 16.
+build_rust_example() {
+  local target=${CARGO_TARGET_DIR:-$ROOT/target}/rust-pass
+  LLVM_SYS_160_PREFIX=$TOOLCHAIN/llvm-16 PATH=$TOOLCHAIN/llvm-16/bin:$PATH \
+    cargo build --locked --manifest-path "$ROOT/examples/rust-pass/Cargo.toml" --target-dir "$target"
+  cp --remove-destination "$target/debug/libcall_counter.so" "$ROOT/build/llvm-16/"
+}
+
+# build_for_tests "MAJOR...": the tools and products that the tests look for.
+build_for_tests() {
+  export DEVSHADOW_TEST_LLVM=$1
+  need_rust
+  need_python
+  need_cuda 12.6
+  need_cuda 13.0
+  local llvm
+  for llvm in $1; do
+    need_llvm "$llvm"
+    [ -z "${SKIP_BUILD:-}" ] || continue
+    say "building for LLVM $llvm"
+    (build_example_pass "$llvm" && build_test_passes "$llvm") &
+    build_devshadow "$llvm"
+    wait $!
+    [ "$llvm" != 16 ] || build_rust_example
+  done
+  export LLVM_CONFIG=$TOOLCHAIN/llvm-$llvm/bin/llvm-config
+}

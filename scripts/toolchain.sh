@@ -1,0 +1,105 @@
+# Sourced by the other scripts. Each `need_*` installs what is missing and
+# leaves it under $TOOLCHAIN in one layout, wherever it came from.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+TOOLCHAIN=${DEVSHADOW_TOOLCHAIN:-$ROOT/.toolchain}
+export DEVSHADOW_TOOLCHAIN=$TOOLCHAIN
+export PATH=$PATH:$TOOLCHAIN/python/bin
+mkdir -p "$TOOLCHAIN"
+
+say() { printf '== %s\n' "$*" >&2; }
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+apt_refresh() {
+  [ -n "${APT_REFRESHED:-}" ] || as_root apt-get update -qq
+  APT_REFRESHED=1
+}
+
+apt_installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
+
+need_apt() {
+  local package missing=()
+  for package; do apt_installed "$package" || missing+=("$package"); done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "installing ${missing[*]}"
+  apt_refresh
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_python() {
+  [ ! -e "$TOOLCHAIN/python/ready" ] || return 0
+  need_apt ca-certificates python3-venv
+  /usr/bin/python3 -m venv "$TOOLCHAIN/python"
+  "$TOOLCHAIN/python/bin/pip" install --quiet py-rattler==0.30.0 lit ruff mypy
+  touch "$TOOLCHAIN/python/ready"
+}
+
+# need_conda NAME SPEC...: fills $TOOLCHAIN/conda/NAME.
+need_conda() {
+  local prefix=$TOOLCHAIN/conda/$1
+  shift
+  [ ! -e "$prefix/ready" ] || return 0
+  need_python
+  say "installing $*"
+  "$TOOLCHAIN/python/bin/python" "$ROOT/scripts/conda_install.py" "$prefix" "$@"
+  touch "$prefix/ready"
+}
+
+need_rust() {
+  need_apt build-essential
+  local minor
+  minor=$(rustc --version 2>/dev/null | cut -d. -f2) || true
+  [ "${minor:-0}" -lt 95 ] || return 0
+  need_conda rust 'rust>=1.95'
+  mkdir -p "$TOOLCHAIN/rust"
+  ln -sf "$TOOLCHAIN"/conda/rust/bin/{cargo*,rust*,clippy-driver} "$TOOLCHAIN/rust/"
+  export PATH=$TOOLCHAIN/rust:$PATH
+}
+
+# need_llvm MAJOR: $TOOLCHAIN/llvm-MAJOR, from the distribution if it has that version.
+need_llvm() {
+  local n=$1
+  [ ! -e "$TOOLCHAIN/llvm-$n/bin/llvm-config" ] || return 0
+  need_apt build-essential
+  apt_installed "llvm-$n-dev" || apt_refresh
+  if apt-cache show "llvm-$n-dev" 2>/dev/null | grep '^Version' >/dev/null; then
+    need_apt "clang-$n" "clang-tools-$n" "lld-$n" "llvm-$n-dev" "llvm-$n-tools" "libclang-rt-$n-dev"
+    ln -sfn "/usr/lib/llvm-$n" "$TOOLCHAIN/llvm-$n"
+  else
+    need_conda "llvm-$n" {clangxx,clang-tools,llvmdev,lld,compiler-rt}="$n"
+    ln -sfn "conda/llvm-$n" "$TOOLCHAIN/llvm-$n"
+  fi
+}
+
+# need_cuda VERSION: $TOOLCHAIN/cuda-VERSION, in the SDK layout that clang expects.
+need_cuda() {
+  local sdk=$TOOLCHAIN/cuda-$1 from=$TOOLCHAIN/conda/cuda-$1
+  [ ! -e "$sdk/nvvm" ] || return 0
+  need_conda "cuda-$1" "cuda-version=$1" cuda-{nvcc-tools,nvcc-impl,cudart-dev,cudart-static} \
+    cuda-{cuobjdump,nvdisasm,cccl} libcurand-dev
+  mkdir -p "$sdk/bin"
+  ln -sf "$from"/bin/{ptxas,fatbinary,nvlink,cuobjdump,nvdisasm,nvcc,crt} "$sdk/bin/"
+  ln -sfn "$from"/targets/*-linux/include "$sdk/include"
+  ln -sfn "$from"/targets/*-linux/lib "$sdk/lib64"
+  ln -sfn "$from/nvvm" "$sdk/nvvm"
+}
+
+# $TOOLCHAIN/rocm: HIP's headers and device libraries from the distribution,
+# unpacked rather than installed, and its runtime library from conda-forge.
+need_rocm() {
+  local sdk=$TOOLCHAIN/rocm
+  [ ! -e "$sdk/ready" ] || return 0
+  need_conda rocm hip-runtime-amd=6.3.3 rocm-device-libs=6.4.3
+  apt_refresh
+  mkdir -p "$sdk"
+  (
+    cd "$sdk"
+    apt-get download -qq libamdhip64-dev rocm-device-libs 2>/dev/null
+    for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done
+  )
+  touch "$sdk/ready"
+}
+
+has_gpu() { nvidia-smi -L >/dev/null 2>&1; }

@@ -1,0 +1,122 @@
+// The stand-in runtime runs kernels through these twins, one thread at a time.
+
+#include "twin.h"
+
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Support/MD5.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+#if LLVM_VERSION_MAJOR >= 21
+static std::string triple(const Module &M) { return M.getTargetTriple().str(); }
+#else
+static std::string triple(const Module &M) { return M.getTargetTriple(); }
+#endif
+
+bool isDevice(const Module &M) {
+  return triple(M).rfind("nvptx", 0) == 0 || triple(M).rfind("amdgcn", 0) == 0;
+}
+
+static bool isKernel(const Function &F) {
+  if (F.getCallingConv() == CallingConv::PTX_Kernel || F.getCallingConv() == CallingConv::AMDGPU_KERNEL)
+    return true;
+  if (NamedMDNode *Notes = F.getParent()->getNamedMetadata("nvvm.annotations"))
+    for (MDNode *Note : Notes->operands())
+      if (mdconst::dyn_extract_or_null<Function>(Note->getOperand(0)) == &F &&
+          cast<MDString>(Note->getOperand(1))->getString() == "kernel")
+        return true;
+  return false;
+}
+
+// void __twin_launch_NAME(void **arguments)
+static void addLauncher(Function &Kernel) {
+  Module &M = *Kernel.getParent();
+  IRBuilder<> B(M.getContext());
+  auto *Launcher = Function::Create(FunctionType::get(B.getVoidTy(), {B.getPtrTy()}, false),
+                                    GlobalValue::WeakAnyLinkage, "__twin_launch_" + Kernel.getName(), M);
+  B.SetInsertPoint(BasicBlock::Create(M.getContext(), "", Launcher));
+  SmallVector<Value *> Arguments;
+  for (Argument &A : Kernel.args()) {
+    Value *Place = B.CreateLoad(B.getPtrTy(), B.CreateConstGEP1_32(B.getPtrTy(), Launcher->getArg(0), A.getArgNo()));
+    Arguments.push_back(A.hasPointeeInMemoryValueAttr() ? B.CreatePointerCast(Place, A.getType())
+                                                        : B.CreateLoad(A.getType(), Place));
+  }
+  B.CreateCall(&Kernel, Arguments)->setAttributes(Kernel.getAttributes().removeFnAttributes(M.getContext()));
+  B.CreateRetVoid();
+}
+
+// The functions named here are in twin_runner.c.
+static void translate(CallInst &Call) {
+  IRBuilder<> B(&Call);
+  auto *Assembly = dyn_cast<InlineAsm>(Call.getCalledOperand());
+  StringRef What = Assembly ? StringRef(Assembly->getAsmString()) : Call.getCalledOperand()->getName();
+  const char *Helper = nullptr;
+  if (What.contains("sreg.tid.x") || What.contains("workitem.id.x"))
+    Helper = "twin_thread";
+  else if (What.contains("sreg.ctaid.x") || What.contains("workgroup.id.x") || What.contains("sreg.smid"))
+    Helper = "twin_block";
+  else if (What == "llvm.trap")
+    Helper = "twin_trap";
+  else if (What == "exit;" || What == "s_endpgm" || What == "llvm.nvvm.exit" || What == "llvm.amdgcn.endpgm")
+    Helper = "twin_exit";
+  else if (Assembly && What.contains("red.global.add.u64")) // A warp of one thread.
+    B.CreateAtomicRMW(AtomicRMWInst::Add, Call.getArgOperand(0), B.CreateZExt(Call.getArgOperand(1), B.getInt64Ty()),
+                      Align(8), AtomicOrdering::Monotonic);
+  else if (What.contains("llvm.nvvm.membar"))
+    B.CreateFence(AtomicOrdering::SequentiallyConsistent);
+  else if (Assembly || What.contains("llvm.nvvm.") || What.contains("llvm.read_register") || What.contains("llvm.amdgcn."))
+    Helper = "twin_unsupported";
+  else
+    return;
+  if (Helper)
+    Call.replaceAllUsesWith(B.CreateCall(Call.getModule()->getOrInsertFunction(Helper, Call.getType())));
+  Call.eraseFromParent();
+}
+
+static void retarget(Module &M) {
+  StripDebugInfo(M);
+  for (Function *F : to_vector(make_pointer_range(M))) {
+    bool IsKernel = isKernel(*F);
+    if (!F->isIntrinsic())
+      F->setAttributes(F->getAttributes().removeFnAttributes(M.getContext()));
+    if (IsKernel) {
+      F->setCallingConv(CallingConv::C);
+      addLauncher(*F);
+    }
+    for (Instruction &I : make_early_inc_range(instructions(*F)))
+      if (auto *Call = dyn_cast<CallInst>(&I))
+        translate(*Call);
+  }
+  for (GlobalValue &G : M.global_values())
+    if (!G.hasLocalLinkage() && !G.isDeclaration() && !G.hasAppendingLinkage())
+      G.setVisibility(GlobalValue::ProtectedVisibility);
+  while (!M.named_metadata_empty())
+    M.eraseNamedMetadata(&*M.named_metadata_begin());
+  M.setTargetTriple({});
+  M.setDataLayout("");
+}
+
+void saveTwin(Module &M) {
+  const char *Folder = getenv("TWIN_DIR");
+  if (!Folder || !isDevice(M))
+    return;
+  std::unique_ptr<Module> Twin = CloneModule(M);
+  retarget(*Twin);
+  std::string Bitcode;
+  raw_string_ostream Stream(Bitcode);
+  WriteBitcodeToFile(*Twin, Stream);
+  std::string Name = "__twin_" + std::to_string(MD5Hash(Bitcode));
+  std::error_code Error;
+  raw_fd_ostream(Folder + ("/" + Name) + ".bc", Error) << Bitcode;
+
+  Type *Byte = Type::getInt8Ty(M.getContext());
+  auto *Mark = new GlobalVariable(M, Byte, false, GlobalValue::WeakAnyLinkage, ConstantInt::get(Byte, 1), Name,
+                                  nullptr, GlobalValue::NotThreadLocal, 1, true);
+  appendToCompilerUsed(M, {Mark});
+}

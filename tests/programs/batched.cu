@@ -1,0 +1,27 @@
+// The same adds to a variable marked "counter" and to one that stays atomic.
+#include "gpu.h"
+
+#define MARKED (&PASS_MADE(u64, "@marked = addrspace(1) global [3 x i64] zeroinitializer, !devshadow !0\n!0 = !{!\"counter\"}"))
+#define ATOMIC (&PASS_MADE(u64, "@atomic = addrspace(1) global [3 x i64] zeroinitializer"))
+#define COUNT(index, step) (ADD(MARKED[index], step), ADD(ATOMIC[index], step))
+
+extern "C" u64 marked[3], atomic[3];
+
+__global__ void kernel(int n) {
+  int i = THREAD_INDEX;
+  COUNT(0, 1);
+  if (i >= n)
+    return;
+  for (int k = 0; k < i % 37; ++k)
+    if ((i + k) % 3)
+      COUNT(1, (u64)k << (i % 40));
+  COUNT(i % 3, 2);
+}
+
+int main() {
+  kernel<<<20, BLOCK>>>(1201);
+  for (int index = 0; index < 3; ++index)
+    EXPECT_EQ(from_symbol<u64>(marked, index * 8), from_symbol<u64>(atomic, index * 8));
+  EXPECT_EQ(from_symbol<u64>(marked), 1280 + 2 * 401);
+  return passed();
+}

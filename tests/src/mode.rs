@@ -1,0 +1,83 @@
+//! The ways of building that the tests go through.
+
+use std::{env, fmt};
+
+use devshadow_formats::manifest::Language::{self, Cuda, Hip};
+
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub llvm: u32,
+    pub language: Language,
+    pub cuda: &'static str,
+    pub rdc: bool,
+    pub new_driver: bool,
+}
+
+/// From `DEVSHADOW_TEST_LLVM`, oldest first.
+pub fn llvm_versions() -> Vec<u32> {
+    let list = env::var("DEVSHADOW_TEST_LLVM")
+        .expect("run these tests with scripts/test, which builds what they need");
+    let mut versions: Vec<u32> =
+        list.split_whitespace().map(|major| major.parse().unwrap()).collect();
+    versions.sort_unstable();
+    versions
+}
+
+impl Mode {
+    pub fn all() -> Vec<Self> {
+        let mut modes = Vec::new();
+        for llvm in llvm_versions() {
+            let cuda_13 = (llvm >= 22).then_some((Cuda, "13.0"));
+            for (language, cuda) in [(Cuda, "12.6"), (Hip, "12.6")].into_iter().chain(cuda_13) {
+                for (rdc, new_driver) in
+                    [(false, false), (false, true), (true, false), (true, true)]
+                {
+                    modes.push(Self { llvm, language, cuda, rdc, new_driver });
+                }
+            }
+        }
+        modes
+    }
+
+    pub fn is_newest(self) -> bool {
+        llvm_versions().last() == Some(&self.llvm)
+    }
+
+    /// The driver that this clang uses unless told otherwise, with the toolkit that all of them take.
+    pub fn is_usual(self) -> bool {
+        self.cuda == "12.6" && self.new_driver == (self.language == Cuda && self.llvm >= 20)
+    }
+
+    /// Whole-program, in the usual way.
+    pub fn is_plain(self) -> bool {
+        self.is_usual() && !self.rdc
+    }
+
+    /// The one mode for tests that no mode affects.
+    pub fn is_main(self) -> bool {
+        self.is_plain() && self.is_newest() && self.language == Cuda
+    }
+
+    /// Whether the registration differs from every other such mode's. A whole program's is the same under both drivers.
+    pub fn is_distinct(self) -> bool {
+        self.rdc || Self { cuda: "12.6", ..self }.is_usual()
+    }
+
+    pub fn arch(self) -> &'static str {
+        if self.language == Cuda { "sm_90" } else { "gfx90a" }
+    }
+
+    pub fn second_arch(self) -> &'static str {
+        if self.language == Cuda { "sm_80" } else { "gfx1030" }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let language =
+            if self.language == Cuda { format!("cuda{}", self.cuda) } else { "hip".into() };
+        let (code, driver) =
+            (if self.rdc { "rdc" } else { "whole" }, if self.new_driver { "new" } else { "old" });
+        write!(out, "clang{}-{language}-{code}-{driver}", self.llvm)
+    }
+}

@@ -1,0 +1,106 @@
+//! Turning each test into one trial for each mode that it applies to.
+
+use libtest_mimic::{Arguments, Trial};
+
+use crate::{Backend, Case, Cuda, Mode, Tested, backend};
+
+#[derive(Default)]
+pub struct Suite(Vec<Trial>);
+
+impl Suite {
+    /// A test that runs on the stand-in and, in its CUDA modes, on a GPU.
+    pub fn anywhere(
+        &mut self,
+        name: &str,
+        applies: impl Fn(Mode) -> bool,
+        test: impl Fn(&Case) -> Tested + Clone + Send + 'static,
+    ) {
+        self.add(
+            name,
+            |mode| applies(mode) && (backend() == Backend::StandIn || mode.language == Cuda),
+            false,
+            test,
+        );
+    }
+
+    /// A test that runs nothing, or needs what only the stand-in can do.
+    pub fn without_gpu(
+        &mut self,
+        name: &str,
+        applies: impl Fn(Mode) -> bool,
+        test: impl Fn(&Case) + Clone + Send + 'static,
+    ) {
+        let test = move |case: &Case| {
+            test(case);
+            Ok(())
+        };
+        self.add(name, |mode| applies(mode) && backend() == Backend::StandIn, false, test);
+    }
+
+    /// A test that is reported as ignored where there is no GPU.
+    pub fn on_gpu(
+        &mut self,
+        name: &str,
+        applies: impl Fn(Mode) -> bool,
+        test: impl Fn(&Case) -> Tested + Clone + Send + 'static,
+    ) {
+        let name = format!("{name}::NEEDS_A_GPU");
+        self.add(
+            &name,
+            |mode| applies(mode) && mode.language == Cuda,
+            backend() == Backend::StandIn,
+            test,
+        );
+    }
+
+    /// A test that takes minutes, and is reported as ignored unless it is asked for.
+    pub fn slow(&mut self, name: &str, applies: impl Fn(Mode) -> bool, test: fn(&Case)) {
+        let test = move |case: &Case| {
+            test(case);
+            Ok(())
+        };
+        self.add(
+            &format!("{name}::SLOW"),
+            |mode| applies(mode) && backend() == Backend::StandIn,
+            true,
+            test,
+        );
+    }
+
+    fn add(
+        &mut self,
+        name: &str,
+        applies: impl Fn(Mode) -> bool,
+        ignored: bool,
+        test: impl Fn(&Case) -> Tested + Clone + Send + 'static,
+    ) {
+        for mode in Mode::all().into_iter().filter(|&mode| applies(mode)) {
+            let (name, test) = (format!("{name}::{mode}"), test.clone());
+            let trial = Trial::test(name.clone(), move || {
+                let case = Case::new(&name, mode);
+                if test(&case).is_ok()
+                    && backend() == Backend::StandIn
+                    && std::env::var_os("DEVSHADOW_TEST_KEEP").is_none()
+                {
+                    std::fs::remove_dir_all(&case.folder)?;
+                }
+                Ok(())
+            });
+            self.0.push(trial.with_ignored_flag(ignored));
+        }
+    }
+
+    pub fn run(self) -> ! {
+        let count = |mark| self.0.iter().filter(|trial| trial.name().contains(mark)).count();
+        let (need_gpu, slow) = (count("::NEEDS_A_GPU"), count("::SLOW"));
+        let conclusion = libtest_mimic::run(&Arguments::from_args(), self.0);
+        match backend() {
+            Backend::StandIn => println!(
+                "NOT RUN: {need_gpu} tests that need a GPU (`scripts/test-gpu`), and {slow} slow one (`scripts/test --slow`)."
+            ),
+            Backend::Pack => println!("NOT RUN: these tests were only built."),
+            Backend::Gpu | Backend::Check => {}
+        }
+        conclusion.exit()
+    }
+}

@@ -1,0 +1,20 @@
+//! A CUDA and HIP runtime for machines with no GPU.
+//!
+//! Each registration is resolved in the program's real device image. Kernels run
+//! on the CPU, through the twins that `tests/passes/twin.cpp` saves. Where the
+//! two runtimes differ, so does this one: NVIDIA's as measured, AMD's as its source reads.
+//!
+//! | Variable           | Effect                                                  |
+//! |--------------------|---------------------------------------------------------|
+//! | `STAND_IN_DEVICES` | How many devices there are; 1 by default                |
+//! | `STAND_IN_ARCH`    | Which architecture's image to load; the first by default |
+//! | `STAND_IN_FAIL`    | Fails the call with this number, or every one with this name |
+//! | `STAND_IN_TRACE`   | Logs registrations, start-up and contexts to standard error |
+
+// This is a C library: raw pointers cross nearly every function, on its callers' word.
+#![allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+mod calls;
+mod image;
+mod registration;
+mod state;

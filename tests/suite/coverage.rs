@@ -1,0 +1,292 @@
+//! Device coverage and profiles, read by the stock LLVM tools.
+
+use std::collections::BTreeMap;
+
+use harness::{Case, Cmd, Cuda, Mode, Suite, Tested};
+
+pub fn add(suite: &mut Suite) {
+    let supported = |mode: Mode| mode.llvm >= 19;
+    let plain = move |mode: Mode| supported(mode) && mode.is_plain();
+    suite.anywhere(
+        "coverage::counts",
+        move |mode| supported(mode) && mode.is_distinct(),
+        |case| counts_are_exact(case, "-O2"),
+    );
+    suite.anywhere("coverage::unoptimised", plain, |case| counts_are_exact(case, "-O0 -g"));
+    suite.anywhere("coverage::architectures", plain, each_architecture_has_its_own_layout);
+    suite.anywhere("coverage::library", plain, a_shared_library_has_its_counts);
+    suite.anywhere("coverage::like_host", plain, |case| equals_the_same_code_on_the_host(case, ""));
+    suite.anywhere("coverage::profile_use", plain, a_generated_profile_is_accepted);
+    suite.anywhere("coverage::marker", Mode::is_plain, |case| {
+        case.compile("batched.cu", "app.o", "");
+        case.link_and_pass("app.o")
+    });
+    suite.anywhere("coverage::atomic_form", plain, |case| {
+        counts_are_exact(case, "-fplugin-arg-devshadow-counters=atomic")
+    });
+    suite.without_gpu("coverage::files", plain, cover_picks_files);
+    suite.without_gpu("coverage::refusals", plain, |case| {
+        let compile = case
+            .cc("--coverage")
+            .args("-Xclang -fcoverage-mcdc -c")
+            .arg(case.source("same_on_host.cu"));
+        compile.run().exits(1).says("MC/DC coverage is not supported in device code");
+        let compile =
+            case.cc("--coverage").args("-Xclang -mllvm -Xclang -enable-value-profiling -c call.cu");
+        case.write(
+            "call.cu",
+            "__attribute__((global)) void k(void (*f)()) { f(); }\n#include \"gpu.h\"\n",
+        );
+        compile
+            .arg("-I")
+            .arg(case.source(""))
+            .args("-include gpu.h")
+            .run()
+            .exits(1)
+            .says("value profiling is not supported");
+    });
+    suite.on_gpu("coverage::older_gpus", Mode::is_main, |case| {
+        equals_the_same_code_on_the_host(
+            case,
+            "--no-offload-arch=sm_90 --offload-arch=sm_70 --cuda-include-ptx=all",
+        )
+    });
+    suite.on_gpu("coverage::past_32_bits", Mode::is_main, counts_past_32_bits);
+    suite.on_gpu(
+        "coverage::thrust",
+        move |mode| plain(mode) && mode.language == Cuda,
+        reports_on_thrust,
+    );
+}
+
+fn compile(case: &Case, source: &str, object: &str, flags: &str) {
+    case.build(
+        case.cc("--coverage").args(flags).arg(case.source(source)).args("-c -o").arg(object),
+    );
+}
+
+fn profiled(case: &Case, program: &str, profile: &str) -> Cmd {
+    case.program(program).env("LLVM_PROFILE_FILE", format!("{profile}-%p-%m.profraw"))
+}
+
+fn merge(case: &Case, profile: &str) {
+    let line = format!("llvm-profdata merge {profile}-*.profraw -o {profile}.profdata");
+    case.cmd("sh").arg("-c").arg(line).succeeds().never_says("warning");
+}
+
+/// The `DA` and `BRDA` counts of an lcov report, by file name and line.
+type Counts = BTreeMap<(String, usize), Vec<u64>>;
+
+fn report(case: &Case, objects: &str, profile: &str) -> (Counts, Counts) {
+    merge(case, profile);
+    let export = case
+        .llvm("llvm-cov")
+        .args(&format!("export -format=lcov {objects} -instr-profile {profile}.profdata"));
+    let (mut lines, mut branches, mut file) = (Counts::new(), Counts::new(), "");
+    let output = export.succeeds();
+    // With host code alone, too, it warns of an inline function that only one of two objects uses.
+    let text = if objects.contains("-object") {
+        output.stdout
+    } else {
+        output.never_says("warning").stdout
+    };
+    for (kind, rest) in text.lines().filter_map(|line| line.split_once(':')) {
+        let counts = match kind {
+            "SF" => {
+                file = rest.rsplit('/').next().unwrap();
+                continue;
+            }
+            "DA" => &mut lines,
+            "BRDA" => &mut branches,
+            _ => continue,
+        };
+        let fields: Vec<_> = rest.split(',').collect();
+        counts
+            .entry((file.into(), fields[0].parse().unwrap()))
+            .or_default()
+            .push(fields.last().unwrap().parse().unwrap_or(0));
+    }
+    (lines, branches)
+}
+
+/// Compares with the `// count: N` and `// branch: TRUE FALSE` comments of the sources.
+fn check_comments(case: &Case, objects: &str, profile: &str, sources: &[&str]) {
+    let (lines, branches) = report(case, objects, profile);
+    let (mut expected, mut found) = (Vec::new(), Vec::new());
+    for source in sources {
+        for (index, text) in
+            std::fs::read_to_string(case.source(source)).unwrap().lines().enumerate()
+        {
+            for (mark, counts) in [("// count: ", &lines), ("// branch: ", &branches)] {
+                let Some((_, numbers)) = text.split_once(mark) else { continue };
+                let place = (source.to_string(), index + 1);
+                // Each form of a function lists its branches again.
+                let numbers: Vec<u64> =
+                    numbers.split(' ').map(|number| number.parse().unwrap()).collect();
+                let mut sums = vec![0; numbers.len()];
+                counts
+                    .get(&place)
+                    .into_iter()
+                    .flatten()
+                    .enumerate()
+                    .for_each(|(at, count)| sums[at % numbers.len()] += count);
+                found.push((place.clone(), counts.contains_key(&place).then_some(sums)));
+                expected.push((place, Some(numbers)));
+            }
+        }
+    }
+    let wrong: Vec<_> =
+        found.iter().zip(&expected).filter(|(found, expected)| found != expected).collect();
+    assert!(
+        wrong.is_empty() && !expected.is_empty(),
+        "in {}, found and expected: {wrong:?}",
+        case.folder.display()
+    );
+}
+
+const COVERED: [&str; 3] = ["covered.cu", "covered_other.cu", "covered.h"];
+
+fn build_covered(case: &Case, flags: &str) {
+    compile(case, "covered.cu", "a.o", flags);
+    compile(case, "covered_other.cu", "b.o", flags);
+    case.link_with_library("--coverage", &format!("a.o b.o {flags}"), "app");
+}
+
+fn counts_are_exact(case: &Case, flags: &str) -> Tested {
+    build_covered(case, flags);
+    let [app] = case.run([profiled(case, "app", "app")])?;
+    app.passed();
+    check_comments(case, "app", "app", &COVERED);
+    case.llvm("llvm-cov")
+        .args("show app -instr-profile app.profdata -format=html -o html")
+        .succeeds();
+    assert!(String::from_utf8_lossy(&case.read("html/index.html")).contains("covered_other.cu"));
+    Ok(())
+}
+
+fn each_architecture_has_its_own_layout(case: &Case) -> Tested {
+    build_covered(case, &format!("--offload-arch={}", case.mode.second_arch()));
+    let archs = [case.mode.arch(), case.mode.second_arch()];
+    let outputs =
+        case.run(archs.map(|arch| profiled(case, "app", arch).env("STAND_IN_ARCH", arch)))?;
+    for (arch, output) in archs.into_iter().zip(outputs) {
+        output.passed();
+        check_comments(case, "app", arch, &COVERED);
+    }
+    Ok(())
+}
+
+fn a_shared_library_has_its_counts(case: &Case) -> Tested {
+    compile(case, "covered.cu", "a.o", "");
+    compile(case, "covered_other.cu", "b.o", "");
+    case.link_with_library("--coverage", "b.o -shared", "libother.so");
+    case.link_with_library("--coverage", "a.o -L. -lother", "app");
+    let [app] = case.run([profiled(case, "app", "app")])?;
+    app.passed();
+    check_comments(case, "app -object libother.so", "app", &COVERED);
+    Ok(())
+}
+
+fn equals_the_same_code_on_the_host(case: &Case, flags: &str) -> Tested {
+    compile(case, "same_on_host.cu", "app.o", flags);
+    case.link_with_library("--coverage", "app.o", "app");
+    let outputs =
+        case.run([profiled(case, "app", "device"), profiled(case, "app host", "host")])?;
+    outputs.into_iter().for_each(|output| _ = output.passed());
+    let [device, host] = ["device", "host"].map(|profile| {
+        let (mut lines, mut branches) = report(case, "app", profile);
+        for counts in [&mut lines, &mut branches] {
+            counts.retain(|(file, line), _| file == "same_on_host.cu" && (4..=27).contains(line));
+            // The side that did not run lists its branches too, all at zero.
+            counts.values_mut().for_each(|counts| counts.retain(|&count| count > 0));
+        }
+        (lines, branches)
+    });
+    assert_eq!(host.0[&("same_on_host.cu".into(), 5)], [5003]);
+    assert!(host.1.len() >= 7);
+    assert_eq!(device, host);
+    Ok(())
+}
+
+fn a_generated_profile_is_accepted(case: &Case) -> Tested {
+    // The copy of unknown length is a value-profile site.
+    let source = format!(
+        "#include {:?}\n{}",
+        case.source("same_on_host.cu"),
+        "__global__ void copy(char *a, char *b, int n) { __builtin_memcpy(a, b, n); }\n"
+    );
+    case.write("app.cu", source);
+    case.build(case.cc("--profile-generate").args("app.cu -c -o app.o"));
+    case.link_with_library("--profile-generate", "app.o", "app");
+    let [app] = case.run([profiled(case, "app", "app")])?;
+    app.passed();
+    merge(case, "app");
+    let optimised = case
+        .cc("--profile-use app.profdata")
+        .args("app.cu -Werror -Wno-unused-command-line-argument -c -o used.o");
+    optimised.succeeds().never_says("warning");
+    let device = optimised.args("--cuda-device-only -S -emit-llvm -o -").succeeds();
+    device.says(r#"!"function_entry_count", i64 5056"#).says("branch_weights");
+    Ok(())
+}
+
+fn cover_picks_files(case: &Case) {
+    case.write("system/library.h", "inline __device__ int library(int i) {\n  return i + 1;\n}\n");
+    case.write("app.cu", "#include \"gpu.h\"\n#include <library.h>\n__global__ void k() {\n  library(1);\n}\nint main() { k<<<1, 5>>>(); }\n");
+    let counted = |words: &str, profile: &str| {
+        case.cc(words)
+            .arg("-I")
+            .arg(case.source(""))
+            .args("-isystem system app.cu -c -o app.o")
+            .succeeds();
+        case.link_with_library("--coverage", "app.o", "app");
+        profiled(case, "app", profile).succeeds();
+        let (lines, _) = report(case, "app", profile);
+        [("app.cu", 4), ("library.h", 2)]
+            .map(|(file, line)| lines.get(&(file.into(), line)).map(|counts| counts[0]))
+    };
+    assert_eq!(counted("--coverage", "own"), [Some(5), None]);
+    assert_eq!(counted("--coverage --cover *", "all"), [Some(5), Some(5)]);
+    assert_eq!(counted("--coverage --cover system/*", "library"), [None, Some(5)]);
+}
+
+fn counts_past_32_bits(case: &Case) -> Tested {
+    compile(case, "many_hits.cu", "app.o", "");
+    case.link_with_library("--coverage", "app.o", "app");
+    let [app] = case.run([profiled(case, "app", "app")])?;
+    app.passed();
+    check_comments(case, "app", "app", &["many_hits.cu"]);
+    Ok(())
+}
+
+fn reports_on_thrust(case: &Case) -> Tested {
+    for (program, words, counters) in
+        [("own", "", "batched"), ("all", "--cover *", "batched"), ("atomic", "--cover *", "atomic")]
+    {
+        let cc = case
+            .devshadow("cc --coverage")
+            .args(words)
+            .env("DEVSHADOW_OPTIONS", format!("counters={counters}"));
+        case.build(
+            case.stock_clang().through(cc).arg(case.source("thrust.cu")).args("-c -o app.o"),
+        );
+        case.link_with_library("--coverage", "app.o", program);
+    }
+    let programs = ["own", "all", "atomic"];
+    let outputs = case.run(programs.map(|program| profiled(case, program, program)))?;
+    outputs.into_iter().for_each(|output| _ = output.passed());
+    let [own, all, atomic] = programs.map(|program| {
+        check_comments(case, program, program, &["thrust.cu"]);
+        let (mut lines, _) = report(case, program, program);
+        // Elsewhere blocks spin until others are done, so counts differ from run to run.
+        lines.retain(|(file, _), _| {
+            ["radix_rank", "agent_reduce", "warp_reduce", "histogram", "block_load"]
+                .iter()
+                .any(|part| file.contains(part))
+        });
+        lines
+    });
+    assert!(own.is_empty() && all.values().filter(|counts| counts[0] > 0).count() > 200);
+    assert!(all == atomic, "{:?}", all.iter().zip(&atomic).find(|(one, other)| one != other));
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! `devshadow inspect` and `devshadow check`.
+
+use harness::{Case, Cuda, Hip, Mode, Suite};
+use serde_json::{Value, json};
+
+pub fn add(suite: &mut Suite) {
+    suite.without_gpu("inspection::every_file", Mode::is_distinct, every_kind_of_file_is_read);
+    suite.without_gpu(
+        "inspection::stock",
+        |mode| mode.language == Cuda && mode.is_distinct() && mode.is_newest(),
+        stock_output_gives_no_finding,
+    );
+    let newest = |mode: Mode| mode.is_newest() && mode.is_distinct() && mode.cuda == "12.6";
+    suite.without_gpu(
+        "inspection::unregistered",
+        newest,
+        a_variable_that_nobody_registers_is_found,
+    );
+    suite.without_gpu("inspection::architectures", newest, architectures_that_disagree_are_found);
+    suite.without_gpu(
+        "inspection::hidden",
+        |mode| mode.is_newest() && mode.is_plain() && mode.language == Hip,
+        a_hidden_symbol_is_found,
+    );
+    suite.without_gpu(
+        "inspection::kinds",
+        |mode| mode.is_newest() && mode.is_plain(),
+        kinds_and_device_files_are_listed,
+    );
+    suite.without_gpu("inspection::bad_input", Mode::is_main, bad_input_is_named);
+}
+
+fn row(case: &Case, file: &str, name: &str) -> Value {
+    let listing = case.devshadow("inspect --json").arg(file).succeeds().json();
+    let mut rows = listing["variables"].as_array().unwrap().iter();
+    rows.find(|row| row["name"] == name)
+        .unwrap_or_else(|| panic!("no `{name}` in {listing:#}"))
+        .clone()
+}
+
+fn problems(case: &Case, words: &str) -> Vec<String> {
+    let output = case.devshadow("check --json").args(words).run();
+    let report = output.json();
+    let findings = report["findings"].as_array().unwrap();
+    output.exits((!findings.is_empty()).into());
+    findings
+        .iter()
+        .map(|finding| format!("{} {}", finding["problem"], finding["symbol"]).replace('"', ""))
+        .collect()
+}
+
+fn every_kind_of_file_is_read(case: &Case) {
+    let second = format!("--offload-arch={}", case.mode.second_arch());
+    case.compile("round_trip.cu", "app.o", &second);
+    case.cmd("ar").args("rc lib.a app.o").succeeds();
+    case.cmd("ar").args("rcT thin.a app.o").succeeds();
+    case.link(&format!("app.o {second} -s"), "app");
+    case.link(&format!("app.o {second} -shared"), "lib.so");
+    for file in ["app.o", "lib.a", "thin.a", "app", "lib.so"] {
+        let hits = row(case, file, "hits");
+        assert!(
+            hits["symbol"].as_str().unwrap().contains("static")
+                && hits["unit"].as_str().unwrap().ends_with(".cu"),
+            "{hits}"
+        );
+        assert_eq!(
+            json!([hits["size"], hits["kind"], hits["shadow"]]),
+            json!([8, "device", "yes"])
+        );
+        assert!(
+            hits["architectures"].as_array().unwrap().contains(&case.mode.arch().into()),
+            "{hits}"
+        );
+        assert_eq!(
+            problems(case, &format!("{file} --arch {}", case.mode.arch())),
+            [""; 0],
+            "{file}"
+        );
+    }
+    assert_eq!(problems(case, "app --arch sm_75 --arch gfx908"), ["no-image null"; 2]);
+}
+
+fn stock_output_gives_no_finding(case: &Case) {
+    case.stock_clang().arg(case.source("stock.cu")).args("-c -o app.o").succeeds();
+    case.link("app.o", "app");
+    case.devshadow("check app.o app")
+        .succeeds()
+        .says("no problem found in 2 files")
+        .says("cannot be seen");
+    assert_eq!(row(case, "app", "weights")["kind"], "constant");
+    assert_eq!(row(case, "app.o", "device_only")["shadow"], "no");
+}
+
+fn a_variable_that_nobody_registers_is_found(case: &Case) {
+    let compile = |flags: &str| {
+        case.clang_without_devshadow()
+            .args(flags)
+            .arg(case.source("own_counter.cu"))
+            .args("-DSTART=3 -DLINKAGE=protected -c -o app.o")
+            .succeeds();
+        assert_eq!(problems(case, "app.o"), ["not-registered hits"]);
+    };
+    compile("");
+    compile(&format!("-Xarch_device {}", case.plugin_flag("libdevshadow.so")));
+    case.devshadow("check app.o")
+        .run()
+        .says("app.o: error: `hits`")
+        .says("help: compile both sides with devshadow");
+}
+
+fn architectures_that_disagree_are_found(case: &Case) {
+    case.write(
+        "app.cu",
+        r#"#include "gpu.h"
+#if __CUDA_ARCH__ == 800 || defined(__gfx1030__)
+__device__ int sized[3];
+#else
+__device__ int sized[2], sometimes;
+#endif
+__device__ int fine;
+__global__ void k() { sized[0] = fine; }
+int main() { return from_symbol<int>(&sized); }
+"#,
+    );
+    let second = format!("--offload-arch={}", case.mode.second_arch());
+    case.bare_clang().arg("-I").arg(case.source("")).arg(&second).args("app.cu -c").succeeds();
+    let mut found = problems(case, "app.o");
+    found.sort();
+    assert_eq!(found, ["missing sometimes", "size-differs sized"]);
+    case.link(&format!("app.o {second}"), "app");
+    assert!(problems(case, "app").contains(&"size-differs sized".into()));
+}
+
+fn a_hidden_symbol_is_found(case: &Case) {
+    case.write(
+        "app.cu",
+        "#include \"gpu.h\"\n__device__ int hits;\n__global__ void k() { ADD(hits, 1); }\n",
+    );
+    let clang = case.bare_clang().arg("-I").arg(case.source(""));
+    let device =
+        clang.clone().args("app.cu --cuda-device-only -S -emit-llvm -o -").succeeds().stdout;
+    for linkage in ["hidden", "internal"] {
+        case.write("device.ll", device.replace("@hits = protected", &format!("@hits = {linkage}")));
+        case.llvm("clang")
+            .args("--target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib device.ll -o device.hsaco")
+            .succeeds();
+        let targets = "-targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a";
+        case.llvm("clang-offload-bundler")
+            .arg(targets)
+            .args("-type=o -input=/dev/null -input=device.hsaco -output=image")
+            .succeeds();
+        clang
+            .clone()
+            .args("app.cu --cuda-host-only -c -Xclang -fcuda-include-gpubinary -Xclang image")
+            .succeeds();
+        assert_eq!(problems(case, "app.o"), ["not-exported hits"]);
+    }
+}
+
+fn kinds_and_device_files_are_listed(case: &Case) {
+    let outputs = [
+        ("-c", "host.o"),
+        ("-flto -c", "host.bc"),
+        ("--cuda-device-only -c", "image"),
+        ("--cuda-device-only -S -emit-llvm", "device.ll"),
+    ];
+    let ptx = (case.mode.language == Cuda).then_some(("--cuda-device-only -S", "device.ptx"));
+    for (flags, file) in outputs.into_iter().chain(ptx) {
+        case.clang()
+            .arg(case.source("kinds_linked.cu"))
+            .args("-DPART=1")
+            .args(flags)
+            .arg("-o")
+            .arg(file)
+            .succeeds();
+        let facts = |name| {
+            let row = row(case, file, name);
+            assert_eq!(
+                row["architectures"][0].as_str().unwrap().replace("compute", "sm"),
+                case.mode.arch()
+            );
+            json!([row["kind"], row["size"], row["shadow"]])
+        };
+        let shadow = if file.starts_with("host") { "yes" } else { "unknown" };
+        assert_eq!(
+            [facts("own"), facts("watched")],
+            [json!(["managed", 4, shadow]), json!(["pinned", 8, shadow])],
+            "{file}"
+        );
+    }
+    case.write("notes.txt", "not for us");
+    case.devshadow("inspect .").succeeds().says("./host.o:").says("_ZL3own");
+    assert_eq!(problems(case, "."), [""; 0]);
+}
+
+fn bad_input_is_named(case: &Case) {
+    case.compile("round_trip.cu", "good.o", "");
+    let object = case.read("good.o");
+    case.write("cut.o", &object[..object.len() / 2]);
+    case.write("notes.txt", "not for us");
+    // A fat binary whose one entry claims to hold a terabyte.
+    let mut bomb =
+        [&0xBA55_ED50_u32.to_le_bytes()[..], &[1, 0, 16, 0], &72_u64.to_le_bytes(), &[0; 72]]
+            .concat();
+    for (offset, value) in [(0, 2), (4, 64), (8, 8), (16, 8), (40, 0x8000), (56, 1_u64 << 40)] {
+        bomb[16 + offset..][..8].copy_from_slice(&value.to_le_bytes());
+    }
+    case.write("bomb.fatbin", bomb);
+    for command in ["inspect", "check"] {
+        let capped = case
+            .devshadow(command)
+            .args("cut.o notes.txt absent bomb.fatbin good.o")
+            .through(case.cmd("prlimit").args("--data=1000000000 --cpu=5"));
+        let output = capped
+            .run()
+            .exits(1)
+            .says("cut.o: error")
+            .says("notes.txt: error: this is not IR")
+            .says("absent: error");
+        output.says("bomb.fatbin: error").says("past the limit").says(if command == "check" {
+            "no problem found in 1 file"
+        } else {
+            "good.o:"
+        });
+    }
+    case.devshadow("check good.o --arch 90").run().exits(2).says("sm_90");
+}

@@ -1,0 +1,23 @@
+//! End-to-end tests. Run them with `scripts/test`, or `scripts/test-gpu`.
+
+mod builds;
+mod coverage;
+mod exposure;
+mod inspection;
+mod kinds;
+mod modes;
+mod rewrite;
+mod runtime;
+
+fn main() {
+    let mut suite = harness::Suite::default();
+    exposure::add(&mut suite);
+    modes::add(&mut suite);
+    rewrite::add(&mut suite);
+    inspection::add(&mut suite);
+    builds::add(&mut suite);
+    runtime::add(&mut suite);
+    kinds::add(&mut suite);
+    coverage::add(&mut suite);
+    suite.run()
+}
