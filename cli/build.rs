@@ -76,6 +76,7 @@ fn cargo(target: &Path, arguments: &[&str]) {
         .current_dir("..")
         .env("CARGO_TARGET_DIR", target)
         .env("LLVM_CONFIG", variable("DEP_DEVSHADOW_LLVM_CONFIG"))
+        .env("DEVSHADOW_BUILT_SHIM", variable("DEP_DEVSHADOW_LLVM_SHIM"))
         // These are meant for the outer build: clippy, or a build for another folder or target.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env_remove("CARGO_BUILD_BUILD_DIR")

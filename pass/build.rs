@@ -20,16 +20,16 @@ fn main() {
     });
     let ask = |flag| ask(&config, flag).expect("llvm-config answered before");
 
-    cc::Build::new()
-        .cpp(true)
-        .std("c++17")
-        .files(SHIM)
-        .flags(["-isystem", &ask("--includedir"), "-fno-exceptions", "-fno-rtti"])
-        .define("NDEBUG", None)
-        .define("LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING", "1")
-        .opt_level(1)
-        .debug(false)
-        .compile("devshadow_shim");
+    // The command's build script builds this crate again, and the shim is most of the work.
+    println!("cargo::rerun-if-env-changed=DEVSHADOW_BUILT_SHIM");
+    if let Ok(folder) = env::var("DEVSHADOW_BUILT_SHIM") {
+        println!("cargo::rustc-link-search=native={folder}");
+        println!("cargo::rustc-link-lib=static=devshadow_shim");
+        println!("cargo::rustc-link-lib=stdc++");
+    } else {
+        compile_shim(&ask("--includedir"));
+        println!("cargo::metadata=shim={}", env::var("OUT_DIR").expect("cargo sets it"));
+    }
 
     println!("cargo::rustc-env=DEVSHADOW_LLVM_MAJOR={major}");
     println!("cargo::metadata=config={}/llvm-config", ask("--bindir"));
@@ -37,6 +37,19 @@ fn main() {
     println!("cargo::metadata=libs={}", ask("--libs"));
     // Another major lacks some of our symbols; binding lazily lets the version check speak first.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,lazy");
+}
+
+fn compile_shim(headers: &str) {
+    cc::Build::new()
+        .cpp(true)
+        .std("c++17")
+        .files(SHIM)
+        .flags(["-isystem", headers, "-fno-exceptions", "-fno-rtti"])
+        .define("NDEBUG", None)
+        .define("LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING", "1")
+        .opt_level(1)
+        .debug(false)
+        .compile("devshadow_shim");
 }
 
 fn find_llvm() -> Result<(PathBuf, u32), String> {

@@ -19,7 +19,8 @@ pub fn redirect(
     kind: Kind,
     address: impl FnMut(Value) -> Value,
 ) -> Result<()> {
-    let mut rewriter = Rewriter { variable, dependent: HashSet::from([*variable]), address };
+    let mut rewriter =
+        Rewriter { variable, dependent: HashSet::from([*variable]), address, casts: Vec::new() };
     let (mut instructions, mut tables) = (Vec::new(), Vec::new());
     let mut seen = HashSet::new();
     let mut pending = variable.live_users();
@@ -46,6 +47,9 @@ pub fn redirect(
     for instruction in instructions {
         rewriter.rewrite(instruction);
     }
+    if !rewriter.casts.into_iter().all(Value::read_past_cast) {
+        fail!("the address of {kind} variable `{}` is in a constant table whose own address is taken", name.readable(); "assign that element in a statement of its own");
+    }
     // A table can hold another's address, and must go first if so.
     while let Some(unused) = tables.iter().position(|table| table.live_users().is_empty()) {
         tables.swap_remove(unused).erase();
@@ -65,6 +69,8 @@ struct Rewriter<F> {
     /// The variable, and the constants that contain its address.
     dependent: HashSet<Value>,
     address: F,
+    /// From the stack to a table's address space, which no GPU can do; they must not stay.
+    casts: Vec<Value>,
 }
 
 impl<F: FnMut(Value) -> Value> Rewriter<F> {
@@ -101,7 +107,12 @@ impl<F: FnMut(Value) -> Value> Rewriter<F> {
                 constant.operands().into_iter().map(|part| self.compute(part, at, computed));
             let parts: Vec<_> = parts.collect();
             match constant.as_global() {
-                Some(table) => copy_to_stack(table, parts[0], at),
+                Some(table) => {
+                    let copy = copy_to_stack(table, parts[0], at);
+                    let cast = Builder::before(at).cast_pointer(copy, table.ty());
+                    self.casts.extend((cast != copy).then_some(cast));
+                    cast
+                }
                 None => Builder::before(at).recompute(constant, &parts),
             }
         };
@@ -115,5 +126,5 @@ fn copy_to_stack(table: Global, contents: Value, at: Value) -> Value {
     let copy = entry.alloca(table.value_type(), table.alignment().max(16));
     let here = Builder::before(at);
     here.store(contents, copy);
-    here.cast_pointer(copy, table.ty())
+    here.cast_pointer(copy, table.module().ptr())
 }

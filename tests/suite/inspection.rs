@@ -127,8 +127,11 @@ int main() { return from_symbol<int>(&sized); }
     let mut found = problems(case, "app.o");
     found.sort();
     assert_eq!(found, ["missing sometimes", "size-differs sized"]);
-    case.link(&format!("app.o {second}"), "app");
-    assert!(problems(case, "app").contains(&"size-differs sized".into()));
+    // The harness gives NVIDIA's device link one architecture.
+    if !(case.mode.language == Cuda && case.mode.rdc && !case.mode.new_driver) {
+        case.link(&format!("app.o {second}"), "app");
+        assert!(problems(case, "app").contains(&"size-differs sized".into()));
+    }
 }
 
 fn a_hidden_symbol_is_found(case: &Case) {

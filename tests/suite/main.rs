@@ -1,11 +1,14 @@
 //! End-to-end tests. Run them with `scripts/test`, or `scripts/test-gpu`.
 
 mod builds;
+mod compatibility;
 mod coverage;
+mod documentation;
 mod exposure;
 mod inspection;
 mod kinds;
 mod modes;
+mod properties;
 mod rewrite;
 mod runtime;
 
@@ -19,5 +22,8 @@ fn main() {
     runtime::add(&mut suite);
     kinds::add(&mut suite);
     coverage::add(&mut suite);
+    properties::add(&mut suite);
+    compatibility::add(&mut suite);
+    documentation::add(&mut suite);
     suite.run()
 }

@@ -5,11 +5,16 @@ use harness::{Case, Cuda, Hip, Mode, Suite, Tested};
 /// A name, the flags for compiling and for linking, and where clang itself accepts them.
 type Variation = (&'static str, &'static str, fn(Mode) -> bool);
 
-const VARIATIONS: [Variation; 11] = [
+const VARIATIONS: [Variation; 12] = [
+    ("address_sanitizer", "-Xarch_host -fsanitize=address", |mode| mode.is_usual()),
     ("debug", "-g -O0", |_| true),
     ("lto", "-flto -fuse-ld=lld", |mode| mode.new_driver || !mode.rdc),
     ("thin_lto", "-flto=thin -fuse-ld=lld", |mode| !mode.rdc),
-    ("offload_lto", "-foffload-lto", |mode| mode.language == Hip || mode.rdc && mode.new_driver),
+    // On its own, clang 22 links device bitcode to a PTX version that CUDA 12.6 lacks.
+    ("offload_lto", "-foffload-lto", |mode| {
+        mode.language == Hip
+            || mode.rdc && mode.new_driver && (mode.llvm < 22 || mode.cuda == "13.0")
+    }),
     ("fat_lto", "-flto -ffat-lto-objects -fuse-ld=lld", |mode| mode.llvm >= 18),
     ("compress", "--offload-compress", |mode| {
         mode.llvm >= 20 || mode.llvm >= 18 && !mode.new_driver
@@ -35,7 +40,7 @@ pub fn add(suite: &mut Suite) {
         let applies = move |mode: Mode| {
             mode.is_distinct()
                 && is_accepted(mode)
-                && (mode.cuda == "12.6" || name.starts_with("compress"))
+                && (mode.cuda == "12.6" || name.starts_with("compress") || name == "offload_lto")
         };
         suite.anywhere(&format!("modes::{name}"), applies, move |case| round_trip(case, flags));
     }
@@ -73,7 +78,10 @@ pub fn add(suite: &mut Suite) {
 
 fn round_trip(case: &Case, flags: &str) -> Tested {
     case.compile("round_trip.cu", "app.o", flags);
-    case.link_and_pass(&format!("app.o {flags}"))
+    case.link_and_pass(&format!(
+        "app.o {}",
+        flags.replace("-Xarch_host", "-fno-gpu-sanitize -nogpuinc")
+    ))
 }
 
 fn compile_counters(case: &Case, starts: &[u32], flags: &str) {
@@ -107,7 +115,12 @@ fn works_from_an_archive(case: &Case) -> Tested {
     compile_counters(case, &[3, 5], "");
     case.build(case.cmd("ar").args("rc libcounters.a 5.o"));
     case.compile("own_counters_main.cpp", "main.o", "");
-    case.link_and_pass("main.o 3.o libcounters.a")
+    // Clang 16 looks for HIP device code only in archives that `-l` names.
+    case.link_and_pass(if case.mode.language == Hip {
+        "main.o 3.o -L. -lcounters"
+    } else {
+        "main.o 3.o libcounters.a"
+    })
 }
 
 fn no_library_interposes_on_another(case: &Case) -> Tested {

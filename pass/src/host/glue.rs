@@ -8,7 +8,6 @@ use devshadow_formats::manifest::Language;
 
 use super::entries;
 use crate::llvm::{Builder, Global, Linkage, Module, Value};
-use crate::session::Context;
 use crate::special_arrays;
 use crate::target::Dialect;
 
@@ -32,13 +31,6 @@ pub enum Style {
 }
 
 impl Glue {
-    pub fn find(cx: &Context) -> Option<Self> {
-        let mut glue = Self::in_module(cx.module)?;
-        // Without its image, a whole-program HIP unit looks like a relocatable one.
-        glue.relocatable &= cx.job.is_relocatable() != Some(false);
-        Some(glue)
-    }
-
     pub fn in_module(module: Module) -> Option<Self> {
         for language in [Language::Cuda, Language::Hip] {
             if let Some(constructor) =

@@ -31,6 +31,8 @@ pub struct Host {
     /// Nothing if there is nothing to register, or an earlier run has registered it.
     manifest: Option<Manifest>,
     profile: Option<HostProfile>,
+    /// Found before a sanitizer has changed the globals that tell.
+    is_relocatable: bool,
 }
 
 impl Host {
@@ -44,7 +46,11 @@ impl Host {
         if let Some((_, earlier)) = registered.first() {
             manifest.take().map_or(Ok(()), |manifest| check_same(earlier, &manifest))?;
         }
-        let host = Self { manifest, profile: None };
+        // Without its image, a whole-program HIP unit looks like a relocatable one.
+        let is_relocatable = manifest.is_some()
+            && cx.job.is_relocatable() != Some(false)
+            && Glue::in_module(cx.module).is_some_and(|glue| glue.relocatable);
+        let host = Self { manifest, profile: None, is_relocatable };
         host.prepare(cx.module)?;
         Ok(host)
     }
@@ -66,10 +72,12 @@ impl Host {
         if manifest.profile.is_some() && self.profile.is_none() {
             fail!("the device code has profile counters, but the host code is not being profiled"; "compile with the flags of `devshadow flags --coverage`");
         }
-        let Some(glue) = Glue::find(cx)
-            .map_or_else(|| create::for_manifest(cx, &manifest), |glue| Ok(Some(glue)))?
-        else {
-            return Ok(());
+        let glue = match Glue::in_module(cx.module) {
+            Some(glue) => Glue { relocatable: self.is_relocatable, ..glue },
+            None => match create::for_manifest(cx, &manifest)? {
+                Some(glue) => glue,
+                None => return Ok(()),
+            },
         };
         if glue.language != manifest.language {
             fail!("the manifest is for {}, but the host module is {}", manifest.language, glue.language; "give it the manifest of its own device module");

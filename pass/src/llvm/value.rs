@@ -70,7 +70,9 @@ impl Value {
 
     /// The text that a pointer to a constant string points at.
     pub fn pointed_text(self) -> Option<Name> {
-        let bytes = self.without_casts().as_global()?.initializer()?.as_bytes()?;
+        let contents = self.without_casts().as_global()?.initializer()?;
+        // AddressSanitizer wraps it in a struct with its padding.
+        let bytes = contents.as_bytes().or_else(|| contents.element(0)?.as_bytes())?;
         Some(bytes.strip_suffix(&[0]).unwrap_or(&bytes).into())
     }
 
@@ -170,6 +172,13 @@ impl Value {
     pub fn erase_instruction(self) {
         assert!(self.is_instruction() && self.users().is_empty());
         unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
+    /// Makes the reads through an `addrspacecast` use its operand, and erases it.
+    /// Returns false if the pointer is used in some other way.
+    pub fn read_past_cast(self) -> bool {
+        assert!(self.is(LLVMIsAAddrSpaceCastInst));
+        unsafe { ffi::devshadow_read_past_cast(self.0) }
     }
 
     /// Turns stack slots of one function into SSA values.

@@ -6,7 +6,8 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/Dominators.h"
-#include "llvm/IR/Instructions.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
@@ -76,6 +77,32 @@ bool writeBytes(const DataLayout &Layout, const Constant *C, uint8_t *Out) {
   return true;
 }
 
+// A pointer's address space is part of its type, so what is computed from it must be made anew.
+bool moveReads(Instruction *From, Value *To) {
+  while (!From->use_empty()) {
+    auto *User = cast<Instruction>(From->user_back());
+    IRBuilder<> B(User);
+    if (isa<LoadInst>(User)) {
+      User->setOperand(0, To);
+    } else if (auto *Copy = dyn_cast<MemCpyInst>(User)) {
+      B.CreateMemCpy(Copy->getRawDest(), Copy->getDestAlign(), To,
+                     Copy->getSourceAlign(), Copy->getLength());
+      Copy->eraseFromParent();
+    } else if (auto *Step = dyn_cast<GetElementPtrInst>(User)) {
+      SmallVector<Value *> Indices(Step->indices());
+      if (!moveReads(Step, B.CreateGEP(Step->getSourceElementType(), To, Indices)))
+        return false;
+    } else if (isa<AddrSpaceCastInst>(User) && User->getType() == To->getType()) {
+      User->replaceAllUsesWith(To);
+      User->eraseFromParent();
+    } else {
+      return false;
+    }
+  }
+  From->eraseFromParent();
+  return true;
+}
+
 } // namespace
 
 extern "C" {
@@ -131,6 +158,10 @@ bool devshadow_is_atomic_add(Value *V) {
 
 Instruction *devshadow_expression_as_instruction(ConstantExpr *Expression) {
   return Expression->getAsInstruction();
+}
+
+bool devshadow_read_past_cast(AddrSpaceCastInst *Cast) {
+  return moveReads(Cast, Cast->getPointerOperand());
 }
 
 void devshadow_drop_dead_users(Constant *C) { C->removeDeadConstantUsers(); }

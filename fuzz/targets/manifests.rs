@@ -1,0 +1,21 @@
+//! Manifests as JSON and as records, and the coverage data that they carry.
+#![no_main]
+
+use devshadow_formats::manifest::Manifest;
+use devshadow_formats::mapping::Mapping;
+use devshadow_formats::profile::FileTable;
+use devshadow_formats::record;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    _ = record::decode_all(bytes);
+    _ = FileTable(bytes.to_vec()).names();
+    if let Ok(mapping) = Mapping::decode(bytes) {
+        let count = mapping.regions.len();
+        assert_eq!(Mapping::decode(&mapping.encode()).unwrap().regions.len(), count);
+    }
+    if let Ok(manifest) = Manifest::from_json(bytes) {
+        manifest.variables.iter().for_each(|variable| _ = variable.name.readable());
+        _ = manifest.profile.as_ref().map(|profile| profile.slots_size());
+        assert_eq!(record::decode_all(&record::encode(&manifest).unwrap()).unwrap(), [manifest]);
+    }
+});
