@@ -68,7 +68,8 @@ need_llvm() {
     need_apt "clang-$n" "clang-tools-$n" "lld-$n" "llvm-$n-dev" "llvm-$n-tools" "libclang-rt-$n-dev"
     ln -sfn "/usr/lib/llvm-$n" "$TOOLCHAIN/llvm-$n"
   else
-    need_conda "llvm-$n" {clangxx,clang-tools,llvmdev,lld,compiler-rt}="$n"
+    # Clang's CUDA headers cannot parse a C++ library that is much newer than they are.
+    need_conda "llvm-$n" {clangxx,clang-tools,llvmdev,lld,compiler-rt}="$n" {libstdcxx,libgcc}-devel_linux-64=12
     ln -sfn "conda/llvm-$n" "$TOOLCHAIN/llvm-$n"
   fi
 }

@@ -1,7 +1,7 @@
-; RUN: %opt %nvptx -passes=devshadow %s -o %t.ll && FileCheck %s --check-prefixes=CHECK,CUDA < %t.ll
+; RUN: %opt %nvptx -passes=devshadow < %s -o %t.ll && FileCheck %s --check-prefixes=CHECK,CUDA < %t.ll
 ; RUN: llc -mcpu=sm_90 -mattr=+ptx78 %t.ll -o - | FileCheck %s --check-prefix=PTX
-; RUN: %opt %amdgpu -passes=devshadow %s -o %t.ll && FileCheck %s --check-prefixes=CHECK,HIP < %t.ll
-; RUN: %opt -passes='devshadow<managed=*>' %t.ll | env diff -I ModuleID %t.ll -
+; RUN: %opt %amdgpu -passes=devshadow < %s -o %t.ll && FileCheck %s --check-prefixes=CHECK,HIP < %t.ll
+; RUN: %opt -passes='devshadow<managed=*>' < %t.ll | diff %t.ll -
 
 ; CHECK-NOT: [1000 x i32] zeroinitializer
 ; CUDA-DAG: @m = dso_local addrspace(1) externally_initialized global i32 7

@@ -1,12 +1,12 @@
 ; Local linkage means one copy for each unit; other linkage one for each image.
-; RUN: %opt %nvptx -passes='devshadow<cuid=u_1>' %s -o %t.ll
+; RUN: %opt %nvptx -passes='devshadow<cuid=u_1>' < %s -o %t.ll
 ; RUN: FileCheck %s --check-prefixes=CHECK,CUDA --implicit-check-not=devshadow.protected < %t.ll
 ; RUN: llc -mcpu=sm_90 -mattr=+ptx78 %t.ll -o %t.ptx && ptxas -arch=sm_90 %t.ptx -o %t.cubin
 ; RUN: %opt %amdgpu -passes='devshadow<cuid=u_1>' %s | FileCheck %s --check-prefixes=CHECK,HIP
 
 ; A second run changes nothing, whatever its CUID.
-; RUN: %opt %nvptx -passes='devshadow<cuid=u_1>,devshadow<cuid=other>' %s | diff %t.ll -
-; RUN: %opt -passes=devshadow %t.ll | env diff -I ModuleID %t.ll -
+; RUN: %opt %nvptx -passes='devshadow<cuid=u_1>,devshadow<cuid=other>' < %s | diff %t.ll -
+; RUN: %opt -passes=devshadow < %t.ll | diff %t.ll -
 
 $group = comdat any
 

@@ -1,12 +1,12 @@
 ; What becomes of each host global that has a device variable's name.
-; RUN: %opt -passes='devshadow<manifest=%inputs/manifest.json>' %s -o %t.ll 2>%t.err
+; RUN: %opt -passes='devshadow<manifest=%inputs/manifest.json>' < %s -o %t.ll 2>%t.err
 ; RUN: FileCheck %s --implicit-check-not="hidden alias" --implicit-check-not='call {{.*}}@__cudaRegisterFatBinary(' < %t.ll
 ; RUN: FileCheck %s --check-prefix=WARN --implicit-check-not=warning < %t.err
-; RUN: %opt -passes='devshadow<manifest=%inputs/manifest.json>' %t.ll | env diff -I ModuleID %t.ll -
+; RUN: %opt -passes='devshadow<manifest=%inputs/manifest.json>' < %t.ll | diff %t.ll -
 
 ; A manifest saved with a byte order mark and CRLF is the same manifest.
 ; RUN: sed -e '1s/^/\xef\xbb\xbf/' -e 's/$/\r/' %inputs/manifest.json > %t.json
-; RUN: %opt -passes='devshadow<manifest=%t.json>' %s | diff %t.ll -
+; RUN: %opt -passes='devshadow<manifest=%t.json>' < %s | diff %t.ll -
 
 target triple = "x86_64-unknown-linux-gnu"
 

@@ -41,7 +41,7 @@ pub fn substitute_external(old: Global, new: Value) {
     }
 }
 
-pub fn kept_alive(module: Module) -> HashSet<Value> {
+fn kept_alive(module: Module) -> HashSet<Value> {
     let listed = USED_LISTS.into_iter().flat_map(|list| elements(module, list));
     listed.map(Value::without_casts).collect()
 }

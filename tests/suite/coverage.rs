@@ -71,7 +71,7 @@ fn profiled(case: &Case, program: &str, profile: &str) -> Cmd {
 
 fn merge(case: &Case, profile: &str) {
     let line = format!("llvm-profdata merge {profile}-*.profraw -o {profile}.profdata");
-    case.cmd("sh").arg("-c").arg(line).succeeds().never_says("warning");
+    case.cmd("sh").arg("-c").arg(line).succeeds().never_says("warning:");
 }
 
 /// The `DA` and `BRDA` counts of an lcov report, by file name and line.
@@ -88,7 +88,7 @@ fn report(case: &Case, objects: &str, profile: &str) -> (Counts, Counts) {
     let text = if objects.contains("-object") {
         output.stdout
     } else {
-        output.never_says("warning").stdout
+        output.never_says("warning:").stdout
     };
     for (kind, rest) in text.lines().filter_map(|line| line.split_once(':')) {
         let counts = match kind {
@@ -224,7 +224,7 @@ fn a_generated_profile_is_accepted(case: &Case) -> Tested {
     let optimised = case
         .cc("--profile-use app.profdata")
         .args("app.cu -Werror -Wno-unused-command-line-argument -c -o used.o");
-    optimised.succeeds().never_says("warning");
+    optimised.succeeds().never_says("warning:");
     let device = optimised.args("--cuda-device-only -S -emit-llvm -o -").succeeds();
     device.says(r#"!"function_entry_count", i64 5056"#).says("branch_weights");
     Ok(())

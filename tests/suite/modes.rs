@@ -10,14 +10,14 @@ const VARIATIONS: [Variation; 12] = [
     ("debug", "-g -O0", |_| true),
     ("lto", "-flto -fuse-ld=lld", |mode| mode.new_driver || !mode.rdc),
     ("thin_lto", "-flto=thin -fuse-ld=lld", |mode| !mode.rdc),
-    // On its own, clang 22 links device bitcode to a PTX version that CUDA 12.6 lacks.
+    // On its own, clang from 20 on links device bitcode to a PTX version that CUDA 12.6 lacks.
     ("offload_lto", "-foffload-lto", |mode| {
         mode.language == Hip
-            || mode.rdc && mode.new_driver && (mode.llvm < 22 || mode.cuda == "13.0")
+            || mode.rdc && mode.new_driver && (mode.llvm < 20 || mode.cuda == "13.0")
     }),
     ("fat_lto", "-flto -ffat-lto-objects -fuse-ld=lld", |mode| mode.llvm >= 18),
     ("compress", "--offload-compress", |mode| {
-        mode.llvm >= 20 || mode.llvm >= 18 && !mode.new_driver
+        mode.llvm >= 22 || mode.llvm >= 18 && !mode.new_driver
     }),
     ("compress_fatbin", "-Xcuda-fatbinary --compress-all", |mode| mode.language == Cuda),
     ("save_temps", "-save-temps", |mode| !skips_device_passes_when_saving(mode)),

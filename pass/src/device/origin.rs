@@ -4,14 +4,14 @@
 //! emit mangled ones. So we watch when each appears. Only what is already there
 //! in IR of unknown age is judged by its looks.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
 
-use crate::llvm::{Global, Linkage, Module, Value};
+use crate::llvm::{Global, Linkage, Module};
+use crate::names;
 use crate::target::{CONSTANT_SPACE, Dialect, GLOBAL_SPACE};
-use crate::{names, special_arrays};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -70,7 +70,6 @@ pub struct Origins {
 
 impl Origins {
     pub fn at_start(module: Module, language: Language, from_source: bool) -> Self {
-        let kept_alive = special_arrays::kept_alive(module);
         let judge = |variable: Global| {
             let name = variable.name();
             let origin = if is_compilers_name(&name) || is_half_of_hip_managed(variable, &name) {
@@ -78,7 +77,7 @@ impl Origins {
             } else if from_source {
                 Origin::Source
             } else {
-                by_looks(variable, &name, language, &kept_alive)
+                by_looks(variable, &name, language)
             };
             (name, origin)
         };
@@ -125,19 +124,14 @@ pub fn is_half_of_hip_managed(variable: Global, name: &Name) -> bool {
     is_clangs(variable) && variable.module().variable(other).is_some_and(is_clangs)
 }
 
-fn by_looks(
-    variable: Global,
-    name: &Name,
-    language: Language,
-    kept_alive: &HashSet<Value>,
-) -> Origin {
+fn by_looks(variable: Global, name: &Name, language: Language) -> Origin {
     let linkage = variable.linkage();
     if names::is_function_static(name) || linkage.is_local() && names::is_mangled(name) {
         return Origin::Source;
     }
     let survives = match linkage {
         Linkage::External | Linkage::Weak | Linkage::WeakOdr => true,
-        Linkage::LinkOnceOdr => kept_alive.contains(&variable),
+        Linkage::LinkOnceOdr => !variable.users().is_empty(),
         _ => false,
     };
     let like_clangs = survives
