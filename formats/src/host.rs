@@ -137,8 +137,10 @@ pub fn is_archive(bytes: &[u8]) -> bool {
     bytes.starts_with(&object::archive::MAGIC) || bytes.starts_with(&object::archive::THIN_MAGIC)
 }
 
-/// Each member's name and bytes. A thin archive holds no bytes: the name is a path.
-pub fn members(bytes: &[u8]) -> Result<Vec<(Name, Option<&[u8]>)>> {
+/// A name and its bytes. A thin archive holds no bytes: the name is a path.
+pub type Member<'a> = (Name, Option<&'a [u8]>);
+
+pub fn members(bytes: &[u8]) -> Result<Vec<Member<'_>>> {
     let corrupt = |error| Error::corrupt("archive", error);
     let archive = object::read::archive::ArchiveFile::parse(bytes).map_err(corrupt)?;
     let mut members = Vec::new();

@@ -52,7 +52,7 @@ fn cmake_builds_from_the_archive(case: &Case) -> Tested {
         .cmd("cmake")
         .args("-S projects/cmake -B out -DCMAKE_CUDA_ARCHITECTURES=90 -DCMAKE_CUDA_FLAGS=-Wno-unknown-cuda-version")
         .arg(define("CMAKE_PREFIX_PATH", &case.folder.join("odd place")))
-        .arg(define("CMAKE_CUDA_COMPILER", &case.llvm("clang++").words()[0].as_ref()))
+        .arg(define("CMAKE_CUDA_COMPILER", case.llvm("clang++").words()[0].as_ref()))
         .arg(define("CUDAToolkit_ROOT", &case.cuda()))
         .arg(format!("-DBLOCK_COUNTER={}", passes.join(";")))
         .arg(if is_stand_in { define("GPU_RUNTIME", &root().join("build/libstand_in.so")) } else { "-DGPU_RUNTIME=".into() })

@@ -27,7 +27,7 @@ const VARIATIONS: [Variation; 12] = [
 ];
 
 fn skips_device_passes_when_saving(mode: Mode) -> bool {
-    mode.language == Hip && mode.rdc && mode.new_driver && mode.llvm >= 20
+    mode.language == Hip && mode.rdc && mode.new_driver && mode.llvm >= 22
 }
 
 pub fn add(suite: &mut Suite) {

@@ -130,6 +130,7 @@ impl Device {
         manifest: &mut Manifest,
     ) -> Result<()> {
         let module = cx.module;
+        module.ensure_layout();
         if self.language == Language::Cuda {
             ptx::check_initializers(module, choices)?;
         }

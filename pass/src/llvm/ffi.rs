@@ -100,6 +100,7 @@ unsafe extern "C" {
         error: Sink,
     ) -> LLVMModuleRef;
     pub fn devshadow_link_text(into: LLVMModuleRef, text: Bytes, error: Sink) -> bool;
+    pub fn devshadow_ensure_layout(module: LLVMModuleRef, triple: Bytes);
     pub fn devshadow_verify(module: LLVMModuleRef, error: Sink) -> bool;
     pub fn devshadow_write(module: LLVMModuleRef, as_text: bool, out: Sink);
 

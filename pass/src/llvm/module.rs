@@ -22,6 +22,11 @@ impl Module {
         unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy().into_owned()
     }
 
+    /// Gives a module with no data layout its target's, so that sizes are those of the image.
+    pub fn ensure_layout(self) {
+        unsafe { ffi::devshadow_ensure_layout(self.0, Bytes::new(&self.triple())) }
+    }
+
     pub fn source_name(self) -> Name {
         unsafe { Bytes::from_getter(|size| LLVMGetSourceFileName(self.0, size)).or_empty() }.into()
     }

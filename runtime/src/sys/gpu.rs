@@ -74,8 +74,8 @@ impl<'a> Gpu<'a> {
         }
         let text = status!(self.get_error_string(status))?;
         // SAFETY: the runtime returns a static string.
-        let text =
-            if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }.to_string_lossy();
+        let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
+        let text = text.unwrap_or_default().to_string_lossy();
         _ = status!(self.get_last_error());
         Err(Error::new(Status::Gpu, format!("{text} ({} error {status})", self.language)))
     }

@@ -117,6 +117,12 @@ bool devshadow_link_text(Module *Into, Bytes Text, RustVec *Error) {
   return Parsed && !Linker::linkModules(*Into, std::move(M));
 }
 
+// `opt` leaves a missing layout missing before LLVM 18, though `llc` will use the target's.
+void devshadow_ensure_layout(Module *M, Bytes Triple) {
+  if (auto Layout = layoutOfTarget(Triple, M->getDataLayoutStr()))
+    M->setDataLayout(*Layout);
+}
+
 bool devshadow_verify(Module *M, RustVec *Error) {
   VecStream Out(Error);
   return !verifyModule(*M, &Out);
