@@ -4,7 +4,7 @@
 
 // REDEFINE: %{flags} = -O2 -g -c
 // RUN: %{same}
-// REDEFINE: %{flags} = -x c++ -O3 -flto -c
+// REDEFINE: %{flags} = -x c++ -O3 -g -flto -c
 // RUN: %{same}
 // REDEFINE: %{flags} = -O1 -fsanitize=address,undefined,fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping -c
 // RUN: %{same}

@@ -278,9 +278,9 @@ fn reports_on_thrust(case: &Case) -> Tested {
     let [own, all, atomic] = programs.map(|program| {
         check_comments(case, program, program, &["thrust.cu"]);
         let (mut lines, _) = report(case, program, program);
-        // Elsewhere blocks spin until others are done, so counts differ from run to run.
+        // Elsewhere blocks spin until others are done, or the grid's size follows register use.
         lines.retain(|(file, _), _| {
-            ["radix_rank", "agent_reduce", "warp_reduce", "histogram", "block_load"]
+            ["radix_rank", "agent_reduce", "block_scan", "block_exchange", "block_load"]
                 .iter()
                 .any(|part| file.contains(part))
         });

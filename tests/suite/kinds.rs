@@ -60,18 +60,25 @@ fn managed_works(case: &Case, flags: &str) -> Tested {
 }
 
 fn prints_what_nvcc_prints(case: &Case) -> Tested {
-    case.build(
-        case.nvcc().args("-std=c++17 -DVENDOR_HEADERS -o nvcc").arg(case.source("managed.cu")),
-    );
-    case.build(
-        case.stock_clang()
-            .through(case.devshadow("cc"))
-            .args("-DVENDOR_HEADERS -c -o app.o")
-            .arg(case.source("managed.cu")),
-    );
-    case.link("app.o", "clang");
-    let [nvcc, clang] = case.run([case.program("nvcc"), case.program("clang")])?;
-    assert_eq!(clang.passed().stdout, nvcc.passed().stdout);
+    const PROGRAMS: [&str; 3] = ["managed", "managed_threads", "managed_list"];
+    for name in PROGRAMS {
+        let (source, flags) = (case.source(&format!("{name}.cu")), "-std=c++17 -DVENDOR_HEADERS");
+        case.build(case.nvcc().args(flags).arg(&source).arg("-o").arg(format!("nvcc-{name}")));
+        case.build(
+            case.stock_clang()
+                .through(case.devshadow("cc"))
+                .args(flags)
+                .arg(source)
+                .args("-c -o app.o"),
+        );
+        case.link("app.o", &format!("clang-{name}"));
+    }
+    let program = |index: usize| {
+        case.program(&format!("{}-{}", ["nvcc", "clang"][index % 2], PROGRAMS[index / 2]))
+    };
+    let outputs =
+        case.run(std::array::from_fn::<_, 6, _>(program))?.map(|output| output.passed().stdout);
+    outputs.chunks(2).for_each(|pair| assert_eq!(pair[0], pair[1]));
     Ok(())
 }
 

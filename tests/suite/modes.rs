@@ -8,7 +8,9 @@ type Variation = (&'static str, &'static str, fn(Mode) -> bool);
 const VARIATIONS: [Variation; 12] = [
     ("address_sanitizer", "-Xarch_host -fsanitize=address", |mode| mode.is_usual()),
     ("debug", "-g -O0", |_| true),
-    ("lto", "-flto -fuse-ld=lld", |mode| mode.new_driver || !mode.rdc),
+    ("lto", "-flto -fuse-ld=lld", |mode| {
+        mode.new_driver || !mode.rdc || mode.language == Hip && mode.llvm < 19
+    }),
     ("thin_lto", "-flto=thin -fuse-ld=lld", |mode| !mode.rdc),
     // On its own, clang from 20 on links device bitcode to a PTX version that CUDA 12.6 lacks.
     ("offload_lto", "-foffload-lto", |mode| {

@@ -21,20 +21,29 @@ impl LlvmModulePass for CallCounter {
         if !triple.starts_with("nvptx") && !triple.starts_with("amdgcn") {
             return PreservedAnalyses::All;
         }
-        let (count, builder) = (module.get_context().i64_type(), module.get_context().create_builder());
+        let (count, builder) =
+            (module.get_context().i64_type(), module.get_context().create_builder());
         for function in module.get_functions() {
-            let Some(entry_end) = function.get_first_basic_block().and_then(|entry| entry.get_terminator()) else {
+            let Some(entry_end) =
+                function.get_first_basic_block().and_then(|entry| entry.get_terminator())
+            else {
                 continue;
             };
             let name = format!("calls.{}", function.get_name().to_string_lossy());
-            let calls = module.add_global(count, Some(AddressSpace::from(GLOBAL_ADDRESS_SPACE)), &name);
+            let calls =
+                module.add_global(count, Some(AddressSpace::from(GLOBAL_ADDRESS_SPACE)), &name);
             calls.set_linkage(Linkage::Internal);
             calls.set_initializer(&count.const_zero());
 
             builder.position_before(&entry_end);
             let one = count.const_int(1, false);
             builder
-                .build_atomicrmw(AtomicRMWBinOp::Add, calls.as_pointer_value(), one, AtomicOrdering::Monotonic)
+                .build_atomicrmw(
+                    AtomicRMWBinOp::Add,
+                    calls.as_pointer_value(),
+                    one,
+                    AtomicOrdering::Monotonic,
+                )
                 .expect("the builder is in place, and the type is an integer");
         }
         PreservedAnalyses::None

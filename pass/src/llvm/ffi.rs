@@ -75,6 +75,7 @@ unsafe extern "C" {
     pub fn devshadow_expression_as_instruction(expression: LLVMValueRef) -> LLVMValueRef;
     pub fn devshadow_read_past_cast(cast: LLVMValueRef) -> bool;
     pub fn devshadow_drop_dead_users(constant: LLVMValueRef);
+    pub fn devshadow_is_metadata_kind(module: LLVMModuleRef, kind: u32, name: Bytes) -> bool;
     pub fn devshadow_is_dso_local(global: LLVMValueRef) -> bool;
     pub fn devshadow_set_dso_local(global: LLVMValueRef);
     pub fn devshadow_comdat_name(global: LLVMValueRef) -> Bytes;

@@ -7,6 +7,7 @@ use devshadow_formats::Name;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMMetadataRef;
 
+use super::ffi::{self, Bytes};
 use super::{Global, Module, Value};
 
 const NVVM_ANNOTATIONS: &CStr = c"nvvm.annotations";
@@ -17,7 +18,10 @@ impl Global {
         let (module, mut count) = (self.module(), 0);
         let entries = unsafe { LLVMGlobalCopyAllMetadata(self.object(), &raw mut count) };
         let found = (0..count as u32)
-            .filter(|&index| unsafe { LLVMValueMetadataEntriesGetKind(entries, index) } == module.metadata_kind(kind))
+            .filter(|&index| unsafe {
+                let number = LLVMValueMetadataEntriesGetKind(entries, index);
+                ffi::devshadow_is_metadata_kind(module.0, number, Bytes::new(kind))
+            })
             .map(|index| unsafe {
                 let node = LLVMValueMetadataEntriesGetMetadata(entries, index);
                 let node = Value(LLVMMetadataAsValue(module.context(), node));

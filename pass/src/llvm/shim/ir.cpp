@@ -166,6 +166,13 @@ bool devshadow_read_past_cast(AddrSpaceCastInst *Cast) {
 
 void devshadow_drop_dead_users(Constant *C) { C->removeDeadConstantUsers(); }
 
+// Asking for a kind's number would register it, and that shows in bitcode.
+bool devshadow_is_metadata_kind(Module *M, unsigned Kind, Bytes Name) {
+  SmallVector<StringRef, 64> Names;
+  M->getMDKindNames(Names);
+  return Names[Kind] == StringRef(Name);
+}
+
 bool devshadow_is_dso_local(GlobalValue *G) { return G->isDSOLocal(); }
 
 void devshadow_set_dso_local(GlobalValue *G) { G->setDSOLocal(true); }
