@@ -9,9 +9,9 @@ use std::collections::HashMap;
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
 
-use crate::llvm::{Global, Linkage, Module};
+use crate::llvm::{Global, Linkage, Module, Visibility};
 use crate::names;
-use crate::target::{CONSTANT_SPACE, Dialect, GLOBAL_SPACE};
+use crate::target::{CONSTANT_SPACE, GLOBAL_SPACE};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -134,11 +134,18 @@ fn by_looks(variable: Global, name: &Name, language: Language) -> Origin {
         Linkage::LinkOnceOdr => !variable.users().is_empty(),
         _ => false,
     };
+    // Clang makes a static external when the host uses it, but does not make it protected.
+    let is_static =
+        names::is_mangled(&name.split_cuid().map_or_else(|| name.clone(), |(name, _)| name));
+    let is_visible = match variable.visibility() {
+        _ if language == Language::Cuda => true,
+        Visibility::Default => is_static,
+        visibility => visibility == Visibility::Protected,
+    };
     let like_clangs = survives
         && variable.is_externally_initialized()
         && [GLOBAL_SPACE, CONSTANT_SPACE].contains(&variable.address_space())
-        && (language == Language::Cuda
-            || variable.visibility() == Dialect::of(language).visibility)
+        && is_visible
         && names::is_legal(name, language);
     if like_clangs { Origin::Unknown } else { Origin::Pass }
 }
