@@ -14,12 +14,6 @@ using namespace llvm;
 // `any_cast` compares the addresses of these tags, so ours must be LLVM's own.
 extern template struct llvm::Any::TypeId<const Module *>;
 
-// This version's headers read a variable that others lack. A data symbol is bound
-// at load time, which would fail before the version check could explain.
-#if LLVM_VERSION_MAJOR == 18
-asm(".weak UseNewDbgInfoFormat");
-#endif
-
 struct Session;
 extern "C" {
 Session *devshadow_session_new();

@@ -18,3 +18,8 @@ inline Bytes borrow(llvm::StringRef Text) { return {Text.data(), Text.size()}; }
 // Appends to a `Vec<u8>` that Rust owns.
 struct RustVec;
 extern "C" void devshadow_append(RustVec *, Bytes);
+
+// Inline code in some versions' headers reads variables that other versions lack. Data
+// is bound at load time, which would fail before the version check could explain.
+asm(".weak UseNewDbgInfoFormat");
+asm(".weak _ZN4llvm11APFloatBase18semPPCDoubleDoubleE");
