@@ -54,7 +54,12 @@ pub fn add(suite: &mut Suite) {
     );
     suite.anywhere("modes::linked", |mode| mode.rdc, units_share_and_export_counters);
     suite.anywhere("modes::statics", Mode::is_distinct, source_statics_are_included_and_repaired);
-    suite.anywhere("modes::archive", Mode::is_distinct, works_from_an_archive);
+    // Clang 16's old driver leaves an archive's relocatable HIP code out of the image.
+    let links_archives = |mode: Mode| {
+        mode.is_distinct()
+            && !(mode.llvm == 16 && mode.language == Hip && mode.rdc && !mode.new_driver)
+    };
+    suite.anywhere("modes::archive", links_archives, works_from_an_archive);
     suite.anywhere("modes::shared_libraries", Mode::is_distinct, no_library_interposes_on_another);
     suite.anywhere(
         "modes::separate_commands",
@@ -117,12 +122,7 @@ fn works_from_an_archive(case: &Case) -> Tested {
     compile_counters(case, &[3, 5], "");
     case.build(case.cmd("ar").args("rc libcounters.a 5.o"));
     case.compile("own_counters_main.cpp", "main.o", "");
-    // Clang 16 looks for HIP device code only in archives that `-l` names.
-    case.link_and_pass(if case.mode.language == Hip {
-        "main.o 3.o -L. -lcounters"
-    } else {
-        "main.o 3.o libcounters.a"
-    })
+    case.link_and_pass("main.o 3.o libcounters.a")
 }
 
 fn no_library_interposes_on_another(case: &Case) -> Tested {
