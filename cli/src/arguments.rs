@@ -1,7 +1,7 @@
 //! The command line. Its doc comments are the help text and the manual page.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -204,35 +204,8 @@ pub fn parse() -> Command {
     let mut words: Vec<_> = std::env::args_os().collect();
     // A compiler gets its response files as they are.
     if words.get(1).is_some_and(|first| first != "cc") {
-        words = expand_response_files(&words);
+        words = devshadow::expand_response_files(words);
     }
     let parsed = Cli::from_arg_matches(&command().get_matches_from(words));
     parsed.unwrap_or_else(|error| error.exit()).command
-}
-
-/// Replaces each `@FILE` by the words in it. As with clang, one that cannot be read stays.
-pub fn expand_response_files(words: &[OsString]) -> Vec<OsString> {
-    fn expand(word: Vec<u8>, files_left: &mut u32, out: &mut Vec<OsString>) {
-        let path =
-            word.strip_prefix(b"@").map(|path| PathBuf::from(std::ffi::OsStr::from_bytes(path)));
-        let text = path
-            .filter(|path| *files_left > 0 && path.is_file())
-            .and_then(|path| std::fs::read(path).ok());
-        let Some(inner) = text.and_then(|text| split_words(&text)) else {
-            return out.push(OsString::from_vec(word));
-        };
-        *files_left -= 1;
-        inner.into_iter().for_each(|word| expand(word, files_left, out));
-    }
-    // A file that names itself must come to an end.
-    let (mut files_left, mut out) = (1000, Vec::new());
-    words.iter().for_each(|word| expand(word.as_bytes().to_vec(), &mut files_left, &mut out));
-    out
-}
-
-fn split_words(text: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    shlex::bytes::split(
-        &text.iter().map(|&byte| if byte == b'\r' { b' ' } else { byte }).collect::<Vec<_>>(),
-    )
 }

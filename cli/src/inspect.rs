@@ -127,32 +127,28 @@ fn list_image(
     let mut rows = BTreeMap::new();
     for (arch, contents) in &image.code {
         let sizes: HashMap<_, _> =
-            contents.variables.iter().map(|symbol| (symbol.name.as_bytes(), symbol.size)).collect();
+            contents.variables.iter().map(|symbol| (&symbol.name, symbol.size)).collect();
         for symbol in
             contents.variables.iter().filter(|symbol| !symbol.name.starts_with("__devshadow_"))
         {
             // HIP's pointer `x` and its `x.managed` are one variable.
-            if symbol
-                .name
-                .as_bytes()
-                .strip_suffix(b".managed")
-                .is_some_and(|pointer| sizes.contains_key(pointer))
-            {
+            if symbol.name.managed_pointer().is_some_and(|pointer| sizes.contains_key(&pointer)) {
                 continue;
             }
-            let managed_size = sizes.get(symbol.name.with_suffix(".managed").as_bytes()).copied();
+            let managed_size = sizes.get(&symbol.name.managed_value()).copied();
             let listed = listed.get(symbol.name.as_bytes()).copied();
             let pinned_size = listed
                 .filter(|(_, variable)| variable.kind == Kind::Pinned)
                 .map(|(_, variable)| variable.size);
             let size = pinned_size.or(managed_size).unwrap_or(symbol.size);
             let row = rows.entry((&symbol.name, size)).or_insert_with(|| {
-                let name = listed
-                    .map(|(_, variable)| variable.name.clone())
-                    .or_else(|| Some(symbol.name.split_cuid()?.0));
+                let name = listed.map_or_else(
+                    || symbol.name.without_cuid(),
+                    |(_, variable)| variable.name.clone(),
+                );
                 Row {
                     file: file.into(),
-                    name: name.as_ref().unwrap_or(&symbol.name).readable(),
+                    name: name.readable(),
                     symbol: symbol.name.clone(),
                     size,
                     kind: match symbol {

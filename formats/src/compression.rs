@@ -11,6 +11,20 @@ pub enum Method {
     Zstd,
 }
 
+/// Compressed bytes, and the size that their header promises.
+#[derive(Clone, Copy, Debug)]
+pub struct Packed<'a> {
+    pub method: Method,
+    pub bytes: &'a [u8],
+    pub size: u64,
+}
+
+impl Packed<'_> {
+    pub fn unpack(self) -> Result<Vec<u8>> {
+        decompress(self.method, self.bytes, self.size)
+    }
+}
+
 const WHAT: &str = "compressed data";
 
 /// An LZ4 length byte stands for at most this many bytes of output.

@@ -47,15 +47,10 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn uleb128(&mut self) -> Result<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.unsigned(1)?;
-            value |= (byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(value);
-            }
-        }
-        Err(Error::corrupt(self.what, "a number is wider than 64 bits"))
+        leb128::read::unsigned(&mut self.rest).map_err(|error| match error {
+            leb128::read::Error::IoError(_) => Error::Truncated(self.what),
+            leb128::read::Error::Overflow => Error::corrupt(self.what, error),
+        })
     }
 }
 

@@ -14,7 +14,7 @@ struct Versioned {
 /// and not as whatever its new fields would trip over.
 pub fn parse<T: DeserializeOwned>(what: &'static str, newest: u32, bytes: &[u8]) -> Result<T> {
     limits::JSON_BYTES.check(bytes.len() as u64)?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = crate::without_bom(bytes);
     let corrupt = |error| Error::corrupt(what, error);
     match serde_json::from_slice(bytes).map_err(corrupt)? {
         Versioned { version: 0 } => Err(Error::corrupt(what, "versions start at 1")),

@@ -107,12 +107,8 @@ impl Mapping {
             line = start.0;
         }
         let mut bytes = self.head;
-        for mut number in numbers {
-            while number >= 0x80 {
-                bytes.push(number as u8 | 0x80);
-                number >>= 7;
-            }
-            bytes.push(number as u8);
+        for number in numbers {
+            leb128::write::unsigned(&mut bytes, number).expect("a vector takes every write");
         }
         [bytes, self.tail].concat()
     }

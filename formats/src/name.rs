@@ -20,6 +20,8 @@ enum Spelling {
 /// back-references can take exponential time.
 const LONGEST_DEMANGLED: usize = 1 << 14;
 
+const MANAGED_SUFFIX: &str = ".managed";
+
 impl Name {
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
@@ -43,6 +45,20 @@ impl Name {
         let (name, cuid) =
             text.rsplit_once(".static.").or_else(|| text.rsplit_once("__static__"))?;
         is_cuid(cuid).then(|| (name.into(), cuid))
+    }
+
+    pub fn without_cuid(&self) -> Self {
+        self.split_cuid().map_or_else(|| self.clone(), |(name, _)| name)
+    }
+
+    /// A HIP managed variable is a pointer `x` and its first value, `x.managed`. This names the value.
+    pub fn managed_value(&self) -> Self {
+        self.with_suffix(MANAGED_SUFFIX)
+    }
+
+    /// The pointer's name, if this is such a value's.
+    pub fn managed_pointer(&self) -> Option<Self> {
+        self.0.strip_suffix(MANAGED_SUFFIX.as_bytes()).map(Self::from)
     }
 
     /// The name as C++ source spells it, if all of it is a mangled name.

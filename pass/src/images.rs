@@ -1,5 +1,7 @@
 //! Reading a device image of any format, bitcode included.
 
+use std::collections::HashSet;
+
 use devshadow_formats::image::{self, Contents, Symbol};
 use devshadow_formats::manifest::{Language, Manifest};
 use devshadow_formats::{Error, record};
@@ -20,7 +22,7 @@ pub fn read_image(bytes: &[u8]) -> devshadow_formats::Result<Contents> {
 
 pub fn contents(module: Module) -> devshadow_formats::Result<Contents> {
     let is_hip = Side::of(module, &Job::default()) == Side::Device(Language::Hip);
-    let managed = module.annotated_for_nvptx("managed");
+    let managed: HashSet<_> = module.annotated_for_nvptx("managed").into_iter().collect();
     let is_data = |variable: &Global| {
         !variable.is_declaration()
             && [GENERIC_SPACE, GLOBAL_SPACE, CONSTANT_SPACE].contains(&variable.address_space())
@@ -53,7 +55,7 @@ pub fn contents(module: Module) -> devshadow_formats::Result<Contents> {
 pub fn kernels(module: Module) -> Vec<Global> {
     // Before LLVM 20, clang marks CUDA kernels only by annotation.
     let mut kernels = module.annotated_for_nvptx("kernel");
-    let annotated: std::collections::HashSet<_> = kernels.iter().copied().collect();
+    let annotated: HashSet<_> = kernels.iter().copied().collect();
     let by_convention =
         |function: &Global| function.has_kernel_convention() && !annotated.contains(function);
     kernels.extend(module.functions().into_iter().filter(by_convention));

@@ -1,15 +1,16 @@
 //! What the command line of the loading process says that the IR does not:
 //! the CUID, whether device code is relocatable, and what the driver was asked for.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::parent_id;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use devshadow_formats::manifest::Language;
 
 use crate::options::Options;
+use crate::response_files::expand_response_files;
 
 /// Empty under `opt` and in the `devshadow` command.
 #[derive(Default)]
@@ -27,7 +28,7 @@ struct Arguments(Vec<Vec<u8>>);
 
 impl Job {
     pub fn of_this_process() -> Self {
-        let arguments = Arguments::new(env::args_os().map(OsStringExt::into_vec));
+        let arguments = Arguments::new(env::args_os());
         let own =
             if arguments.is_cc1() || is_clang("self") { arguments } else { Arguments::default() };
         let parent = parent_id().to_string();
@@ -35,7 +36,7 @@ impl Job {
             own.clone()
         } else if is_clang(&parent) {
             let line = fs::read(format!("/proc/{parent}/cmdline")).unwrap_or_default();
-            Arguments::new(line.split(|&byte| byte == 0).map(<[u8]>::to_vec))
+            Arguments::new(line.split(|&byte| byte == 0).map(|word| OsStr::from_bytes(word).into()))
         } else {
             Arguments::default()
         };
@@ -143,15 +144,11 @@ fn is_clang(process: &str) -> bool {
 }
 
 impl Arguments {
-    /// Expands response files, which the driver itself uses for very long commands.
-    fn new(arguments: impl Iterator<Item = Vec<u8>>) -> Self {
-        let expand = |argument: Vec<u8>| {
-            let file = argument.strip_prefix(b"@").map(|path| Path::new(OsStr::from_bytes(path)));
-            let text = file.filter(|file| file.is_file()).and_then(|file| fs::read(file).ok());
-            text.and_then(|text| shlex::bytes::split(&text)).unwrap_or(vec![argument])
-        };
+    /// The driver itself uses a response file for a very long command.
+    fn new(arguments: impl Iterator<Item = OsString>) -> Self {
+        let arguments = expand_response_files(arguments).into_iter().map(OsString::into_vec);
         // `-Xclang -x -Xclang y` reaches the job as `-x y`.
-        Self(arguments.flat_map(expand).filter(|argument| argument != b"-Xclang").collect())
+        Self(arguments.filter(|argument| argument != b"-Xclang").collect())
     }
 
     fn is_cc1(&self) -> bool {

@@ -63,6 +63,11 @@ pub fn is_mangled(name: &Name) -> bool {
     !name.as_bytes().contains(&b'.') && name.demangled().is_some()
 }
 
+/// A source static that clang has made external: its own name, and clang's CUID hash.
+pub fn split_static(name: &Name) -> Option<(Name, &str)> {
+    name.split_cuid().filter(|(base, _)| is_mangled(base))
+}
+
 pub fn is_function_static(name: &Name) -> bool {
     name.starts_with("_ZZ") && is_mangled(name)
 }
@@ -70,8 +75,7 @@ pub fn is_function_static(name: &Name) -> bool {
 /// What a glob is tried on: the IR name, and the source name with and without its namespaces.
 pub fn spellings(name: &Name) -> Vec<String> {
     let mut spellings = vec![String::from_utf8_lossy(name.as_bytes()).into_owned()];
-    let base = name.split_cuid().map_or_else(|| name.clone(), |(base, _)| base);
-    if let Some(source) = base.demangled() {
+    if let Some(source) = name.without_cuid().demangled() {
         let template = source.split('<').next().unwrap_or_default();
         spellings.extend(template.rsplit("::").next().map(str::to_owned));
         spellings.extend([source.replace("(anonymous namespace)::", ""), source]);

@@ -1,12 +1,15 @@
 //! The arrays through which a module speaks to the backend: `llvm.compiler.used` and its kin.
+//!
+//! Each change makes a whole array anew, so these functions take all their globals at once.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::llvm::{Global, Linkage, Module, Value};
 
 const COMPILER_USED: &str = "llvm.compiler.used";
 const USED: &str = "llvm.used";
 const USED_LISTS: [&str; 2] = [COMPILER_USED, USED];
+const USED_EXTERNALS: &str = "__clang_gpu_used_external";
 const CONSTRUCTORS: &str = "llvm.global_ctors";
 
 pub fn elements(module: Module, array: &str) -> Vec<Value> {
@@ -32,12 +35,15 @@ pub fn set_elements(module: Module, array: &str, elements: &[Value]) {
 }
 
 /// Clang lists the external device variables that host code uses, to pull them out of archives.
-pub fn substitute_external(old: Global, new: Value) {
-    let (module, array) = (old.module(), "__clang_gpu_used_external");
-    let mut list = elements(module, array);
-    if let Some(element) = list.iter_mut().find(|element| element.without_casts() == *old) {
-        *element = new.cast_to(element.ty());
-        set_elements(module, array, &list);
+pub fn substitute_externals(module: Module, changes: impl Iterator<Item = (Global, Value)>) {
+    let changes: HashMap<_, _> = changes.map(|(old, new)| (*old, new)).collect();
+    let substitute = |&element: &Value| {
+        changes.get(&element.without_casts()).map_or(element, |new| new.cast_to(element.ty()))
+    };
+    let old = elements(module, USED_EXTERNALS);
+    let new: Vec<_> = old.iter().map(substitute).collect();
+    if new != old {
+        set_elements(module, USED_EXTERNALS, &new);
     }
 }
 
@@ -69,7 +75,13 @@ pub fn retain_in_link(module: Module, globals: &[Global]) {
     set_elements(module, USED, &list);
 }
 
-/// Takes globals off the lists of used ones, so that they can be erased.
+/// Erases globals that only the lists of used ones refer to.
+pub fn erase(module: Module, globals: &[Global]) {
+    release(module, globals);
+    globals.iter().copied().for_each(Global::erase);
+}
+
+/// Takes globals off the lists of used ones.
 pub fn release(module: Module, globals: &[Global]) {
     let released: HashSet<_> = globals.iter().map(|global| **global).collect();
     for name in USED_LISTS {

@@ -1,5 +1,6 @@
 //! Any file that can hold device code, read into one form for `inspect` and `check`.
 
+mod mapped;
 mod names;
 mod read;
 

@@ -13,7 +13,7 @@ use devshadow_formats::image::{self, Contents};
 use devshadow_formats::manifest::Language;
 use rayon::prelude::*;
 
-use super::{Binary, HeldNames, Host, Image};
+use super::{Binary, HeldNames, Host, Image, mapped};
 use crate::files;
 use crate::report::{InFile, Result};
 
@@ -36,12 +36,13 @@ pub fn is_worth_reading(path: &Path) -> bool {
 }
 
 pub fn file(path: &Path) -> Result<Vec<Binary>> {
-    let (label, bytes) = (files::label(path), files::read(path)?);
-    if !host::is_archive(&bytes) {
-        return Ok(vec![binary(label, &bytes)?]);
+    let (label, mapped) = (files::label(path), mapped::open(path)?);
+    let bytes = (*mapped).as_ref();
+    if !host::is_archive(bytes) {
+        return Ok(vec![binary(label, bytes)?]);
     }
     let mut binaries = Vec::new();
-    for (name, held) in host::members(&bytes).in_file(&label)? {
+    for (name, held) in host::members(bytes).in_file(&label)? {
         let beside = path.with_file_name("").join(OsStr::from_bytes(name.as_bytes()));
         let bytes = match held {
             Some(bytes) => std::borrow::Cow::from(bytes),

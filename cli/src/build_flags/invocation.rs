@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::arguments::expand_response_files;
+use devshadow::expand_response_files;
 
 const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 
@@ -71,7 +71,7 @@ impl<'a> Invocation<'a> {
             links: false,
             plugins: Vec::new(),
         };
-        let mut words = expand_response_files(&command[launchers + 1..]).into_iter();
+        let mut words = expand_response_files(command[launchers + 1..].to_vec()).into_iter();
         let (mut language, mut stops) = (String::from("none"), false);
         while let Some(word) = words.next() {
             let text = word.to_string_lossy();

@@ -174,8 +174,7 @@ impl Checker<'_> {
         let mut expected = size.map(|size| (size, "on the host".to_owned()));
         for (arch, symbols) in &indexed.archs {
             // HIP registers a managed variable under its pointer's name, with its value's size.
-            let Some(symbol) = symbols.get(&name.with_suffix(".managed")).or(symbols.get(name))
-            else {
+            let Some(symbol) = symbols.get(&name.managed_value()).or(symbols.get(name)) else {
                 self.find(
                     Problem::Missing,
                     Some(name),
@@ -231,11 +230,11 @@ impl Checker<'_> {
 fn looks_pass_made(symbol: &Symbol) -> bool {
     let name = symbol.name.to_string();
     let stem = name.split(['.', '$']).next().unwrap_or_default().trim_end_matches('_');
-    let is_source_name = Name::from(stem).demangled().is_some()
-        || symbol.name.split_cuid().is_some_and(|(name, _)| name.demangled().is_some());
+    let is_source_name =
+        Name::from(stem).demangled().is_some() || symbol.name.without_cuid().demangled().is_some();
     let is_compilers = stem.is_empty()
         || name.starts_with("__") && symbol.local
-        || name.ends_with(".managed")
+        || symbol.name.managed_pointer().is_some()
         || name.starts_with("constinit");
     !(symbol.constant || symbol.weak || is_source_name || is_compilers)
 }

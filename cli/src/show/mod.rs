@@ -7,6 +7,7 @@ use std::io::{self, IsTerminal};
 
 use devshadow::Diagnostic;
 use devshadow_formats::dump::Dump;
+use devshadow_formats::limits;
 
 use crate::arguments::Show;
 use crate::files;
@@ -16,6 +17,7 @@ pub fn run(arguments: &Show) -> Result {
     let mut rows = Vec::new();
     for path in &arguments.dumps {
         let label = files::label(path);
+        limits::JSON_BYTES.check_file(path).in_file(&label)?;
         rows.extend(rows::of(&label, Dump::from_json(&files::read(path)?).in_file(&label)?));
     }
     if arguments.sum {

@@ -1,7 +1,7 @@
 //! Clang's offload bundle, which HIP uses, plain or compressed as a whole.
 
-use super::{Entry, Parsed};
-use crate::compression::{self, Method};
+use super::{Entry, Part, Scanned, Stored};
+use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::manifest::Language;
 use crate::{Error, Name, Result, limits};
@@ -19,7 +19,16 @@ pub fn arch_of_id(id: &[u8]) -> Option<String> {
     Some(arch.strip_prefix("unknown-").unwrap_or(arch).to_owned())
 }
 
-pub fn read(bytes: &[u8]) -> Result<Parsed<'_>> {
+pub fn scan(bytes: &[u8]) -> Result<Scanned<'_>> {
+    let (images, size) = read_table(bytes)?;
+    let part = |(arch, code)| Part::Entry(Entry::new(Language::Hip, arch, code));
+    Ok((images.into_iter().map(part).collect(), size))
+}
+
+/// An architecture and its code.
+type Image<'a> = (String, &'a [u8]);
+
+fn read_table(bytes: &[u8]) -> Result<(Vec<Image<'_>>, u64)> {
     let start = Cursor::new(WHAT, bytes);
     let mut table = start.at(MAGIC.len() as u64)?;
     let count = table.u64()?;
@@ -31,7 +40,7 @@ pub fn read(bytes: &[u8]) -> Result<Parsed<'_>> {
         let code = start.at(offset)?.take(size)?;
         end = end.max(offset + size);
         total += size;
-        entries.extend(arch_of_id(id).map(|arch| Entry::new(Language::Hip, arch, code)));
+        entries.extend(arch_of_id(id).map(|arch| (arch, code)));
     }
     // Entries that overlap would make the work quadratic in the file's size.
     if total > end {
@@ -41,7 +50,7 @@ pub fn read(bytes: &[u8]) -> Result<Parsed<'_>> {
     Ok((entries, end.max(table_end)))
 }
 
-pub fn read_compressed(bytes: &[u8]) -> Result<Parsed<'static>> {
+pub fn scan_compressed(bytes: &[u8]) -> Result<Scanned<'_>> {
     let mut header = Cursor::new(WHAT, bytes).at(COMPRESSED_MAGIC.len() as u64)?;
     let version = header.u16()?;
     let method = match header.u16()? {
@@ -60,11 +69,19 @@ pub fn read_compressed(bytes: &[u8]) -> Result<Parsed<'static>> {
     let _hash = header.u64()?;
     let header_size = (bytes.len() - header.rest().len()) as u64;
     let packed_size = total.checked_sub(header_size);
-    let packed = header.take(packed_size.ok_or(Error::Truncated(WHAT))?)?;
-    let plain = compression::decompress(method, packed, size)?;
+    let bytes = header.take(packed_size.ok_or(Error::Truncated(WHAT))?)?;
+    Ok((vec![Part::PackedBundle(Packed { method, bytes, size })], total))
+}
+
+pub fn unpack(packed: Packed) -> Result<Vec<Entry<'static>>> {
+    let plain = packed.unpack()?;
     if !plain.starts_with(MAGIC) {
         return Err(Error::corrupt(WHAT, "it does not decompress to a bundle"));
     }
-    let (entries, _) = read(&plain)?;
-    Ok((entries.into_iter().map(Entry::into_owned).collect(), total))
+    let entry = |(arch, code): Image| Entry {
+        language: Language::Hip,
+        arch,
+        stored: Stored::Plain(code.to_vec().into()),
+    };
+    Ok(read_table(&plain)?.0.into_iter().map(entry).collect())
 }

@@ -1,7 +1,7 @@
 //! NVIDIA's fat binary: a header, then entries that each have a header of their own.
 
-use super::{Entry, Parsed};
-use crate::compression::Method;
+use super::{Entry, Part, Scanned, Stored};
+use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::manifest::Language;
 use crate::{Error, Result, limits};
@@ -15,14 +15,14 @@ const LZ4_FLAG: u64 = 0x2000;
 const ZSTD_FLAG: u64 = 0x8000;
 const SMALLEST_ENTRY_HEADER: u64 = 48;
 
-pub fn read(bytes: &[u8]) -> Result<Parsed<'_>> {
+pub fn scan(bytes: &[u8]) -> Result<Scanned<'_>> {
     let start = Cursor::new(WHAT, bytes);
     let mut header = start.at(6)?;
     let (header_size, payload_size) = (header.u16()?, header.u64()?);
     let mut payload = Cursor::new(WHAT, start.at(header_size)?.take(payload_size)?);
     let mut entries = Vec::new();
     while !payload.rest().is_empty() {
-        entries.extend(read_entry(&mut payload)?);
+        entries.extend(read_entry(&mut payload)?.map(Part::Entry));
         limits::CONTAINER_ENTRIES.check(entries.len() as u64)?;
     }
     Ok((entries, header_size + payload_size))
@@ -47,9 +47,7 @@ fn read_entry<'a>(payload: &mut Cursor<'a>) -> Result<Option<Entry<'a>>> {
         flags if flags & ZSTD_FLAG != 0 => Method::Zstd,
         _ => return Ok(Some(Entry::new(Language::Cuda, arch, padded))),
     };
-    let packed = Cursor::new(WHAT, padded).take(header.at(16)?.u32()?)?;
-    Ok(Some(Entry {
-        packing: Some((method, header.at(56)?.u64()?)),
-        ..Entry::new(Language::Cuda, arch, packed)
-    }))
+    let bytes = Cursor::new(WHAT, padded).take(header.at(16)?.u32()?)?;
+    let stored = Stored::Packed(Packed { method, bytes, size: header.at(56)?.u64()? });
+    Ok(Some(Entry { language: Language::Cuda, arch, stored }))
 }

@@ -7,7 +7,7 @@ mod offload;
 use std::borrow::Cow;
 
 pub use self::bundle::arch_of_id as bundle_arch;
-use crate::compression::{self, Method};
+use crate::compression::Packed;
 use crate::manifest::Language;
 use crate::{Error, Result, limits};
 
@@ -17,34 +17,38 @@ pub struct Entry<'a> {
     pub language: Language,
     /// `sm_90`, `compute_90` for PTX, or `gfx90a`.
     pub arch: String,
-    stored: Cow<'a, [u8]>,
-    packing: Option<(Method, u64)>,
+    stored: Stored<'a>,
+}
+
+#[derive(Clone, Debug)]
+enum Stored<'a> {
+    Plain(Cow<'a, [u8]>),
+    Packed(Packed<'a>),
 }
 
 impl<'a> Entry<'a> {
     pub fn new(language: Language, arch: String, bytes: &'a [u8]) -> Self {
-        Self { language, arch, stored: bytes.into(), packing: None }
+        Self { language, arch, stored: Stored::Plain(bytes.into()) }
     }
 
     /// ELF, PTX or bitcode.
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
-        match self.packing {
-            None => Ok(self.stored.as_ref().into()),
-            Some((method, size)) => Ok(compression::decompress(method, &self.stored, size)?.into()),
+        match &self.stored {
+            Stored::Plain(bytes) => Ok(bytes.as_ref().into()),
+            Stored::Packed(packed) => Ok(packed.unpack()?.into()),
         }
-    }
-
-    pub fn is_ptx(&self) -> bool {
-        self.arch.starts_with("compute_")
-    }
-
-    fn into_owned(self) -> Entry<'static> {
-        Entry { stored: self.stored.into_owned().into(), ..self }
     }
 }
 
-/// The entries of one container, and how many bytes it takes up.
-type Parsed<'a> = (Vec<Entry<'a>>, u64);
+/// What a container's headers show, with nothing decompressed yet.
+#[derive(Clone)]
+pub(crate) enum Part<'a> {
+    Entry(Entry<'a>),
+    PackedBundle(Packed<'a>),
+}
+
+/// The parts of one container, and how many bytes it takes up.
+type Scanned<'a> = (Vec<Part<'a>>, u64);
 
 pub fn is_container(bytes: &[u8]) -> bool {
     let magics = [fatbin::MAGIC, bundle::MAGIC, bundle::COMPRESSED_MAGIC, offload::MAGIC];
@@ -59,35 +63,65 @@ pub fn is_offload_binary(bytes: &[u8]) -> bool {
 /// Reads containers that stand back to back, with padding between them, as a
 /// linker leaves them in a section. Each gives one list of entries.
 pub fn read_all(bytes: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
-    read_nested(bytes, 1)
+    open(scan(bytes)?)
 }
 
 /// Reads the container that `bytes` start with, whatever follows it.
 pub fn read_first(bytes: &[u8]) -> Result<Vec<Entry<'_>>> {
-    Ok(read_one(bytes, 1)?.0)
+    Ok(open(vec![scan_one(bytes, 1)?.0])?.remove(0))
 }
 
-fn read_nested(mut bytes: &[u8], depth: u64) -> Result<Vec<Vec<Entry<'_>>>> {
+/// Takes all of a file's containers at once, so that too much is refused before any is decompressed.
+pub(crate) fn open(containers: Vec<Vec<Part>>) -> Result<Vec<Vec<Entry>>> {
+    let mut total = 0;
+    for part in containers.iter().flatten() {
+        if let Part::PackedBundle(packed)
+        | Part::Entry(Entry { stored: Stored::Packed(packed), .. }) = part
+        {
+            limits::DECOMPRESSED_BYTES.check(packed.size)?;
+            total += packed.size;
+            limits::ALL_DECOMPRESSED_BYTES.check(total)?;
+        }
+    }
+    containers.into_iter().map(entries).collect()
+}
+
+fn entries(parts: Vec<Part>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for part in parts {
+        match part {
+            Part::Entry(entry) => entries.push(entry),
+            Part::PackedBundle(packed) => entries.extend(bundle::unpack(packed)?),
+        }
+    }
+    Ok(entries)
+}
+
+pub(crate) fn scan(bytes: &[u8]) -> Result<Vec<Vec<Part<'_>>>> {
+    scan_nested(bytes, 1)
+}
+
+fn scan_nested(mut bytes: &[u8], depth: u64) -> Result<Vec<Vec<Part<'_>>>> {
     limits::CONTAINER_DEPTH.check(depth)?;
     let mut containers = Vec::new();
     while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
-        let (entries, size) = read_one(&bytes[start..], depth)?;
-        containers.push(entries);
+        let (parts, size) = scan_one(&bytes[start..], depth)?;
+        containers.push(parts);
         // Every reader has checked its size, but a size of zero would never end.
         bytes = &bytes[start + size.max(1) as usize..];
     }
     Ok(containers)
 }
 
-fn read_one(bytes: &[u8], depth: u64) -> Result<Parsed<'_>> {
+fn scan_one(bytes: &[u8], depth: u64) -> Result<Scanned<'_>> {
     if bytes.starts_with(fatbin::MAGIC) {
-        fatbin::read(bytes)
+        fatbin::scan(bytes)
     } else if bytes.starts_with(bundle::MAGIC) {
-        bundle::read(bytes)
+        bundle::scan(bytes)
     } else if bytes.starts_with(bundle::COMPRESSED_MAGIC) {
-        bundle::read_compressed(bytes)
+        bundle::scan_compressed(bytes)
     } else if bytes.starts_with(offload::MAGIC) {
-        offload::read(bytes, depth)
+        offload::scan(bytes, depth)
     } else {
         let why = "it is not a fat binary, an offload bundle or an offload binary";
         Err(Error::corrupt("device image container", why))

@@ -1,6 +1,6 @@
 //! LLVM's offload binary, which the new driver embeds: one image and its key-value strings.
 
-use super::{Entry, Parsed};
+use super::{Entry, Part, Scanned};
 use crate::cursor::Cursor;
 use crate::manifest::Language;
 use crate::{Error, Name, Result, limits};
@@ -10,7 +10,7 @@ pub const MAGIC: &[u8] = &[0x10, 0xFF, 0x10, 0xAD];
 const WHAT: &str = "offload binary";
 const LONGEST_ARCH: usize = 128;
 
-pub fn read(bytes: &[u8], depth: u64) -> Result<Parsed<'_>> {
+pub fn scan(bytes: &[u8], depth: u64) -> Result<Scanned<'_>> {
     let mut header = Cursor::new(WHAT, bytes).at(MAGIC.len() as u64)?;
     let version = header.u32()?;
     if version > 1 {
@@ -29,10 +29,10 @@ pub fn read(bytes: &[u8], depth: u64) -> Result<Parsed<'_>> {
     let (strings, string_count) = (whole.at(fields.u64()?)?, fields.u64()?);
     let image = whole.at(fields.u64()?)?.take(fields.u64()?)?;
     if super::is_container(image) {
-        return Ok((super::read_nested(image, depth + 1)?.concat(), size));
+        return Ok((super::scan_nested(image, depth + 1)?.concat(), size));
     }
     let arch = read_arch(whole, strings, string_count)?;
-    Ok((vec![Entry::new(language, arch, image)], size))
+    Ok((vec![Part::Entry(Entry::new(language, arch, image))], size))
 }
 
 fn read_arch(whole: Cursor, mut strings: Cursor, count: u64) -> Result<String> {

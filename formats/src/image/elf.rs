@@ -71,9 +71,8 @@ pub fn read(bytes: &[u8]) -> Result<Contents> {
         }
         let name = Name::from(table.symbol_name(LE, symbol).map_err(corrupt)?);
         let section = sections.section(section).map_err(corrupt)?;
-        // Symbols can share their bytes, so a small file could otherwise ask for endless work.
         bytes_read += name.as_bytes().len() as u64;
-        limits::DECOMPRESSED_BYTES.check(bytes_read)?;
+        limits::NAME_BYTES.check(bytes_read)?;
 
         if is_entry {
             contents.kernels.push(name);

@@ -106,31 +106,23 @@ pub fn plan(flow: &Flow, sites: &[Site], share: bool) -> Vec<Sum> {
 
 #[cfg(test)]
 mod tests {
+    use fastrand::Rng;
+
     use super::super::flow::{Node, graph};
     use super::*;
 
-    /// A small generator with a fixed seed, so that a failure can be repeated.
-    struct Dice(u64);
-
-    impl Dice {
-        fn roll(&mut self, sides: usize) -> usize {
-            self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            (self.0 >> 33) as usize % sides
-        }
-
-        /// A path from the entry to an exit, if one is found soon.
-        fn walk(&mut self, nodes: &[Node]) -> Option<Vec<usize>> {
-            let mut path = vec![0];
-            while path.len() < 100 {
-                let node = &nodes[*path.last()?];
-                let ways = node.successors.len() + usize::from(node.exits);
-                match node.successors.get(self.roll(ways.max(1))) {
-                    Some(&next) => path.push(next),
-                    None => return node.exits.then_some(path),
-                }
+    /// A path from the entry to an exit, if one is found soon.
+    fn walk(dice: &mut Rng, nodes: &[Node]) -> Option<Vec<usize>> {
+        let mut path = vec![0];
+        while path.len() < 100 {
+            let node = &nodes[*path.last()?];
+            let ways = node.successors.len() + usize::from(node.exits);
+            match node.successors.get(dice.usize(..ways.max(1))) {
+                Some(&next) => path.push(next),
+                None => return node.exits.then_some(path),
             }
-            None
         }
+        None
     }
 
     /// What reaches memory when one thread takes `path`.
@@ -162,22 +154,22 @@ mod tests {
 
     #[test]
     fn counts_are_exact_on_any_path_through_any_graph() {
-        let (mut dice, mut paths) = (Dice(1), 0);
+        let (mut dice, mut paths) = (Rng::with_seed(1), 0);
         for round in 0..3000 {
-            let size = 2 + dice.roll(9);
+            let size = dice.usize(2..=10);
             let mut node = |_| Node {
-                successors: (0..dice.roll(3)).map(|_| 1 + dice.roll(size - 1)).collect(),
-                exits: dice.roll(4) == 0,
+                successors: (0..dice.usize(..3)).map(|_| dice.usize(1..size)).collect(),
+                exits: dice.usize(..4) == 0,
             };
             let nodes: Vec<_> = (0..size).map(&mut node).collect();
             let mut site = |_| Site {
-                node: dice.roll(size),
-                counter: dice.roll(4) as u32,
-                step: [Some(1), Some(1), Some(3), None][dice.roll(4)],
+                node: dice.usize(..size),
+                counter: dice.u32(..4),
+                step: [Some(1), Some(1), Some(3), None][dice.usize(..4)],
             };
             let sites: Vec<_> = (0..8).map(&mut site).collect();
             let sums = plan(&Flow::new(&nodes), &sites, round % 2 == 0);
-            for path in (0..10).filter_map(|_| dice.walk(&nodes)) {
+            for path in (0..10).filter_map(|_| walk(&mut dice, &nodes)) {
                 let mut expected = [0; 4];
                 for site in &sites {
                     let visits = path.iter().filter(|&&node| node == site.node).count() as u64;

@@ -127,8 +127,7 @@ pub fn drop_unwanted_records(module: Module, cover: &Globs) -> Result<()> {
     let is_wanted = |record| Some(*wanted.get(decode_record(record)?.2.file().ok()?)?);
     let unwanted: Vec<_> =
         records(module).filter(|&record| is_wanted(record) == Some(false)).collect();
-    special_arrays::release(module, &unwanted);
-    unwanted.into_iter().for_each(Global::erase);
+    special_arrays::erase(module, &unwanted);
     Ok(())
 }
 
@@ -144,8 +143,7 @@ pub fn erase(module: Module) {
     // The lowering pass adds a function that refers to the profile runtime, even with nothing to lower.
     let data: Vec<_> =
         module.functions().into_iter().chain(module.variables()).filter(is_profile_data).collect();
-    special_arrays::release(module, &data);
-    data.into_iter().for_each(Global::erase);
+    special_arrays::erase(module, &data);
 }
 
 fn refuse_unsupported(module: Module, is_ir_level: bool) -> Result<()> {

@@ -31,8 +31,7 @@ pub fn left_by_clang(module: Module) -> Option<String> {
         let name = variable.name();
         let from_marker =
             name.as_bytes().strip_prefix(b"__hip_cuid_").and_then(|hash| str::from_utf8(hash).ok());
-        let from_static =
-            || name.split_cuid().filter(|(base, _)| names::is_mangled(base)).map(|(_, hash)| hash);
+        let from_static = || names::split_static(&name).map(|(_, hash)| hash);
         from_marker.or_else(from_static).filter(|hash| name::is_cuid(hash)).map(str::to_owned)
     })
 }

@@ -16,14 +16,12 @@ pub fn describe(choice: &Choice, language: Language, cuid: &str) -> Variable {
     let (global, kind) = (choice.variable, choice.kind);
     let own_name = global.name();
     let legal = names::legal(&own_name, language);
-    let (name, symbol, scope) = match own_name.split_cuid() {
+    let (name, symbol, scope) = match names::split_static(&own_name) {
         _ if global.linkage().is_local() => {
             let symbol = format!("{legal}{}{cuid}", Dialect::of(language).static_infix);
             (own_name, symbol, Scope::Unit)
         }
-        Some((name, _)) if choice.origin != Origin::Pass && names::is_mangled(&name) => {
-            (name, legal, Scope::Unit)
-        }
+        Some((name, _)) if choice.origin != Origin::Pass => (name, legal, Scope::Unit),
         _ => (own_name, legal, Scope::Image),
     };
     let host_initializes =

@@ -49,7 +49,7 @@ pub fn lower_definition(
     }
     global.leave_comdat();
     Marker::erase(global);
-    global.set_name(format!("{}.managed", variable.symbol));
+    global.set_name(Name::from(variable.symbol.as_str()).managed_value());
     let pointer =
         module.define_variable(&variable.symbol, module.ptr_in(GLOBAL_SPACE).zero(), GLOBAL_SPACE);
     pointer.set_linkage(global.linkage()).set_externally_initialized(true).exempt_from_sanitizers();
@@ -66,6 +66,7 @@ pub fn lower_definition(
 pub fn lower_declarations(cx: &Context, language: Language) -> Result<()> {
     let module = cx.module;
     let annotated: HashSet<_> = module.annotated_for_nvptx("managed").into_iter().collect();
+    let mut lowered = Vec::new();
     for global in module.variables().into_iter().filter(|global| global.is_declaration()) {
         let name = global.name();
         if origin::is_half_of_hip_managed(global, &name)
@@ -87,11 +88,15 @@ pub fn lower_declarations(cx: &Context, language: Language) -> Result<()> {
         let symbol = symbol(names::legal(&name, language), kind);
         global.set_name("");
         let pointer = module.declare_variable(symbol, module.ptr_in(GLOBAL_SPACE), GLOBAL_SPACE);
-        special_arrays::substitute_external(global, *pointer);
-        load_through(pointer.set_visibility(global.visibility()), global, &name, kind)?;
-        global.erase();
         // A second run must not take the pointer for the variable.
-        Marker::set_ignore(pointer);
+        Marker::set_ignore(pointer.set_visibility(global.visibility()));
+        lowered.push((global, pointer, name, kind));
+    }
+    let changes = lowered.iter().map(|&(global, pointer, ..)| (global, *pointer));
+    special_arrays::substitute_externals(module, changes);
+    for (global, pointer, name, kind) in lowered {
+        load_through(pointer, global, &name, kind)?;
+        global.erase();
     }
     Ok(())
 }

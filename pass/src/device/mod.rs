@@ -17,8 +17,8 @@ use devshadow_formats::manifest::{Language, Manifest};
 use devshadow_formats::{Name, record};
 
 pub use self::expose::make_visible;
-use self::origin::Origins;
 pub use self::origin::is_compilers_name;
+use self::origin::{Definition, Origin, Origins};
 use self::protect::Protection;
 use self::select::Choice;
 use crate::coverage::{self, DeviceProfile};
@@ -59,13 +59,16 @@ impl Device {
             let cuid = cuid::of_unit(cx);
             self.profile = DeviceProfile::take_over(cx, self.language, &cuid)?;
         }
-        for (variable, name, origin) in self.origins.update(cx.module, pass) {
-            if self.exposed.contains(&name) || self.protection.covers(variable, &name) {
+        let has_changed = self.origins.update(cx.module, pass);
+        for definition @ Definition { variable, name, origin } in self.origins.definitions() {
+            // Most passes change no variable, and looking each up before each pass is slow.
+            let was_seen = *origin == Origin::Pass && !has_changed;
+            let is_safe = protect::holds(*variable) && (was_seen || self.protection.lists(name));
+            if is_safe || self.exposed.contains(name) {
                 continue;
             }
-            let choice = select::choose(variable, &name, origin, cx.options)?;
-            if choice.is_some_and(|choice| !choice.maybe_source) {
-                self.protection.protect(variable, name);
+            if select::choose(definition, cx.options)?.is_some_and(|choice| !choice.maybe_source) {
+                self.protection.protect(*variable, name.clone());
             }
         }
         Ok(())
@@ -115,9 +118,10 @@ impl Device {
             Marker::of(function)?;
         }
         let mut choices = Vec::new();
-        for (variable, name, origin) in self.origins.update(cx.module, "devshadow") {
-            if !self.exposed.contains(&name) {
-                choices.extend(select::choose(variable, &name, origin, cx.options)?);
+        self.origins.update(cx.module, "devshadow");
+        for definition in self.origins.definitions() {
+            if !self.exposed.contains(&definition.name) {
+                choices.extend(select::choose(definition, cx.options)?);
             }
         }
         Ok(choices)

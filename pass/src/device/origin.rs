@@ -5,6 +5,7 @@
 //! in IR of unknown age is judged by its looks.
 
 use std::collections::HashMap;
+use std::mem;
 
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
@@ -63,9 +64,17 @@ pub fn is_compilers_name(name: &Name) -> bool {
     is_reserved(name) || FRONT_END_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+pub struct Definition {
+    pub variable: Global,
+    pub name: Name,
+    pub origin: Origin,
+}
+
 pub struct Origins {
-    known: HashMap<Name, Origin>,
+    /// In the module's order, as of the last update.
+    known: Vec<Definition>,
     llvm_ran_last: bool,
+    is_fresh: bool,
 }
 
 impl Origins {
@@ -79,47 +88,47 @@ impl Origins {
             } else {
                 by_looks(variable, &name, language)
             };
-            (name, origin)
+            Definition { variable, name, origin }
         };
-        Self { known: definitions(module).map(judge).collect(), llvm_ran_last: false }
+        let known = module.definitions().into_iter().map(judge).collect();
+        Self { known, llvm_ran_last: false, is_fresh: true }
     }
 
-    /// Every defined variable and its origin. What is new is the work of the last pass.
-    pub fn update(&mut self, module: Module, next_pass: &str) -> Vec<(Global, Name, Origin)> {
-        let llvm_ran_last = std::mem::replace(
-            &mut self.llvm_ran_last,
-            LLVM_PASSES.iter().any(|pass| next_pass.ends_with(pass)),
-        );
-        let mut look_up = |variable: Global| {
-            let name = variable.name();
-            let origin = self.known.get(&name).copied().unwrap_or_else(|| {
-                let is_ours =
-                    llvm_ran_last || is_reserved(&name) || is_half_of_hip_managed(variable, &name);
-                let origin = if is_ours { Origin::Compiler } else { Origin::Pass };
-                self.known.insert(name.clone(), origin);
-                origin
-            });
-            (variable, name, origin)
+    /// Takes what is new for the work of the last pass. Returns false if an earlier
+    /// update saw the same variables under the same names.
+    pub fn update(&mut self, module: Module, next_pass: &str) -> bool {
+        let is_llvms = LLVM_PASSES.iter().any(|pass| next_pass.ends_with(pass));
+        let llvm_ran_last = mem::replace(&mut self.llvm_ran_last, is_llvms);
+        let variables = module.definitions();
+        let is_same = |(&variable, known): (&Global, &Definition)| {
+            variable == known.variable && variable.has_name(&known.name)
         };
-        let all: Vec<_> = definitions(module).map(&mut look_up).collect();
-        if self.known.len() != all.len() {
-            // A pass may take a name that a deleted source variable had.
-            self.known.retain(|name, _| module.get(name).is_some());
+        if variables.len() == self.known.len() && variables.iter().zip(&self.known).all(is_same) {
+            return mem::take(&mut self.is_fresh);
         }
-        all
+
+        let earlier: HashMap<_, _> =
+            self.known.drain(..).map(|known| (known.name, known.origin)).collect();
+        let look_up = |variable: Global| {
+            let name = variable.name();
+            let origin = earlier.get(&name).copied().unwrap_or_else(|| {
+                let is_compilers =
+                    llvm_ran_last || is_reserved(&name) || is_half_of_hip_managed(variable, &name);
+                if is_compilers { Origin::Compiler } else { Origin::Pass }
+            });
+            Definition { variable, name, origin }
+        };
+        self.known.extend(variables.into_iter().map(look_up));
+        true
+    }
+
+    pub fn definitions(&self) -> &[Definition] {
+        &self.known
     }
 }
 
-fn definitions(module: Module) -> impl Iterator<Item = Global> {
-    module.variables().into_iter().filter(|variable| !variable.is_declaration())
-}
-
-/// A HIP managed variable `x` is a pointer `x` and its first value, `x.managed`.
 pub fn is_half_of_hip_managed(variable: Global, name: &Name) -> bool {
-    let other = match name.as_bytes().strip_suffix(b".managed") {
-        Some(pointer) => pointer.into(),
-        None => name.with_suffix(".managed"),
-    };
+    let other = name.managed_pointer().unwrap_or_else(|| name.managed_value());
     let is_clangs = |half: Global| half.is_externally_initialized() || half.is_declaration();
     is_clangs(variable) && variable.module().variable(other).is_some_and(is_clangs)
 }
@@ -135,8 +144,7 @@ fn by_looks(variable: Global, name: &Name, language: Language) -> Origin {
         _ => false,
     };
     // Clang makes a static external when the host uses it, but does not make it protected.
-    let is_static =
-        names::is_mangled(&name.split_cuid().map_or_else(|| name.clone(), |(name, _)| name));
+    let is_static = names::is_mangled(&name.without_cuid());
     let is_visible = match variable.visibility() {
         _ if language == Language::Cuda => true,
         Visibility::Default => is_static,

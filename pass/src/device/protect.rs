@@ -21,11 +21,14 @@ struct Original {
 #[derive(Default)]
 pub struct Protection(HashMap<Name, Original>);
 
+/// Whether the optimiser can neither delete nor fold it.
+pub fn holds(variable: Global) -> bool {
+    variable.is_externally_initialized() && !variable.linkage().is_discardable()
+}
+
 impl Protection {
-    pub fn covers(&self, variable: Global, name: &Name) -> bool {
-        variable.is_externally_initialized()
-            && !variable.linkage().is_discardable()
-            && self.0.contains_key(name)
+    pub fn lists(&self, name: &Name) -> bool {
+        self.0.contains_key(name)
     }
 
     pub fn protect(&mut self, variable: Global, name: Name) {

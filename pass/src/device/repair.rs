@@ -1,6 +1,5 @@
 //! Declarations that would miss their definition in the device link.
 
-use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
 
 use super::{expose, origin};
@@ -11,22 +10,14 @@ use crate::names;
 /// Under `-fgpu-rdc`, clang renames a static when it meets the first host use.
 /// Kernels emitted before that keep referring to the old name, which nothing defines.
 pub fn unsuffixed_statics(module: Module) {
-    for name in module
-        .variables()
-        .into_iter()
-        .filter(|variable| !variable.is_declaration())
-        .map(|variable| variable.name())
-        .collect::<Vec<_>>()
-    {
-        let (stem, half) = match name.as_bytes().strip_suffix(b".managed") {
-            Some(stem) => (Name::from(stem), ".managed"),
-            None => (name.clone(), ""),
+    for definition in module.definitions() {
+        let name = definition.name();
+        let old_name = match name.managed_pointer() {
+            Some(pointer) => names::split_static(&pointer).map(|(base, _)| base.managed_value()),
+            None => names::split_static(&name).map(|(base, _)| base),
         };
-        let Some((base, _)) = stem.split_cuid().filter(|(base, _)| names::is_mangled(base)) else {
-            continue;
-        };
-        let stale = module.variable(base.with_suffix(half)).filter(|stale| stale.is_declaration());
-        if let Some((stale, definition)) = stale.zip(module.variable(&name)) {
+        let stale = old_name.and_then(|name| module.variable(name));
+        if let Some(stale) = stale.filter(|stale| stale.is_declaration()) {
             stale.replace_with(*definition);
         }
     }

@@ -3,7 +3,7 @@
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Kind;
 
-use super::origin::Origin;
+use super::origin::{Definition, Origin};
 use crate::diagnostic::{Result, fail};
 use crate::llvm::{Global, Linkage};
 use crate::markers::Marker;
@@ -28,12 +28,8 @@ pub enum Wish {
     Expose(Kind),
 }
 
-pub fn choose(
-    variable: Global,
-    name: &Name,
-    origin: Origin,
-    options: &Options,
-) -> Result<Option<Choice>> {
+pub fn choose(definition: &Definition, options: &Options) -> Result<Option<Choice>> {
+    let &Definition { variable, ref name, origin } = definition;
     let marker = Marker::of(variable)?;
     if marker.and_then(Marker::kind).is_some() {
         check_markable(variable, name, origin)?;

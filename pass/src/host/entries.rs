@@ -151,8 +151,7 @@ impl Entry {
         self.0.rebuild(self.0.module().structure(&fields), 0);
     }
 
-    pub fn remove(self) {
-        special_arrays::release(self.0.module(), &[self.0]);
-        self.0.erase();
+    pub fn remove_all(module: Module, entries: &[Self]) {
+        special_arrays::erase(module, &Vec::from_iter(entries.iter().map(|entry| entry.0)));
     }
 }

@@ -7,6 +7,7 @@ use devshadow_formats::manifest::Language;
 
 use super::entries::Entry;
 use crate::llvm::{Module, Value};
+use crate::names;
 use crate::target::Dialect;
 
 #[derive(Clone, Copy)]
@@ -28,10 +29,21 @@ pub fn all(module: Module) -> HashMap<Name, Registration> {
     let registrations = calls.map(Registration::Call).chain(entries.map(Registration::Entry));
     let keyed = registrations.filter_map(|registration| {
         let symbol = registration.symbol()?;
-        let base = symbol.split_cuid().map(|(base, _)| base).filter(crate::names::is_mangled);
+        let base = names::split_static(&symbol).map(|(base, _)| base);
         Some((base.unwrap_or(symbol), registration))
     });
     keyed.collect()
+}
+
+pub fn remove(module: Module, registrations: impl Iterator<Item = Registration>) {
+    let mut entries = Vec::new();
+    for registration in registrations {
+        match registration {
+            Registration::Call(call) => call.erase_instruction(),
+            Registration::Entry(entry) => entries.push(entry),
+        }
+    }
+    Entry::remove_all(module, &entries);
 }
 
 impl Registration {
@@ -57,13 +69,6 @@ impl Registration {
         match self {
             Self::Call(call) => [2, 3].into_iter().for_each(|index| call.set_operand(index, text)),
             Self::Entry(entry) => entry.set_symbol(text),
-        }
-    }
-
-    pub fn remove(self) {
-        match self {
-            Self::Call(call) => call.erase_instruction(),
-            Self::Entry(entry) => entry.remove(),
         }
     }
 }

@@ -130,7 +130,7 @@ pub fn embedded_images(module: Module) -> Vec<Vec<u8>> {
 fn calls_in(function: Global, callee: &str) -> impl Iterator<Item = Value> {
     function
         .instructions()
-        .filter(move |call| call.callee().is_some_and(|found| found.name() == callee.into()))
+        .filter(move |call| call.callee().is_some_and(|found| found.has_name(callee)))
 }
 
 fn linked_binary_call(constructor: Global) -> Option<Value> {

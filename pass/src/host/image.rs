@@ -148,13 +148,12 @@ fn register_source(
         .flat_map(|image| &image.variables)
         .filter(|symbol| !symbol.managed && seen.insert(&symbol.name))
     {
-        let name = symbol.name.split_cuid().map_or_else(|| symbol.name.clone(), |(name, _)| name);
         // Clang's shadows are the host's only variables with no value.
         let is_shadow = |global: &Global| {
             global.initializer().is_some_and(|value| value.is_undef())
                 && global.size() == Some(symbol.size)
         };
-        if let Some(shadow) = module.variable(name).filter(is_shadow) {
+        if let Some(shadow) = module.variable(symbol.name.without_cuid()).filter(is_shadow) {
             let (name, no) = (module.c_string(&symbol.name), module.i32(0));
             let arguments = [
                 handle,

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::path::Path;
 
-use devshadow_formats::container;
 use devshadow_formats::image::Contents;
 use devshadow_formats::manifest::Manifest;
+use devshadow_formats::{container, limits};
 
 use super::agree;
 use super::glue::{self, Glue};
@@ -26,15 +27,7 @@ pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
     }
     let mut given = cx.options.given_manifests.clone();
     for path in &cx.options.manifests {
-        let bytes = match fs::read(path) {
-            Ok(bytes) => bytes,
-            Err(error) => {
-                fail!("cannot read the manifest `{}`: {error}", path.display(); "write it from the device module first, with `emit-manifest=`")
-            }
-        };
-        let manifest = Manifest::from_json(&bytes)
-            .map_err(|error| Diagnostic::unreadable(path.display(), &error))?;
-        given.push((path.display().to_string(), manifest));
+        given.push((path.display().to_string(), read_file(path)?));
     }
 
     let as_lists = |manifests: Vec<(String, Manifest)>| {
@@ -55,6 +48,17 @@ pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
             report_missing(cx)?;
         }
         Ok(None)
+    }
+}
+
+fn read_file(path: &Path) -> Result<Manifest> {
+    let unreadable = |error| Diagnostic::unreadable(path.display(), &error);
+    limits::JSON_BYTES.check_file(path).map_err(unreadable)?;
+    match fs::read(path) {
+        Ok(bytes) => Manifest::from_json(&bytes).map_err(unreadable),
+        Err(error) => {
+            fail!("cannot read the manifest `{}`: {error}", path.display(); "write it from the device module first, with `emit-manifest=`")
+        }
     }
 }
 

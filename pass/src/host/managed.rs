@@ -41,19 +41,19 @@ pub fn redirect_all(module: Module, globals: &[(Global, Option<&Variable>)]) -> 
     if globals.is_empty() {
         return Ok(());
     }
-    special_arrays::release(module, &Vec::from_iter(globals.iter().map(|(global, _)| *global)));
-    let mut registrations = existing::all(module);
+    let going: Vec<_> = globals.iter().map(|(global, _)| *global).collect();
+    special_arrays::release(module, &going);
+    special_arrays::substitute_externals(module, going.iter().map(|&old| (old, module.null())));
+    let mut by_clang = existing::all(module);
+    existing::remove(module, going.iter().filter_map(|global| by_clang.remove(&global.name())));
     for &(global, variable) in globals {
         let name = global.name();
         let accessor = accessor(module, &name).set_visibility(Visibility::Hidden);
         accessor.set_attributes(&PURE, true).set_attributes(&["nounwind"], true);
         let address = |user| Builder::before(user).call(accessor, &[]);
-        if let Some(registration) = registrations.remove(&name) {
-            registration.remove();
-        }
         // HIP's own `extern __managed__ T x` declares a pointer `x` beside `x.managed`.
         let hip_value =
-            module.variable(name.with_suffix(".managed")).filter(|value| value.is_declaration());
+            module.variable(name.managed_value()).filter(|value| value.is_declaration());
         if let Some(variable) = variable {
             bind::check_size(hip_value.unwrap_or(global), variable)?;
         }
@@ -63,7 +63,6 @@ pub fn redirect_all(module: Module, globals: &[(Global, Option<&Variable>)]) -> 
                 load.erase_instruction();
             }
         }
-        special_arrays::substitute_external(global, module.null());
         redirect(global, &name, Kind::Managed, address)?;
         global.erase();
     }
@@ -94,7 +93,7 @@ pub fn define(
         Language::Cuda => (template!("cuda_managed_address.ll"), None),
         Language::Hip => {
             let initial = module.internal_variable(
-                variable.name.with_suffix(".managed"),
+                variable.name.managed_value(),
                 pinned::first_value(module, variable),
             );
             (template!("hip_managed_address.ll"), Some(initial.set_alignment(variable.align)))

@@ -40,6 +40,9 @@ pub fn register(
         return Ok(());
     }
 
+    let pinned = manifest.variables.iter().filter(|variable| variable.kind == Kind::Pinned);
+    existing::remove(module, pinned.filter_map(|variable| by_clang.remove(&variable.name)));
+
     // The runtime only compares shadows, so one byte will do for those that no code names.
     let spare = module.internal_variable(
         "__devshadow_shadows",
@@ -114,8 +117,7 @@ fn fill_row<'a>(
             row.host = Some(*parts.slot);
             row.managed = Some((parts, variable));
         }
-        (Kind::Pinned, registration) => {
-            registration.into_iter().for_each(existing::Registration::remove);
+        (Kind::Pinned, _) => {
             row.host = Some(*pinned::storage(module, variable, glue.relocatable)?);
         }
     }

@@ -35,6 +35,13 @@ impl Module {
         collect(unsafe { LLVMGetFirstGlobal(self.0) }, LLVMGetNextGlobal, |raw| Global(Value(raw)))
     }
 
+    /// The variables that it defines.
+    pub fn definitions(self) -> Vec<Global> {
+        let mut variables = self.variables();
+        variables.retain(|variable| !variable.is_declaration());
+        variables
+    }
+
     pub fn functions(self) -> Vec<Global> {
         collect(unsafe { LLVMGetFirstFunction(self.0) }, LLVMGetNextFunction, |raw| {
             Global(Value(raw))

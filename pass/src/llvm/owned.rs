@@ -25,7 +25,7 @@ thread_local! {
 impl OwnedModule {
     /// An error starts with its line and column.
     pub fn from_text(name: &str, text: &[u8]) -> Result<Self, String> {
-        let text = Bytes::new(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text));
+        let text = Bytes::new(devshadow_formats::without_bom(text));
         Self::parse(name, |context, sink| unsafe {
             ffi::devshadow_parse_text(context, Bytes::new(name), text, sink)
         })

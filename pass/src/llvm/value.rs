@@ -46,7 +46,15 @@ impl Value {
     }
 
     pub fn name(self) -> Name {
-        unsafe { Bytes::from_getter(|size| LLVMGetValueName2(self.0, size)).or_empty() }.into()
+        unsafe { self.borrowed_name().or_empty() }.into()
+    }
+
+    pub fn has_name(self, name: impl AsRef<[u8]>) -> bool {
+        name.as_ref() == unsafe { self.borrowed_name().or_empty() }
+    }
+
+    fn borrowed_name(self) -> Bytes {
+        Bytes::from_getter(|size| unsafe { LLVMGetValueName2(self.0, size) })
     }
 
     pub fn as_global(self) -> Option<Global> {
