@@ -2,6 +2,7 @@
 //!
 //! `scripts/test` installs and builds what this needs, and sets its environment.
 
+mod by_hand;
 mod case;
 mod command;
 mod mode;

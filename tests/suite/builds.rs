@@ -15,7 +15,10 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("builds::make", Mode::is_main, |case| {
         make_builds(case, &case.product("devshadow"))
     });
-    suite.without_gpu("builds::ccache", Mode::is_main, ccache_gives_no_stale_hit);
+    // ccache preprocesses with `-E -o`, which the old driver rejects for GPU code.
+    let can_cache =
+        |mode: Mode| Mode { new_driver: mode.llvm >= 20, ..mode }.is_main() && mode.new_driver;
+    suite.without_gpu("builds::ccache", can_cache, ccache_gives_no_stale_hit);
     suite.without_gpu("builds::passes_through", Mode::is_main, cc_passes_things_through);
     suite.without_gpu("builds::wrong_compiler", Mode::is_main, cc_explains_a_wrong_compiler);
     suite.without_gpu(

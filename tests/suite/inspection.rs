@@ -144,14 +144,8 @@ fn a_hidden_symbol_is_found(case: &Case) {
         clang.clone().args("app.cu --cuda-device-only -S -emit-llvm -o -").succeeds().stdout;
     for linkage in ["hidden", "internal"] {
         case.write("device.ll", device.replace("@hits = protected", &format!("@hits = {linkage}")));
-        case.llvm("clang")
-            .args("--target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib device.ll -o device.hsaco")
-            .succeeds();
-        let targets = "-targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a";
-        case.llvm("clang-offload-bundler")
-            .arg(targets)
-            .args("-type=o -input=/dev/null -input=device.hsaco -output=image")
-            .succeeds();
+        case.assemble("device.ll", "code");
+        case.pack("code", "image");
         clang
             .clone()
             .args("app.cu --cuda-host-only -c -Xclang -fcuda-include-gpubinary -Xclang image")
@@ -201,30 +195,15 @@ fn bad_input_is_named(case: &Case) {
     let object = case.read("good.o");
     case.write("cut.o", &object[..object.len() / 2]);
     case.write("notes.txt", "not for us");
-    // A fat binary whose one entry claims to hold a terabyte.
-    let mut bomb =
-        [&0xBA55_ED50_u32.to_le_bytes()[..], &[1, 0, 16, 0], &72_u64.to_le_bytes(), &[0; 72]]
-            .concat();
-    for (offset, value) in [(0, 2), (4, 64), (8, 8), (16, 8), (40, 0x8000), (56, 1_u64 << 40)] {
-        bomb[16 + offset..][..8].copy_from_slice(&value.to_le_bytes());
-    }
-    case.write("bomb.fatbin", bomb);
-    for command in ["inspect", "check"] {
-        let capped = case
-            .devshadow(command)
-            .args("cut.o notes.txt absent bomb.fatbin good.o")
-            .through(case.cmd("prlimit").args("--data=1000000000 --cpu=5"));
-        let output = capped
-            .run()
-            .exits(1)
+    for (command, of_the_good_file) in
+        [("inspect", "good.o:"), ("check", "no problem found in 1 file")]
+    {
+        let output = case.devshadow(command).args("cut.o notes.txt absent good.o").run().exits(1);
+        output
             .says("cut.o: error")
             .says("notes.txt: error: this is not IR")
-            .says("absent: error");
-        output.says("bomb.fatbin: error").says("past the limit").says(if command == "check" {
-            "no problem found in 1 file"
-        } else {
-            "good.o:"
-        });
+            .says("absent: error")
+            .says(of_the_good_file);
     }
     case.devshadow("check good.o --arch 90").run().exits(2).says("sm_90");
 }

@@ -7,6 +7,7 @@ mod documentation;
 mod exposure;
 mod inspection;
 mod kinds;
+mod limits;
 mod modes;
 mod properties;
 mod rewrite;
@@ -22,6 +23,7 @@ fn main() {
     runtime::add(&mut suite);
     kinds::add(&mut suite);
     coverage::add(&mut suite);
+    limits::add(&mut suite);
     properties::add(&mut suite);
     compatibility::add(&mut suite);
     documentation::add(&mut suite);

@@ -32,6 +32,11 @@ fn skips_device_passes_when_saving(mode: Mode) -> bool {
     mode.language == Hip && mode.rdc && mode.new_driver && mode.llvm >= 22
 }
 
+/// With or without devshadow, this driver leaves an archive's device code out of the image.
+fn loses_archives(mode: Mode) -> bool {
+    mode.language == Hip && mode.rdc && !mode.new_driver && mode.llvm == 16
+}
+
 pub fn add(suite: &mut Suite) {
     suite.anywhere(
         "modes::two_architectures",
@@ -54,16 +59,16 @@ pub fn add(suite: &mut Suite) {
     );
     suite.anywhere("modes::linked", |mode| mode.rdc, units_share_and_export_counters);
     suite.anywhere("modes::statics", Mode::is_distinct, source_statics_are_included_and_repaired);
-    // Clang 16's old driver leaves an archive's relocatable HIP code out of the image.
-    let links_archives = |mode: Mode| {
-        mode.is_distinct()
-            && !(mode.llvm == 16 && mode.language == Hip && mode.rdc && !mode.new_driver)
-    };
-    suite.anywhere("modes::archive", links_archives, works_from_an_archive);
+    suite.anywhere(
+        "modes::archive",
+        |mode| mode.is_distinct() && !loses_archives(mode),
+        works_from_an_archive,
+    );
+    suite.without_gpu("modes::archive_lost", loses_archives, check_finds_the_code_that_clang_lost);
     suite.anywhere("modes::shared_libraries", Mode::is_distinct, no_library_interposes_on_another);
     suite.anywhere(
         "modes::separate_commands",
-        Mode::is_plain,
+        Mode::is_distinct,
         separate_commands_work_with_a_manifest,
     );
     suite.without_gpu(
@@ -118,11 +123,21 @@ fn source_statics_are_included_and_repaired(case: &Case) -> Tested {
     case.link_and_pass("app.o")
 }
 
-fn works_from_an_archive(case: &Case) -> Tested {
+/// Returns what to link.
+fn compile_with_an_archive(case: &Case) -> &'static str {
     compile_counters(case, &[3, 5], "");
     case.build(case.cmd("ar").args("rc libcounters.a 5.o"));
     case.compile("own_counters_main.cpp", "main.o", "");
-    case.link_and_pass("main.o 3.o libcounters.a")
+    "main.o 3.o libcounters.a"
+}
+
+fn works_from_an_archive(case: &Case) -> Tested {
+    case.link_and_pass(compile_with_an_archive(case))
+}
+
+fn check_finds_the_code_that_clang_lost(case: &Case) {
+    case.link(compile_with_an_archive(case), "app");
+    case.devshadow("check app").run().exits(1).says("is registered, but no image defines it");
 }
 
 fn no_library_interposes_on_another(case: &Case) -> Tested {
@@ -134,21 +149,28 @@ fn no_library_interposes_on_another(case: &Case) -> Tested {
 }
 
 fn separate_commands_work_with_a_manifest(case: &Case) -> Tested {
-    let clang = || case.clang().arg(case.source("round_trip.cu"));
-    let device =
-        clang().env("DEVSHADOW_OPTIONS", "emit-manifest=m.json").args("--cuda-device-only -c -o");
-    if case.mode.language == Cuda {
-        case.build(device.arg("device.cubin"));
-        case.build(
-            case.cmd("fatbinary")
-                .args("-64 --create image --image3=kind=elf,sm=90,file=device.cubin"),
-        );
+    let Mode { language, rdc, new_driver, .. } = case.mode;
+    let side = |flag: &str, options: &str| {
+        let clang = case.clang().arg(case.source("round_trip.cu")).arg(flag).arg("-c");
+        clang.env("DEVSHADOW_OPTIONS", options)
+    };
+    let device = side("--cuda-device-only", "emit-manifest=m.json");
+    case.build(device.args(if language == Hip {
+        "--no-gpu-bundle-output -o code"
     } else {
-        case.build(device.arg("image"));
+        "-o code"
+    }));
+    let host = side("--cuda-host-only", "manifest=m.json");
+    if rdc && new_driver {
+        case.pack_for_linker_wrapper("code", "image");
+        case.build(host.args("-Xclang -fembed-offload-object=image -o app.o"));
+    } else if rdc && language == Hip {
+        case.build(host.args("-o host.o"));
+        case.bundle("host.o", "code", "app.o");
+    } else {
+        case.pack("code", "image");
+        case.build(host.args("-Xclang -fcuda-include-gpubinary -Xclang image -o app.o"));
     }
-    let host =
-        clang().env("DEVSHADOW_OPTIONS", "manifest=m.json").args("--cuda-host-only -c -o app.o");
-    case.build(host.args("-Xclang -fcuda-include-gpubinary -Xclang image"));
     case.link_and_pass("app.o")
 }
 

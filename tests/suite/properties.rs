@@ -167,19 +167,8 @@ fn holds_for(case: &Case, seed: u64) {
         );
     };
     twice("in.ll", "cuid=u;emit-manifest=m.json");
-    let steps: &[&str] = match case.mode.language {
-        Cuda => &[
-            "llc -mcpu=sm_90 -mattr=+ptx78 once.ll -o code",
-            "ptxas -arch=sm_90 code -o image",
-            "fatbinary -64 --create fat --image3=kind=elf,sm=90,file=image",
-        ],
-        _ => &[
-            "llc -mcpu=gfx90a -filetype=obj once.ll -o code",
-            "ld.lld -shared code -o image",
-            "clang-offload-bundler -type=o -targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a -input=/dev/null -input=image -output=fat",
-        ],
-    };
-    steps.iter().for_each(|step| _ = case.cmd("env").args(step).succeeds());
+    case.assemble("once.ll", "image");
+    case.pack("image", "fat");
 
     let manifest = Manifest::from_json(&case.read("m.json")).unwrap();
     let listed = manifest

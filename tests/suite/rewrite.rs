@@ -44,19 +44,8 @@ fn a_chain_of_tools_run_by_hand_works(case: &Case) -> Tested {
         .arg("-load-pass-plugin")
         .arg(case.product("test-passes.so"));
     case.build(opt.args("-passes=twin device.bc -o device.bc"));
-    let steps: &[&str] = match case.mode.language {
-        Cuda => &[
-            "llc -mcpu=sm_90 -mattr=+ptx78 device.bc -o device.ptx",
-            "ptxas -arch=sm_90 device.ptx -o device.cubin",
-            "fatbinary -64 --create image --image3=kind=elf,sm=90,file=device.cubin",
-        ],
-        _ => &[
-            "llc -mcpu=gfx90a -filetype=obj device.bc -o device.o",
-            "ld.lld -shared device.o -o device.hsaco",
-            "clang-offload-bundler -type=o -targets=host-x86_64-unknown-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a -input=/dev/null -input=device.hsaco -output=image",
-        ],
-    };
-    steps.iter().for_each(|step| case.build(case.cmd("env").args(step)));
+    case.assemble("device.bc", "code");
+    case.pack("code", "image");
     case.build(case.devshadow("rewrite host.ll --image image -o host.bc"));
     // Replacing the image, as a second round of the chain would, changes nothing else.
     case.build(case.devshadow("rewrite host.bc --image image -o host.bc"));
@@ -69,9 +58,7 @@ fn equals_the_plugin(case: &Case) {
     let clang = case.clang_without_devshadow().arg(case.source("by_hand.cu"));
     clang.clone().args("--cuda-device-only -c -o stale").succeeds();
     if case.mode.language == Cuda {
-        case.cmd("fatbinary")
-            .args("-64 --create stale --image3=kind=elf,sm=90,file=stale")
-            .succeeds();
+        case.pack("stale", "stale");
     }
     clang.args("--cuda-host-only -S -emit-llvm -o host.ll -Xclang -fcuda-include-gpubinary -Xclang stale").succeeds();
     let opt =
