@@ -19,40 +19,40 @@ pub struct Packed<'a> {
     pub size: u64,
 }
 
-impl Packed<'_> {
-    pub fn unpack(self) -> Result<Vec<u8>> {
-        decompress(self.method, self.bytes, self.size)
-    }
-}
-
 const WHAT: &str = "compressed data";
 
 /// An LZ4 length byte stands for at most this many bytes of output.
 const LZ4_BEST_RATIO: u64 = 255;
 
-pub fn decompress(method: Method, packed: &[u8], size: u64) -> Result<Vec<u8>> {
-    limits::DECOMPRESSED_BYTES.check(size)?;
-    let wrong_size = || Error::corrupt(WHAT, format!("it does not hold the stated {size} bytes"));
-    let bytes = match method {
-        Method::Lz4Block if size > packed.len() as u64 * LZ4_BEST_RATIO => return Err(wrong_size()),
-        Method::Lz4Block => lz4_flex::block::decompress(packed, size as usize)
-            .map_err(|error| Error::corrupt(WHAT, error))?,
-        Method::Zlib => {
-            miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, size as usize)
-                .map_err(|error| Error::corrupt(WHAT, error))?
+impl Packed<'_> {
+    pub fn unpack(self) -> Result<Vec<u8>> {
+        let Self { method, bytes: packed, size } = self;
+        limits::DECOMPRESSED_BYTES.check(size)?;
+        let wrong_size =
+            || Error::corrupt(WHAT, format!("it does not hold the stated {size} bytes"));
+        let bytes = match method {
+            Method::Lz4Block if size > packed.len() as u64 * LZ4_BEST_RATIO => {
+                return Err(wrong_size());
+            }
+            Method::Lz4Block => lz4_flex::block::decompress(packed, size as usize)
+                .map_err(|error| Error::corrupt(WHAT, error))?,
+            Method::Zlib => {
+                miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, size as usize)
+                    .map_err(|error| Error::corrupt(WHAT, error))?
+            }
+            Method::Zstd => {
+                let mut bytes = Vec::new();
+                ruzstd::decoding::StreamingDecoder::new(packed)
+                    .map_err(|error| Error::corrupt(WHAT, error))?
+                    .take(size + 1)
+                    .read_to_end(&mut bytes)
+                    .map_err(|error| Error::corrupt(WHAT, error))?;
+                bytes
+            }
+        };
+        if bytes.len() as u64 != size {
+            return Err(wrong_size());
         }
-        Method::Zstd => {
-            let mut bytes = Vec::new();
-            ruzstd::decoding::StreamingDecoder::new(packed)
-                .map_err(|error| Error::corrupt(WHAT, error))?
-                .take(size + 1)
-                .read_to_end(&mut bytes)
-                .map_err(|error| Error::corrupt(WHAT, error))?;
-            bytes
-        }
-    };
-    if bytes.len() as u64 != size {
-        return Err(wrong_size());
+        Ok(bytes)
     }
-    Ok(bytes)
 }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::compression::{self, Method};
+use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::json::is_default;
 use crate::manifest::is_symbol;
@@ -124,7 +124,7 @@ impl FileTable {
         let (count, size, packed_size) = (table.uleb128()?, table.uleb128()?, table.uleb128()?);
         let bytes = match packed_size {
             0 => table.take(size)?.to_vec(),
-            _ => compression::decompress(Method::Zlib, table.take(packed_size)?, size)?,
+            _ => Packed { method: Method::Zlib, bytes: table.take(packed_size)?, size }.unpack()?,
         };
         let mut names = Cursor::new(WHAT, &bytes);
         let mut next = || {

@@ -3,7 +3,7 @@
 //! `DEVSHADW`, the packed and the unpacked size as `u32`, then the JSON as an
 //! LZ4 block. It is packed because PTX spells every byte as a decimal number.
 
-use crate::compression::{self, Method};
+use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::manifest::Manifest;
 use crate::{Error, Result, limits};
@@ -35,7 +35,8 @@ pub fn decode_all(mut bytes: &[u8]) -> Result<Vec<Manifest>> {
             return Err(Error::corrupt(WHAT, "it does not start with `DEVSHADW`"));
         }
         let (packed_size, size) = (record.u32()?, record.u32()?);
-        let json = compression::decompress(Method::Lz4Block, record.take(packed_size)?, size)?;
+        let json =
+            Packed { method: Method::Lz4Block, bytes: record.take(packed_size)?, size }.unpack()?;
         manifests.push(Manifest::from_json(&json)?);
         bytes = record.rest();
     }

@@ -80,7 +80,7 @@ impl Ir {
     /// Whether clang made this host module from CUDA or HIP source that has something to register.
     pub fn expects_device_code(&self) -> bool {
         let module = self.0.module();
-        glue::Glue::in_module(module).is_some() || !host::image::kernel_stubs(module).is_empty()
+        glue::Glue::in_module(module).is_some() || !host::source::kernel_stubs(module).is_empty()
     }
 
     /// Whether clang's CUID can be read from the module.
@@ -103,7 +103,7 @@ impl Ir {
 
     /// Makes a host module carry and register this container of device images.
     pub fn set_image(&mut self, container: &[u8], said: &mut Vec<Diagnostic>) -> Result<()> {
-        host::image::set(self.0.module(), container, said)
+        host::embed::image(self.0.module(), container, said)
     }
 
     /// Verifies the module first.

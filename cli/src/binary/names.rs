@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use aho_corasick::{AhoCorasickBuilder, AhoCorasickKind};
+use devshadow::Diagnostic;
 use devshadow_formats::Name;
 
 use super::Image;
@@ -14,28 +15,33 @@ use super::Image;
 pub struct HeldNames(HashMap<Name, bool>);
 
 impl HeldNames {
-    pub fn find(images: &[Image], text: &[&[u8]]) -> Self {
+    pub fn find(images: &[Image], text: &[&[u8]]) -> Result<Self, Diagnostic> {
         let symbols = images
             .iter()
             .flat_map(|image| &image.code)
             .flat_map(|(_, contents)| &contents.variables);
         let names: Vec<_> =
             symbols.map(|symbol| &symbol.name).collect::<BTreeSet<_>>().into_iter().collect();
-        let patterns = names.iter().map(|name| name.with_suffix("\0"));
-        let searcher =
-            AhoCorasickBuilder::new().kind(Some(AhoCorasickKind::ContiguousNFA)).build(patterns);
         let mut held = HashMap::new();
-        for (searcher, text) in searcher
-            .iter()
-            .filter(|_| !names.is_empty())
-            .flat_map(|searcher| text.iter().map(move |text| (searcher, text)))
-        {
+        if names.is_empty() {
+            return Ok(Self(held));
+        }
+        let searcher = AhoCorasickBuilder::new()
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(names.iter().map(|name| name.with_suffix("\0")))
+            .map_err(|error| {
+                Diagnostic::error(
+                    format!("it has too many names to look for: {error}"),
+                    "give its objects one by one",
+                )
+            })?;
+        for text in text {
             for found in searcher.find_overlapping_iter(text) {
                 let is_whole = text[..found.start()].last().is_none_or(|&before| before == 0);
                 *held.entry(names[found.pattern()].clone()).or_default() |= is_whole;
             }
         }
-        Self(held)
+        Ok(Self(held))
     }
 
     pub fn may_hold(&self, name: &Name) -> bool {

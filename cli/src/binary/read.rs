@@ -103,7 +103,7 @@ fn grouped(bytes: &[u8]) -> devshadow_formats::Result<Vec<Vec<Entry<'_>>>> {
 
 fn with_host(file: HostFile, label: String) -> Result<Binary> {
     let images = read_images(file.images).in_file(&label)?;
-    let names = HeldNames::find(&images, &file.text);
+    let names = HeldNames::find(&images, &file.text).in_file(&label)?;
     Ok(Binary {
         label,
         images,

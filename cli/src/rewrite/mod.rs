@@ -38,8 +38,7 @@ pub fn run(arguments: &Rewrite) -> Result {
     }
     let tasks = layout::tasks(arguments)?;
     let is_tree = matches!(tasks[0].destination, Destination::InTree(_));
-    if !is_tree
-        && matches!(tasks[0].destination, Destination::StandardOutput)
+    if matches!(tasks[0].destination, Destination::StandardOutput)
         && !tasks[0].as_text
         && !arguments.force
         && io::stdout().is_terminal()

@@ -10,9 +10,8 @@ use devshadow_formats::mapping::Mapping;
 use devshadow_formats::profile::{Function, Profile, Regions};
 
 use super::align::align;
-use super::{
-    FILE_TABLE, INCREMENT, RECORD_PREFIX, UNUSED_NAMES, VALUE_PROFILE, harvest, host_name,
-};
+use super::records::{self, FILE_TABLE, Record};
+use super::{INCREMENT, UNUSED_NAMES, VALUE_PROFILE, host_name};
 use crate::llvm::{Builder, Global, Linkage, Module, Value};
 use crate::{names, special_arrays};
 
@@ -40,22 +39,7 @@ impl HostProfile {
             } else {
                 mention(&body, name, function);
             }
-            if let Some(regions) = &function.regions {
-                let name_hash = names::hash(&function.name);
-                let contents = record(module, name_hash, function.hash, regions);
-                let global = module.define_variable(
-                    record_name(name_hash, function.counters > 0),
-                    contents,
-                    0,
-                );
-                retained.push(
-                    global
-                        .set_constant(true)
-                        .set_section("__llvm_covfun")
-                        .set_alignment(8)
-                        .share_within_binary(),
-                );
-            }
+            retained.extend(define_record(module, function));
         }
         body.ret(None);
         for table in &profile.file_tables {
@@ -98,20 +82,18 @@ fn mention(body: &Builder, name: Global, function: &Function) {
     }
 }
 
-/// As with clang's, the linker keeps one record of an inline function, and one of its unused form.
-fn record_name(name_hash: u64, is_used: bool) -> String {
-    format!("{RECORD_PREFIX}{name_hash:X}{}", if is_used { "u" } else { "" })
-}
-
-fn record(module: Module, name_hash: u64, function_hash: u64, regions: &Regions) -> Value {
-    let fields = [
-        &name_hash.to_le_bytes()[..],
-        &(regions.encoded.len() as u32).to_le_bytes(),
-        &function_hash.to_le_bytes(),
-        &regions.file_table.to_le_bytes(),
-        &regions.encoded,
-    ];
-    module.bytes(&fields.concat())
+fn define_record(module: Module, function: &Function) -> Option<Global> {
+    let (name_hash, regions) = (names::hash(&function.name), function.regions.clone()?);
+    let contents = Record { name_hash, function_hash: function.hash, regions }.encode(module);
+    let global =
+        module.define_variable(records::name(name_hash, function.counters > 0), contents, 0);
+    Some(
+        global
+            .set_constant(true)
+            .set_section("__llvm_covfun")
+            .set_alignment(8)
+            .share_within_binary(),
+    )
 }
 
 /// Aligns the regions of each function's forms, and rewrites the host's record if it is among them.
@@ -122,11 +104,11 @@ fn aligned_with_host(module: Module, functions: &[Function]) -> Vec<Function> {
         forms.entry(host_name(&function.name)).or_default().extend(&mut function.regions);
     }
     for (name, device_forms) in forms {
-        let global = module.variable(record_name(names::hash(name), true));
-        let mut on_host = global.and_then(harvest::decode_record);
+        let global = module.variable(records::name(names::hash(name), true));
+        let mut on_host = global.and_then(Record::decode);
         let mut forms: Vec<_> = device_forms
             .into_iter()
-            .chain(on_host.as_mut().map(|(_, _, regions)| regions))
+            .chain(on_host.as_mut().map(|record| &mut record.regions))
             .collect();
         let mappings: Result<Vec<_>, _> =
             forms.iter().map(|regions| Mapping::decode(&regions.encoded)).collect();
@@ -137,8 +119,8 @@ fn aligned_with_host(module: Module, functions: &[Function]) -> Vec<Function> {
                 .iter_mut()
                 .zip(mappings)
                 .for_each(|(regions, mapping)| regions.encoded = mapping.encode());
-            if let Some((global, (name_hash, hash, regions))) = global.zip(on_host) {
-                global.rebuild(record(module, name_hash, hash, &regions), 0);
+            if let Some((global, record)) = global.zip(on_host) {
+                global.rebuild(record.encode(module), 0);
             }
         }
     }

@@ -10,21 +10,21 @@ mod device;
 mod harvest;
 mod host;
 mod merge;
+mod records;
 
 use devshadow_formats::Name;
 
 pub use device::DeviceProfile;
-pub use harvest::{drop_unwanted_records, erase as erase_profile_data};
+pub use harvest::erase as erase_profile_data;
 pub use host::HostProfile;
 pub use merge::merge;
+pub use records::drop_unwanted as drop_unwanted_records;
 
 /// Sets a device function apart from the host's of that name, whose code may differ.
 const DEVICE_SUFFIX: &str = ".device";
 
 const INCREMENT: &str = "llvm.instrprof.increment";
 const VALUE_PROFILE: &str = "llvm.instrprof.value.profile";
-const RECORD_PREFIX: &str = "__covrec_";
-const FILE_TABLE: &str = "__llvm_coverage_mapping";
 /// Lists the names of functions that were mapped but not emitted.
 const UNUSED_NAMES: &str = "__llvm_coverage_names";
 

@@ -1,8 +1,9 @@
 //! Registration code for a unit that clang gave none.
 
-use devshadow_formats::manifest::{Language, Manifest};
+use devshadow_formats::manifest::{Language, Manifest, Variable};
 
 use super::glue::{Glue, Style};
+use super::managed;
 use crate::device::cuid;
 use crate::diagnostic::{Result, fail};
 use crate::llvm::{Global, Linkage, Module, Visibility, version};
@@ -15,27 +16,29 @@ const LAST_PRIORITY: u64 = 65535;
 
 /// Clang emits no glue for a unit with neither kernels nor variables in its source.
 pub fn for_manifest(cx: &Context, manifest: &Manifest) -> Result<Option<Glue>> {
-    let module = cx.module;
+    let (module, language) = (cx.module, manifest.language);
+    let glue = |relocatable, constructor| {
+        Ok(Some(Glue { language, relocatable, style: Style::Constructor(constructor) }))
+    };
     if let Some(path) = cx.job.gpu_binary() {
         // No code of this image can run, so it matters only if the host asks for a variable.
-        let is_named =
-            manifest.variables.iter().any(|variable| module.variable(&variable.name).is_some());
+        let is_wanted = |variable: &Variable| {
+            module.variable(&variable.name).is_some() || managed::is_accessed(module, variable)
+        };
+        if !manifest.variables.iter().any(is_wanted) {
+            return Ok(None);
+        }
         return match std::fs::read(&path) {
-            _ if !is_named
-                && !manifest.variables.iter().any(super::managed::is_accessed(module)) =>
-            {
-                Ok(None)
-            }
-            Ok(image) => Ok(Some(with_image(module, manifest.language, &image))),
+            Ok(image) => glue(false, with_image(module, language, &image)),
             Err(error) => {
                 fail!("cannot read `{}`: {error}", path.display(); "check the path after `-fcuda-include-gpubinary`")
             }
         };
     }
-    if manifest.language == Language::Hip && cx.job.is_relocatable() != Some(false) {
+    if language == Language::Hip && cx.job.is_relocatable() != Some(false) {
         // The driver defines these names for any suffix, so long as the units' differ.
         let hash = cuid::left_by_clang(module).unwrap_or_else(|| manifest.cuid.clone());
-        return Ok(Some(for_linked_hip_image(module, &hash)));
+        return glue(true, for_linked_hip_image(module, &hash));
     }
     fail!(
         "this host module has no registration code to extend: clang emits it only when given the device image";
@@ -43,17 +46,18 @@ pub fn for_manifest(cx: &Context, manifest: &Manifest) -> Result<Option<Glue>> {
     )
 }
 
-pub fn with_image(module: Module, language: Language, image: &[u8]) -> Glue {
+/// Returns the constructor.
+pub fn with_image(module: Module, language: Language, image: &[u8]) -> Global {
     let dialect = Dialect::of(language);
     let image = module.private_constant("", module.bytes(image));
     image.set_section(dialect.image_section).set_alignment(dialect.image_alignment);
     let handle = module.define_variable(dialect.internal("_gpubin_handle"), module.null(), 0);
     let constructor = constructor(language, image, handle);
     handle.set_linkage(Linkage::Internal);
-    Glue { language, relocatable: false, style: Style::Constructor(constructor) }
+    constructor
 }
 
-fn for_linked_hip_image(module: Module, hash: &str) -> Glue {
+fn for_linked_hip_image(module: Module, hash: &str) -> Global {
     let suffix = if version::HIP_IMAGE_NAMED_BY_CUID { format!("_{hash}") } else { String::new() };
     let image = module.declare_variable(format!("__hip_fatbin{suffix}"), module.int(8), 0);
     image.set_constant(true).set_section(Dialect::of(Language::Hip).image_section);
@@ -64,7 +68,7 @@ fn for_linked_hip_image(module: Module, hash: &str) -> Glue {
         handle.set_initializer(module.null());
         handle.share_within_binary();
     }
-    Glue { language: Language::Hip, relocatable: true, style: Style::Constructor(constructor) }
+    constructor
 }
 
 /// The template finds the wrapper and the handle by name, so they are external while it is linked.

@@ -31,8 +31,8 @@ fn accessor(module: Module, name: &Name) -> Global {
     module.declare_function(accessor_name(name), module.ptr().function(&[]))
 }
 
-pub fn is_accessed(module: Module) -> impl Fn(&Variable) -> bool {
-    move |variable| module.function(accessor_name(&variable.name)).is_some()
+pub fn is_accessed(module: Module, variable: &Variable) -> bool {
+    module.function(accessor_name(&variable.name)).is_some()
 }
 
 /// Each global goes, so that no access can reach a dead shadow: another file

@@ -3,14 +3,16 @@
 mod agree;
 mod bind;
 mod create;
+pub mod embed;
 pub mod entries;
 mod existing;
 pub mod glue;
-pub mod image;
 mod incoming;
 mod managed;
 mod pinned;
 mod register;
+mod registrar;
+pub mod source;
 mod unit;
 
 use std::collections::{HashMap, HashSet};

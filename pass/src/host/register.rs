@@ -1,16 +1,14 @@
 //! Telling the GPU runtime about the rows of a unit's table, in either style.
 
-use devshadow_formats::abi;
 use devshadow_formats::manifest::{Language, Variable};
 
 use super::entries::{self, Subject};
 use super::glue::{Glue, Style};
 use super::managed::Parts;
+use super::registrar::{Kernel, Registrar};
 use crate::diagnostic::Result;
-use crate::llvm::{Builder, Global, Linkage, Module, Value};
+use crate::llvm::{Global, Module, Value};
 use crate::special_arrays;
-use crate::target::Dialect;
-use crate::template::template;
 
 pub struct Row<'a> {
     pub shadow: Value,
@@ -22,9 +20,6 @@ pub struct Row<'a> {
     pub host: Option<Value>,
     pub managed: Option<(Parts, &'a Variable)>,
 }
-
-/// A kernel's host handle and its name.
-pub type Kernel<'a> = (Value, &'a str);
 
 impl<'a> Row<'a> {
     pub fn new(shadow: Value, symbol: &'a str, size: u64) -> Self {
@@ -49,59 +44,14 @@ pub fn emit(glue: &Glue, table: Global, rows: &[Row], gather: Option<Kernel>) {
     }
 }
 
-/// One loop over the table: a call for each variable costs the backend a minute for 100,000.
 fn as_function(language: Language, table: Global, rows: &[Row], gather: Option<Kernel>) -> Global {
-    let module = table.module();
-    let each_row =
-        template!("register_rows.ll").instantiate(module, &[("x", Dialect::of(language).prefix)]);
-    let function =
-        module.add_function("__devshadow_register", module.void().function(&[module.ptr()]));
-    let (body, handle) =
-        (Builder::starting(function.set_linkage(Linkage::Internal)), function.parameter(0));
-    let end = module.offset(*table, (rows.len() * size_of::<abi::Row>()) as u64);
-    body.call(each_row, &[handle, *table, end]);
-
+    let registrar = Registrar::new(table.module(), language, "__devshadow_register");
+    registrar.table(table, rows.len());
     for (parts, variable) in rows.iter().filter_map(|row| row.managed.as_ref()) {
-        let (slot, symbol, size) =
-            (*parts.slot, module.c_string(&variable.symbol), module.i64(variable.image_size()));
-        if let Some(initial) = parts.initial {
-            let once = template!("hip_register_managed.ll").instantiate(module, &[]);
-            body.call(
-                once,
-                &[handle, slot, *initial, symbol, size, module.i32(variable.align.into())],
-            );
-        } else {
-            // The eight parameters of CUDA's header, not the six with which clang declares it.
-            let no = module.i32(0);
-            body.call_external(
-                "__cudaRegisterManagedVar",
-                module.void(),
-                &[handle, slot, symbol, symbol, no, size, no, no],
-            );
-        }
+        registrar.managed(parts, variable);
     }
-    if let Some(kernel) = gather {
-        register_kernel(&body, module, language, handle, kernel);
-    }
-    body.ret(None);
-    function
-}
-
-pub fn register_kernel(
-    body: &Builder,
-    module: Module,
-    language: Language,
-    handle: Value,
-    (stub, symbol): Kernel,
-) {
-    let (symbol, no_thread_limit) = (module.c_string(symbol), module.i32(u32::MAX.into()));
-    let arguments =
-        [&[handle, stub, symbol, symbol, no_thread_limit][..], &[module.null(); 5]].concat();
-    body.call_external(
-        &Dialect::of(language).internal("RegisterFunction"),
-        module.int(32),
-        &arguments,
-    );
+    gather.into_iter().for_each(|kernel| registrar.kernel(kernel));
+    registrar.finish()
 }
 
 fn as_entries(module: Module, language: Language, rows: &[Row], gather: Option<Kernel>) {

@@ -18,6 +18,9 @@ use crate::template::template;
 
 pub const RECORD_NAME: &str = "__devshadow_record";
 
+/// For the profile's slots and layout, and for the gather kernel.
+const OTHER_SHADOWS: u64 = 3;
+
 pub fn register(
     cx: &mut Context,
     glue: &Glue,
@@ -27,16 +30,16 @@ pub fn register(
     let module = cx.module;
     let mut by_clang = existing::all(module);
     manifest.variables.retain(|variable| {
-        let source = by_clang.get(&variable.name).filter(|_| variable.maybe_source);
-        source.inspect(|registration| registration.rename(module, &variable.symbol)).is_none()
+        let Some(source) = by_clang.get(&variable.name).filter(|_| variable.maybe_source) else {
+            return true;
+        };
+        // A host compiled by a command of its own has another CUID.
+        source.rename(module, &variable.symbol);
+        false
     });
-    // What is left of these is a source variable that the host never mentions, if the host lacks the name.
-    if manifest.profile.is_none()
-        && manifest
-            .variables
-            .iter()
-            .all(|variable| variable.maybe_source && module.get(&variable.name).is_none())
-    {
+    let is_unmentioned_source =
+        |variable: &Variable| variable.maybe_source && module.get(&variable.name).is_none();
+    if manifest.profile.is_none() && manifest.variables.iter().all(is_unmentioned_source) {
         return Ok(());
     }
 
@@ -44,10 +47,8 @@ pub fn register(
     existing::remove(module, pinned.filter_map(|variable| by_clang.remove(&variable.name)));
 
     // The runtime only compares shadows, so one byte will do for those that no code names.
-    let spare = module.internal_variable(
-        "__devshadow_shadows",
-        module.int(8).array(manifest.variables.len() as u64 + 3).zero(),
-    );
+    let bytes = module.int(8).array(manifest.variables.len() as u64 + OTHER_SHADOWS);
+    let spare = module.internal_variable("__devshadow_shadows", bytes.zero());
     let mut spare_shadows = (0..).map(|index| module.offset(*spare, index));
     let mut spare_shadow = || spare_shadows.next().expect("the range is endless");
     let mut rows = Vec::new();

@@ -3,11 +3,14 @@
 //! It is one JSON document with each reading on a line of its own, so that a
 //! writer can add to it without parsing what is there.
 
-use serde::de::{self, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+mod number;
+mod process;
 
-use crate::cursor::little_endian;
-use crate::element::{Element, Field, Scalar};
+use serde::{Deserialize, Serialize};
+
+pub use self::number::{Number, numbers};
+pub use self::process::{Process, start_time};
+use crate::element::Element;
 use crate::manifest::Kind;
 use crate::{Error, Name, Result, json};
 
@@ -18,14 +21,6 @@ pub struct Dump {
     pub version: u32,
     pub process: Process,
     pub readings: Vec<Reading>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Process {
-    pub host: Name,
-    pub pid: u32,
-    /// In clock ticks since boot. It tells apart processes that had the same id.
-    pub started: u64,
 }
 
 /// One unit's variables on one device, between two resets.
@@ -65,18 +60,11 @@ pub struct Variable {
     pub missing: Option<String>,
 }
 
-/// JSON has no infinity and no NaN, so those are the strings `inf`, `-inf` and `NaN`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
-    Integer(u64),
-    Float(f64),
-}
-
 impl Dump {
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
         let dump: Self = json::parse("dump", VERSION, bytes)?;
-        let variables = dump.readings.iter().flat_map(|reading| &reading.variables);
-        match variables.into_iter().find(|variable| !variable.is_consistent()) {
+        let mut variables = dump.readings.iter().flat_map(|reading| &reading.variables);
+        match variables.find(|variable| !variable.is_consistent()) {
             Some(odd) => Err(Error::corrupt(
                 "dump",
                 format!("the values of `{}` do not fit its type and size", odd.name),
@@ -95,32 +83,6 @@ impl Variable {
             && (self.size / self.element.size()).checked_mul(self.element.fields().len() as u64)
                 == Some(values.len() as u64)
     }
-}
-
-/// When a process started, in clock ticks since boot; zero if `/proc` does not say.
-pub fn start_time(pid: u32) -> u64 {
-    const FIELDS_AFTER_NAME: usize = 19;
-    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let mut fields = status.rsplit(')').next().unwrap_or_default().split_whitespace();
-    fields.nth(FIELDS_AFTER_NAME).and_then(|ticks| ticks.parse().ok()).unwrap_or(0)
-}
-
-/// Cuts a variable's bytes into numbers.
-pub fn numbers(element: &Element, bytes: &[u8]) -> Vec<Number> {
-    let fields = element.fields();
-    let read = |bytes: &[u8], field: &Field| {
-        let bits = little_endian(&bytes[field.offset as usize..][..field.scalar.size() as usize]);
-        match field.scalar {
-            // By way of its shortest spelling, so that 0.1 is not written as 0.10000000149011612.
-            Scalar::F32 => {
-                Number::Float(f32::from_bits(bits as u32).to_string().parse().unwrap_or(f64::NAN))
-            }
-            Scalar::F64 => Number::Float(f64::from_bits(bits)),
-            _ => Number::Integer(bits),
-        }
-    };
-    let elements = bytes.chunks_exact(element.size() as usize);
-    elements.flat_map(|bytes| fields.iter().map(move |field| read(bytes, field))).collect()
 }
 
 /// A dump with `readings` added. It starts afresh if `earlier` is not this process's.
@@ -150,53 +112,10 @@ impl std::fmt::Display for Point {
     }
 }
 
-impl Serialize for Number {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        match *self {
-            Self::Integer(value) => serializer.serialize_u64(value),
-            Self::Float(value) if value.is_finite() => serializer.serialize_f64(value),
-            Self::Float(value) => serializer.collect_str(&value),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Number {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_any(NumberVisitor)
-    }
-}
-
-struct NumberVisitor;
-
-impl Visitor<'_> for NumberVisitor {
-    type Value = Number;
-
-    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("a number")
-    }
-
-    fn visit_u64<E>(self, value: u64) -> std::result::Result<Number, E> {
-        Ok(Number::Integer(value))
-    }
-
-    /// Tools such as `jq` write -2.0 as -2.
-    fn visit_i64<E>(self, value: i64) -> std::result::Result<Number, E> {
-        Ok(Number::Float(value as f64))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> std::result::Result<Number, E> {
-        Ok(Number::Float(value))
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<Number, E> {
-        let special = text.parse().ok().filter(|value: &f64| !value.is_finite());
-        special.map(Number::Float).ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::element::Scalar;
 
     fn reading(id: &str, value: f32) -> Reading {
         let element = Element::Scalar(Scalar::F32);
