@@ -39,7 +39,7 @@ impl Case {
         cmd.env("PROGRAMS", root().join("tests/programs"))
     }
 
-    fn llvm_bin(&self) -> PathBuf {
+    pub fn llvm_bin(&self) -> PathBuf {
         toolchain().join(format!("llvm-{}/bin", self.mode.llvm))
     }
 
@@ -235,6 +235,8 @@ impl Case {
     /// A program of this folder, to pass to [`Self::run`].
     pub fn program(&self, words: &str) -> Cmd {
         let cmd = Cmd::new(&self.folder, "timeout").arg("120").args(&format!("./{words}"));
+        // NVIDIA's driver maps addresses that AddressSanitizer would keep for itself.
+        let cmd = cmd.env("ASAN_OPTIONS", "protect_shadow_gap=0");
         match backend() {
             Backend::StandIn => cmd
                 .env("TWIN_DIR", self.folder.join("twins"))

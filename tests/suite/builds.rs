@@ -51,11 +51,15 @@ fn cmake_builds_from_the_archive(case: &Case) -> Tested {
     let is_stand_in = harness::backend() == Backend::StandIn;
     let passes = ["pass.so".into(), case.product("test-passes.so")]
         .map(|pass| case.folder.join(pass).display().to_string());
+    let clang = case.llvm_bin().join("clang++");
+    // CMake links with the CUDA compiler's library folders, and c++ cannot use conda's sysroot.
+    let is_from_conda = case.llvm_bin().join("../conda-meta").exists();
     let configure = case
         .cmd("cmake")
         .args("-S projects/cmake -B out -DCMAKE_CUDA_ARCHITECTURES=90 -DCMAKE_CUDA_FLAGS=-Wno-unknown-cuda-version")
         .arg(define("CMAKE_PREFIX_PATH", &case.folder.join("odd place")))
-        .arg(define("CMAKE_CUDA_COMPILER", case.llvm("clang++").words()[0].as_ref()))
+        .arg(define("CMAKE_CUDA_COMPILER", &clang))
+        .arg(define("CMAKE_CXX_COMPILER", if is_from_conda { &clang } else { Path::new("c++") }))
         .arg(define("CUDAToolkit_ROOT", &case.cuda()))
         .arg(format!("-DBLOCK_COUNTER={}", passes.join(";")))
         .arg(if is_stand_in { define("GPU_RUNTIME", &root().join("build/libstand_in.so")) } else { "-DGPU_RUNTIME=".into() })

@@ -31,7 +31,7 @@ fn prepare(case: &Case) {
         "{} -Wno-unused-command-line-argument -Wno-unknown-cuda-version",
         case.plugin_flag("test-passes.so")
     );
-    let (clang, cuda) = (case.llvm("clang++").words()[0].clone(), case.cuda());
+    let (clang, cuda) = (case.llvm_bin().join("clang++").display().to_string(), case.cuda());
     case.write(
         "bin/clang++",
         format!(
@@ -76,7 +76,7 @@ fn run_page(case: &Case, text: &str) {
             let shell = case
                 .cmd("sh")
                 .env("TWIN_DIR", case.folder.join("twins"))
-                .env("TWIN_CLANG", &case.llvm("clang").words()[0]);
+                .env("TWIN_CLANG", case.llvm_bin().join("clang"));
             let output = shell.arg("-c").arg(format!("PATH=$PWD/bin:$PATH; {command}")).run();
             let output = output.exits(expected.contains("error:").into());
             // The manual shows a terminal's bars, and `…` for what varies.
