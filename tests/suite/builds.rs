@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use harness::{Backend, Case, Cmd, Cuda, Mode, Suite, Tested, root, toolchain};
+use harness::{Backend, Case, Cmd, Cuda, Mode, Suite, Tested, root};
 
 const PROJECT_OUTPUT: &str = "total 42, first block 1\n";
 
@@ -209,7 +209,7 @@ fn a_pass_written_in_rust_works(case: &Case) {
 }
 
 fn cargo_installs_a_command_that_needs_no_checkout(case: &Case) {
-    let llvm_config = toolchain().join(format!("llvm-{}/bin/llvm-config", case.mode.llvm));
+    let llvm_config = case.llvm_bin().join("llvm-config");
     let cargo = case
         .cmd("env")
         .args("-u DEVSHADOW_INNER_TARGET_DIR cargo install --locked --target-dir target")
