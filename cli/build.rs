@@ -18,7 +18,8 @@ fn main() {
         println!("cargo::rustc-link-arg={library}");
     }
 
-    let sources = ["../formats", "../pass", "../runtime", "../include", "../Cargo.toml"];
+    let sources =
+        ["../common", "../formats", "../pass", "../runtime", "../include", "../Cargo.toml"];
     sources.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
     // Builds that set this share one folder, rather than each profile filling its own.
     println!("cargo::rerun-if-env-changed=DEVSHADOW_INNER_TARGET_DIR");

@@ -1,41 +1,53 @@
 //! Gives a device global made in IR what clang gives a source variable.
 //!
 //! ```text
-//! device module ── device ──▶ manifest ── in the image, or a JSON file ──┐
-//! host module   ◀── host ──── manifest ◀─────────────────────────────────┘
+//! device module ──▶ select ──▶ expose ──▶ manifest
+//!                                            │
+//! host module ◀── register ◀── shadow ◀──────┘
 //! ```
 //!
 //! Built as `libdevshadow.so` this is a pass plugin; as a Rust library it offers
 //! the same rewrite on [`Ir`] files.
 
-mod counters;
-mod coverage;
-mod device;
-mod diagnostic;
-mod handover;
-mod host;
-mod images;
-mod ir;
-mod job;
-mod llvm;
-mod markers;
-mod names;
-mod options;
-mod output;
-mod redirect;
-mod response_files;
-mod session;
-mod special_arrays;
-mod target;
-mod template;
+// Each module imports only those above it. `tests/suite/layering.rs` holds them to that.
 
-pub use device::is_compilers_name;
-pub use diagnostic::{Diagnostic, Severity};
-pub use images::read_image;
-pub use ir::{HostContents, Ir};
+// What the steps are built on.
+mod llvm;
+
+mod ir;
+
+mod invocation;
+
+mod glue;
+
+// Counting in device code.
+mod counters;
+
+mod coverage;
+
+// The steps.
+mod select;
+
+mod expose;
+
+mod manifest;
+
+mod shadow;
+
+mod register;
+
+// What runs them.
+mod pipeline;
+
+mod entry;
+
+pub use devshadow_common::diagnostic::{Diagnostic, Severity};
+pub use devshadow_common::ir::{HostContents, Side};
+pub use devshadow_common::options::Options;
+pub use devshadow_common::output::{Staged, write_atomically};
+pub use devshadow_common::reserved::is_compilers_name;
+pub use devshadow_common::response_files::expand_response_files;
+pub use entry::Ir;
+pub use ir::images::read_image;
 pub use llvm::exit_on_fatal_error;
 pub use llvm::version::MAJOR as LLVM_MAJOR;
-pub use options::Options;
-pub use output::{Staged, write_atomically};
-pub use response_files::expand_response_files;
-pub use target::Side;

@@ -5,9 +5,8 @@
 
 use devshadow_formats::manifest::Language;
 
-use crate::llvm::Value;
-use crate::llvm::{Builder, Global, Module};
-use crate::target::GLOBAL_SPACE;
+use crate::ir::target::GLOBAL_SPACE;
+use crate::llvm::{Builder, Global, Module, Value};
 
 /// `mask` holds the active threads, and `first` is true in the lowest of them.
 const ELECT: &str = ".reg .b32 mask, below, sum; .reg .b64 wide, high; .reg .pred first, more;

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 
+use devshadow_common::diagnostic::Result;
 use devshadow_formats::manifest::Language;
 use devshadow_formats::profile::{Layout, Profile, Share};
 
 use super::harvest;
 use crate::counters::{Exits, Group, Hit, Planned};
-use crate::diagnostic::Result;
+use crate::invocation::Context;
+use crate::ir::target::{Dialect, GLOBAL_SPACE, make_visible};
+use crate::ir::template::Template;
+use crate::ir::{names, special_arrays};
 use crate::llvm::{Builder, Global, Module, Value};
-use crate::session::Context;
-use crate::target::{Dialect, GLOBAL_SPACE};
-use crate::template::template;
-use crate::{device, names, special_arrays};
 
 /// Stands for an increment while functions are inlined and simplified.
 const PLACEHOLDER: &str = "__devshadow_count";
@@ -46,7 +46,7 @@ impl DeviceProfile {
                 counters.len() as u64 - 1
             });
             let placeholder = module.function(PLACEHOLDER).unwrap_or_else(|| {
-                module.link_text(template!("count.ll").0);
+                module.link_text(Template(include_str!("count.ll")).0);
                 module.get("__devshadow_count_user").into_iter().for_each(Global::erase);
                 module.function(PLACEHOLDER).expect("the template declares it")
             });
@@ -145,7 +145,7 @@ impl DeviceProfile {
             let global = module
                 .define_variable(symbol, value, GLOBAL_SPACE)
                 .set_externally_initialized(true);
-            device::make_visible(global, language);
+            make_visible(global, language);
             global
         };
         let array =

@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use devshadow_common::diagnostic::{Result, fail};
+use devshadow_common::options::Globs;
 use devshadow_formats::Name;
 use devshadow_formats::profile::{FileTable, Function};
 
 use super::records::{self, Record};
 use super::{DEVICE_SUFFIX, INCREMENT, UNUSED_NAMES, VALUE_PROFILE};
-use crate::diagnostic::{Result, fail};
+use crate::ir::{images, names, special_arrays};
 use crate::llvm::{Global, Module, Value};
-use crate::options::Globs;
-use crate::{images, names, special_arrays};
 
 /// Only `-fprofile-generate` defines this in a module.
 const IR_LEVEL_MARK: &str = "__llvm_profile_raw_version";

@@ -12,8 +12,8 @@ use devshadow_formats::profile::{Function, Profile, Regions};
 use super::align::align;
 use super::records::{self, FILE_TABLE, Record};
 use super::{INCREMENT, UNUSED_NAMES, VALUE_PROFILE, host_name};
+use crate::ir::{names, special_arrays};
 use crate::llvm::{Builder, Global, Linkage, Module, Value};
-use crate::{names, special_arrays};
 
 const ANCHOR: &str = "__devshadow_profile_anchor";
 

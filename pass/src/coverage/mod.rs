@@ -12,9 +12,8 @@ mod host;
 mod merge;
 mod records;
 
-use devshadow_formats::Name;
-
 pub use device::DeviceProfile;
+use devshadow_formats::Name;
 pub use harvest::erase as erase_profile_data;
 pub use host::HostProfile;
 pub use merge::merge;

@@ -4,13 +4,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use devshadow_common::diagnostic::{Diagnostic, Result};
+use devshadow_common::options::Globs;
 use devshadow_formats::Name;
 use devshadow_formats::profile::{FileTable, Regions};
 
-use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::special_arrays;
 use crate::llvm::{Global, Module, Value};
-use crate::options::Globs;
-use crate::special_arrays;
 
 pub const PREFIX: &str = "__covrec_";
 pub const FILE_TABLE: &str = "__llvm_coverage_mapping";

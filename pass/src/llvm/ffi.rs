@@ -27,14 +27,12 @@ impl Bytes {
 
     /// # Safety
     /// The bytes must stay in place for `'a`.
-    pub unsafe fn get<'a>(self) -> Option<&'a [u8]> {
-        (!self.data.is_null()).then(|| unsafe { slice::from_raw_parts(self.data, self.size) })
-    }
-
-    /// # Safety
-    /// As for [`Self::get`].
     pub unsafe fn or_empty<'a>(self) -> &'a [u8] {
-        unsafe { self.get() }.unwrap_or_default()
+        if self.data.is_null() {
+            &[]
+        } else {
+            unsafe { slice::from_raw_parts(self.data, self.size) }
+        }
     }
 }
 
@@ -104,6 +102,4 @@ unsafe extern "C" {
     pub fn devshadow_ensure_layout(module: LLVMModuleRef, triple: Bytes);
     pub fn devshadow_verify(module: LLVMModuleRef, error: Sink) -> bool;
     pub fn devshadow_write(module: LLVMModuleRef, as_text: bool, out: Sink);
-
-    pub fn devshadow_describe_plugin(info: *mut c_void, version: *const c_char);
 }

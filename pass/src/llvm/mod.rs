@@ -17,7 +17,7 @@ mod global;
 mod metadata;
 mod module;
 mod owned;
-mod plugin;
+pub mod plugin;
 mod process;
 mod types;
 mod value;

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString};
 
+use devshadow_common::diagnostic::{Diagnostic, Severity};
 use devshadow_formats::Name;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
@@ -137,12 +138,22 @@ impl Module {
         (Value(base), offset)
     }
 
-    pub(super) fn remarks_enabled(self) -> bool {
+    pub fn remarks_enabled(self) -> bool {
         unsafe { ffi::devshadow_remarks_enabled(self.0) }
     }
 
+    /// Says it through the loading tool, as one of that tool's own messages.
+    pub fn report(self, diagnostic: &Diagnostic) {
+        if diagnostic.severity == Severity::Remark {
+            return self.remark(&diagnostic.message);
+        }
+        let (is_error, text) =
+            (diagnostic.severity == Severity::Error, format!("devshadow: {diagnostic}"));
+        unsafe { ffi::devshadow_diagnose(self.0, is_error, Bytes::new(&text)) }
+    }
+
     /// A remark needs a function to stand on, so a module with none gets one for a moment.
-    pub(super) fn remark(self, text: &str) {
+    fn remark(self, text: &str) {
         let emit =
             |anchor: Global| unsafe { ffi::devshadow_remark(anchor.raw(), Bytes::new(text)) };
         let mut function = unsafe { LLVMGetFirstFunction(self.0) };

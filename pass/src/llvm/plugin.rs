@@ -1,24 +1,69 @@
-//! The calls that LLVM makes into the plugin. No panic gets past them.
+//! Being loaded as a pass plugin. `shim/plugin.cpp` decides when each hook runs.
 
-use std::ffi::c_void;
-use std::panic::{self, AssertUnwindSafe};
+use std::ffi::{c_char, c_void};
 
 use llvm_sys::core::LLVMGetVersion;
 use llvm_sys::prelude::LLVMModuleRef;
 
 use super::ffi::{self, Bytes};
 use super::{Module, version};
-use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::job::Job;
-use crate::options::Options;
-use crate::session::Session;
+
+/// One value follows one module through a pipeline. No hook may panic.
+///
+/// `parameters` are those of `devshadow<…>`, and empty in a default pipeline.
+pub trait Hooks: Default {
+    fn before_pass(&mut self, module: Module, pass: &str, parameters: &[u8]);
+    /// Runs between inlining and loop optimisation. Returns whether code changed.
+    fn lower_counters(&mut self, module: Module) -> bool;
+    fn finish(&mut self, module: Module, parameters: &[u8]);
+}
+
+/// Defines the entry point that LLVM looks for.
+macro_rules! export {
+    ($hooks:ty) => {
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        extern "C" fn llvmGetPassPluginInfo() -> $crate::llvm::plugin::Info {
+            $crate::llvm::plugin::describe::<$hooks>()
+        }
+    };
+}
+pub(crate) use export;
 
 /// `PassPluginLibraryInfo`, which LLVM 22 made one pointer longer.
 #[repr(C)]
-pub struct PluginInfo([usize; if version::MAJOR >= 22 { 5 } else { 4 }]);
+pub struct Info([usize; if version::MAJOR >= 22 { 5 } else { 4 }]);
 
-#[unsafe(no_mangle)]
-extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+/// The shim's `RustHooks`.
+#[repr(C)]
+struct Table {
+    create: extern "C" fn() -> *mut c_void,
+    destroy: unsafe extern "C" fn(*mut c_void),
+    before_pass: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes, Bytes),
+    lower_counters: unsafe extern "C" fn(*mut c_void, LLVMModuleRef) -> bool,
+    finish: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes),
+}
+
+unsafe extern "C" {
+    fn devshadow_describe_plugin(info: *mut Info, version: *const c_char, hooks: &Table);
+}
+
+pub fn describe<H: Hooks>() -> Info {
+    exit_if_loaded_by_another_llvm();
+    let table = Table {
+        create: create::<H>,
+        destroy: destroy::<H>,
+        before_pass: before_pass::<H>,
+        lower_counters: lower_counters::<H>,
+        finish: finish::<H>,
+    };
+    let mut info = Info(Default::default());
+    let version = concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast();
+    unsafe { devshadow_describe_plugin(&raw mut info, version, &table) };
+    info
+}
+
+fn exit_if_loaded_by_another_llvm() {
     let [mut loaded_by, mut minor, mut patch] = [0; 3];
     unsafe { LLVMGetVersion(&raw mut loaded_by, &raw mut minor, &raw mut patch) };
     if loaded_by != version::MAJOR {
@@ -30,106 +75,39 @@ extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
         );
         std::process::exit(1);
     }
-    let mut info = PluginInfo(Default::default());
-    let version = concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast();
-    unsafe { ffi::devshadow_describe_plugin((&raw mut info).cast(), version) };
-    info
 }
 
-/// The session starts with the first pass, where there is a module to report errors on.
-#[derive(Default)]
-struct State {
-    session: Option<Session>,
-    failed: bool,
+/// Deletes the files that the loading tool has opened for output.
+pub fn remove_unfinished_outputs() {
+    unsafe { ffi::devshadow_remove_unfinished_outputs() }
 }
 
-impl State {
-    /// Runs one step and reports what it has to say. After an error no more steps run.
-    fn step<T: Default>(
-        &mut self,
-        module: Module,
-        step: impl FnOnce(&mut Session) -> Result<T>,
-    ) -> T {
-        if self.failed {
-            return T::default();
-        }
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            step(self.session.get_or_insert_with(|| {
-                Session::new(Job::of_this_process(), module.remarks_enabled())
-            }))
-        }));
-        let said = self.session.as_mut().map(Session::take_diagnostics);
-        for diagnostic in said.unwrap_or_default() {
-            report(module, &diagnostic);
-        }
-        let outcome = outcome.unwrap_or_else(|payload| Err(Diagnostic::from_panic(&*payload)));
-        outcome.unwrap_or_else(|error| {
-            self.failed = true;
-            if !self.session.as_ref().is_some_and(Session::is_under_clang) {
-                // `opt` exits at the first error and would leave an empty output behind.
-                unsafe { ffi::devshadow_remove_unfinished_outputs() };
-            }
-            report(module, &error);
-            T::default()
-        })
-    }
+extern "C" fn create<H: Hooks>() -> *mut c_void {
+    Box::into_raw(Box::<H>::default()).cast()
 }
 
-fn report(module: Module, diagnostic: &Diagnostic) {
-    let text = format!("devshadow: {diagnostic}");
-    match diagnostic.severity {
-        Severity::Remark => module.remark(&diagnostic.message),
-        severity => unsafe {
-            ffi::devshadow_diagnose(module.0, severity == Severity::Error, Bytes::new(&text));
-        },
-    }
+unsafe extern "C" fn destroy<H: Hooks>(hooks: *mut c_void) {
+    drop(unsafe { Box::from_raw(hooks.cast::<H>()) });
 }
 
-/// The options of a named pass, else those of the environment and the command line.
-unsafe fn options(session: &Session, named: Bytes) -> Result<Options> {
-    match unsafe { named.get() } {
-        Some(text) if !text.is_empty() => Options::parse(text),
-        _ => Options::parse(session.ambient_options()),
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn devshadow_session_new() -> *mut c_void {
-    Box::into_raw(Box::<State>::default()).cast()
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn devshadow_session_free(state: *mut c_void) {
-    drop(unsafe { Box::from_raw(state.cast::<State>()) });
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn devshadow_before_pass(
-    state: *mut c_void,
+unsafe extern "C" fn before_pass<H: Hooks>(
+    hooks: *mut c_void,
     module: LLVMModuleRef,
     pass: Bytes,
-    named: Bytes,
+    parameters: Bytes,
 ) {
-    let module = Module(module);
-    unsafe { &mut *state.cast::<State>() }.step(module, |session| {
-        let options = unsafe { options(session, named) }?;
-        let pass = String::from_utf8_lossy(unsafe { pass.or_empty() });
-        session.before_pass(module, &options, &pass)
-    });
+    let pass = String::from_utf8_lossy(unsafe { pass.or_empty() });
+    unsafe { (*hooks.cast::<H>()).before_pass(Module(module), &pass, parameters.or_empty()) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn devshadow_lower_counters(state: *mut c_void, module: LLVMModuleRef) -> bool {
-    let module = Module(module);
-    unsafe { &mut *state.cast::<State>() }
-        .step(module, |session| Ok(session.lower_counters(module)))
+unsafe extern "C" fn lower_counters<H: Hooks>(hooks: *mut c_void, module: LLVMModuleRef) -> bool {
+    unsafe { (*hooks.cast::<H>()).lower_counters(Module(module)) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn devshadow_finish(state: *mut c_void, module: LLVMModuleRef, named: Bytes) {
-    let module = Module(module);
-    unsafe { &mut *state.cast::<State>() }.step(module, |session| {
-        let options = unsafe { options(session, named) }?;
-        session.finish(module, &options).map(drop)
-    });
+unsafe extern "C" fn finish<H: Hooks>(
+    hooks: *mut c_void,
+    module: LLVMModuleRef,
+    parameters: Bytes,
+) {
+    unsafe { (*hooks.cast::<H>()).finish(Module(module), parameters.or_empty()) }
 }

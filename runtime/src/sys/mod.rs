@@ -9,13 +9,13 @@ mod process;
 mod raw_unit;
 mod wrappers;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 pub use c_api::Callback;
 pub use gpu::{Address, Gpu, Stream};
 pub use lock::Lock;
 pub use process::{Dso, host_name, on_helper_thread};
 pub use raw_unit::RawUnit;
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs work that C called for and cannot be told the outcome of. A panic has printed its message.
 fn contained(work: impl FnOnce()) {

@@ -1,4 +1,4 @@
-// Where devshadow hooks into LLVM's pipelines. ../plugin.rs does the work.
+// Where devshadow hooks into LLVM's pipelines. The Rust side does the work.
 
 #include "shim.h"
 
@@ -15,15 +15,19 @@ using namespace llvm;
 extern template struct llvm::Any::TypeId<const Module *>;
 
 struct Session;
-extern "C" {
-Session *devshadow_session_new();
-void devshadow_session_free(Session *);
-void devshadow_before_pass(Session *, const Module *, Bytes Pass, Bytes Options);
-bool devshadow_lower_counters(Session *, Module *);
-void devshadow_finish(Session *, Module *, Bytes Options);
-}
+
+// `Table` in ../plugin.rs.
+struct RustHooks {
+  Session *(*Create)();
+  void (*Destroy)(Session *);
+  void (*BeforePass)(Session *, const Module *, Bytes Pass, Bytes Options);
+  bool (*LowerCounters)(Session *, Module *);
+  void (*Finish)(Session *, Module *, Bytes Options);
+};
 
 namespace {
+
+RustHooks Call;
 
 // Turns counters that were summed in loops into trip counts, and their branches into selects.
 constexpr StringRef CounterCleanup =
@@ -35,8 +39,7 @@ using Ticket = std::shared_ptr<char>;
 
 // One for each PassBuilder. Pipelines are complete before any pass runs.
 struct Hooks {
-  std::unique_ptr<Session, void (*)(Session *)> Rust{devshadow_session_new(),
-                                                     devshadow_session_free};
+  std::unique_ptr<Session, void (*)(Session *)> Rust{Call.Create(), Call.Destroy};
   bool InDefaultPipeline = false;
   // Of the first `devshadow<...>` that a pipeline names. Naming it turns the default run off.
   std::optional<std::string> NamedOptions;
@@ -55,7 +58,7 @@ struct LowerCounters : PassInfoMixin<LowerCounters> {
   ModulePassManager Cleanup;
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Analyses) {
-    if (!devshadow_lower_counters(Shared->Rust.get(), &M))
+    if (!Call.LowerCounters(Shared->Rust.get(), &M))
       return PreservedAnalyses::all();
     Analyses.invalidate(M, PreservedAnalyses::none());
     Cleanup.run(M, Analyses);
@@ -73,12 +76,11 @@ struct Finish : PassInfoMixin<Finish> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
     if (!Options && Shared->NamedOptions)
       return PreservedAnalyses::all();
-    devshadow_finish(Shared->Rust.get(), &M,
-                     Options ? borrow(*Options) : NoOptions);
+    Call.Finish(Shared->Rust.get(), &M, Options ? borrow(*Options) : NoOptions);
     Pending.reset();
     // A JIT may run the same pipeline on another module.
     if (!Shared->runIsToCome())
-      Shared->Rust.reset(devshadow_session_new());
+      Shared->Rust.reset(Call.Create());
     return PreservedAnalyses::none();
   }
   static StringRef name() { return "devshadow"; }
@@ -129,15 +131,17 @@ void hookEveryModulePass(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
         auto *const *M = any_cast<const Module *>(&Unit);
         auto &Named = Shared->NamedOptions;
         if (M && Shared->runIsToCome())
-          devshadow_before_pass(Shared->Rust.get(), *M, borrow(Pass),
-                                Named ? borrow(*Named) : NoOptions);
+          Call.BeforePass(Shared->Rust.get(), *M, borrow(Pass),
+                          Named ? borrow(*Named) : NoOptions);
       });
 }
 
 } // namespace
 
 extern "C" void devshadow_describe_plugin(PassPluginLibraryInfo *Info,
-                                          const char *Version) {
+                                          const char *Version,
+                                          const RustHooks &Rust) {
+  Call = Rust;
   *Info = {};
   Info->APIVersion = LLVM_PLUGIN_API_VERSION;
   Info->PluginName = "devshadow";

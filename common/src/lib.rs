@@ -1,0 +1,10 @@
+//! What the plugin and the command share, and that needs no LLVM.
+//!
+//! This crate is internal. The `devshadow` crate re-exports the parts that are public.
+
+pub mod diagnostic;
+pub mod ir;
+pub mod options;
+pub mod output;
+pub mod reserved;
+pub mod response_files;

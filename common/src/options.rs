@@ -1,0 +1,148 @@
+//! The pass's options: `key=value;key=value`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use devshadow_formats::manifest::Manifest;
+use devshadow_formats::{Name, name};
+
+use crate::diagnostic::{Result, fail};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub include: Globs,
+    pub exclude: Globs,
+    pub managed: Globs,
+    pub pinned: Globs,
+    pub cuid: Option<String>,
+    pub emit_manifest: Option<PathBuf>,
+    pub manifests: Vec<PathBuf>,
+    /// Manifests that the caller already holds, each with a name for messages.
+    pub given_manifests: Vec<(String, Manifest)>,
+    /// Carry clang's profile counters from the device to the host.
+    pub coverage: bool,
+    /// Give each hit an atomic add of its own, as a reference for the batched form.
+    pub atomic_counters: bool,
+    /// The source files to count in; all if empty.
+    pub cover: Globs,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Globs(Vec<glob::Pattern>);
+
+const KEYS: &str = "include, exclude, managed, pinned, cuid, emit-manifest, manifest, coverage, cover and counters";
+
+impl Options {
+    /// Also takes the text as a pipeline spells it, inside `devshadow<…>`.
+    pub fn parse(text: &[u8]) -> Result<Self> {
+        let mut options = Self::default();
+        for item in Self::unwrapped(text).split(|&byte| byte == b';') {
+            let mut parts = item.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
+            match (parts.next().unwrap_or_default(), parts.next()) {
+                (b"", None) => {}
+                (key, value) => {
+                    options.set(&Name::from(key).to_string(), value.unwrap_or_default())?
+                }
+            }
+        }
+        Ok(options)
+    }
+
+    pub fn unwrapped(text: &[u8]) -> &[u8] {
+        let text = text.trim_ascii();
+        match text.strip_prefix(b"devshadow") {
+            Some(rest @ b"" | [b'<', rest @ .., b'>']) => rest,
+            _ => text,
+        }
+    }
+
+    pub fn set(&mut self, key: &str, value: &[u8]) -> Result<()> {
+        let text = String::from_utf8_lossy(value);
+        let path = || PathBuf::from(OsStr::from_bytes(value));
+        match key {
+            "coverage" if value.is_empty() => self.coverage = true,
+            "coverage" => {
+                fail!("the option `coverage` takes no value"; "to choose files, write `cover={text}`")
+            }
+            "counters" if ["atomic", "batched"].contains(&&*text) => {
+                self.atomic_counters = text == "atomic"
+            }
+            "counters" => {
+                fail!("`{}` is not a way to update counters", Name::from(value); "write `counters=batched` or `counters=atomic`")
+            }
+            "cuid" if name::is_cuid(&text) => self.cuid = Some(text.into()),
+            "cuid" => {
+                fail!("`{}` is not a valid CUID", Name::from(value); "a CUID holds only letters, digits and underscores")
+            }
+            "include" | "exclude" | "managed" | "pinned" | "cover" | "emit-manifest"
+            | "manifest"
+                if value.is_empty() =>
+            {
+                fail!("the option `{key}` has no value"; "write `{key}=VALUE`")
+            }
+            "include" => self.include.push(&text)?,
+            "exclude" => self.exclude.push(&text)?,
+            "managed" => self.managed.push(&text)?,
+            "pinned" => self.pinned.push(&text)?,
+            "cover" => self.cover.push(&text)?,
+            "emit-manifest" => self.emit_manifest = Some(path()),
+            "manifest" => self.manifests.push(path()),
+            // It is there to change the command line, so that compiler caches miss.
+            "stamp" => {}
+            _ => fail!("unknown option `{key}`"; "the options are {KEYS}, separated by `;`"),
+        }
+        Ok(())
+    }
+
+    pub fn names_variables(&self) -> bool {
+        [&self.include, &self.exclude, &self.managed, &self.pinned]
+            .iter()
+            .any(|globs| !globs.is_empty())
+    }
+}
+
+impl Globs {
+    fn push(&mut self, text: &str) -> Result<()> {
+        match glob::Pattern::new(text) {
+            Ok(pattern) => self.0.push(pattern),
+            Err(error) => {
+                fail!("`{text}` is not a valid glob: {}", error.msg; "use `*`, `?` and `[a-z]`; `[[]` is a bracket")
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn match_any(&self, spellings: &[String]) -> bool {
+        self.0
+            .iter()
+            .any(|glob| spellings.iter().any(|text| glob.as_str() == text || glob.matches(text)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spacing_and_the_pass_name_do_not_matter() {
+        for text in
+            ["cuid=a;include=x*", " cuid = a ;; include=x*;\r\n", "devshadow<cuid=a;include=x*>"]
+        {
+            let options = Options::parse(text.as_bytes()).unwrap();
+            assert_eq!(options.cuid.as_deref(), Some("a"));
+            assert!(options.include.match_any(&["xy".into()]));
+            assert!(!options.include.match_any(&["yx".into()]));
+        }
+    }
+
+    #[test]
+    fn a_path_keeps_its_bytes_and_equal_signs() {
+        let options = Options::parse(b"manifest=a=\xff.json").unwrap();
+        assert_eq!(options.manifests[0].as_os_str().as_bytes(), b"a=\xff.json");
+    }
+}

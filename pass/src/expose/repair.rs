@@ -1,0 +1,36 @@
+//! Declarations that would miss their definition in the device link.
+
+use devshadow_common::diagnostic::Result;
+use devshadow_common::reserved::is_reserved;
+use devshadow_formats::manifest::Language;
+
+use super::rename::rename;
+use crate::ir::names;
+use crate::llvm::Module;
+
+/// Under `-fgpu-rdc`, clang renames a static when it meets the first host use.
+/// Kernels emitted before that keep referring to the old name, which nothing defines.
+pub fn unsuffixed_statics(module: Module) {
+    for definition in module.definitions() {
+        let name = definition.name();
+        let old_name = match name.managed_pointer() {
+            Some(pointer) => names::split_static(&pointer).map(|(base, _)| base.managed_value()),
+            None => names::split_static(&name).map(|(base, _)| base),
+        };
+        let stale = old_name.and_then(|name| module.variable(name));
+        if let Some(stale) = stale.filter(|stale| stale.is_declaration()) {
+            stale.replace_with(*definition);
+        }
+    }
+}
+
+/// The unit that defines such a variable renames it, so those that declare it must too.
+pub fn illegal_declarations(module: Module, language: Language) -> Result<()> {
+    for variable in module.variables().into_iter().filter(|variable| variable.is_declaration()) {
+        let name = variable.name();
+        if !name.as_bytes().is_empty() && !is_reserved(&name) {
+            rename(variable, &names::legal(&name, language))?;
+        }
+    }
+    Ok(())
+}

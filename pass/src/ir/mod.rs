@@ -1,0 +1,9 @@
+//! Helpers over IR that know nothing of how devshadow was called.
+
+pub mod images;
+pub mod markers;
+pub mod names;
+pub mod redirect;
+pub mod special_arrays;
+pub mod target;
+pub mod template;

@@ -1,0 +1,98 @@
+//! One manifest from those of all architectures.
+//!
+//! The host registers a name once for all of them, and HIP aborts if the one
+//! that runs lacks it, so any disagreement is a compile error.
+
+use std::collections::HashMap;
+
+use devshadow_common::diagnostic::{Result, fail};
+use devshadow_formats::manifest::{Manifest, Variable};
+
+use crate::coverage;
+
+const HELP: &str =
+    "make the pass add the same variable for every architecture, or leave it out with `exclude=`";
+
+/// Takes each architecture's name and manifests: none if it exposes nothing,
+/// several if its module was linked from several.
+pub fn merge(images: Vec<(String, Vec<Manifest>)>) -> Result<Option<Manifest>> {
+    let Some(first) = images.iter().find_map(|(_, manifests)| manifests.first()) else {
+        return Ok(None);
+    };
+    let mut merged = Manifest::new(first.language, first.source.clone(), first.cuid.clone());
+    merged.gather.clone_from(&first.gather);
+
+    let mut archs = Vec::new();
+    let mut profiles = Vec::new();
+    for (arch, manifests) in images {
+        if !manifests.iter().any(|manifest| manifest.gather == merged.gather) {
+            merged.gather = None;
+        }
+        let mut variables = Vec::new();
+        for manifest in manifests {
+            variables.extend(manifest.variables);
+            profiles.extend(manifest.profile.map(|profile| (arch.clone(), profile)));
+        }
+        let mut seen = std::collections::HashSet::new();
+        variables.retain(|variable| seen.insert(variable.symbol.clone()));
+        archs.push((arch, variables));
+    }
+    merged.profile = coverage::merge(profiles, archs.len())?;
+
+    let (first_arch, mut variables) = archs.remove(0);
+    for (arch, others) in &archs {
+        variables = reconcile((&first_arch, variables), (arch, others))?;
+    }
+    merged.variables = variables;
+    Ok(Some(merged).filter(|merged| !merged.is_empty()))
+}
+
+fn reconcile(
+    (arch, variables): (&str, Vec<Variable>),
+    (other_arch, others): (&str, &[Variable]),
+) -> Result<Vec<Variable>> {
+    let mut unmatched: HashMap<_, _> = others.iter().map(|other| (&other.name, other)).collect();
+    let mut agreed = Vec::new();
+    for mut variable in variables {
+        let name = || variable.name.readable();
+        let other = match unmatched.remove(&variable.name) {
+            Some(other) => other,
+            None if variable.maybe_source => continue,
+            None => fail!("`{}` exists for {arch}, but not for {other_arch}", name(); "{HELP}"),
+        };
+        match difference(&variable, other) {
+            Some(_) if variable.maybe_source && other.maybe_source => continue,
+            Some([one, another]) => {
+                fail!("`{}` {one} for {arch}, but {another} for {other_arch}", name(); "{HELP}")
+            }
+            None => {}
+        }
+        variable.unused &= other.unused;
+        variable.align = variable.align.max(other.align);
+        agreed.push(variable);
+    }
+    if let Some(extra) =
+        others.iter().find(|other| !other.maybe_source && unmatched.contains_key(&other.name))
+    {
+        fail!("`{}` exists for {other_arch}, but not for {arch}", extra.name.readable(); "{HELP}");
+    }
+    Ok(agreed)
+}
+
+fn difference(one: &Variable, other: &Variable) -> Option<[String; 2]> {
+    if one.initial != other.initial {
+        return Some(["has one first value", "another"].map(String::from));
+    }
+    let properties: [fn(&Variable) -> String; 4] = [
+        |variable| format!("has {} bytes", variable.size),
+        |variable| format!("is {}", variable.kind),
+        |variable| {
+            format!("is in {} memory", if variable.constant { "constant" } else { "global" })
+        },
+        |variable| format!("is named `{}`", variable.symbol),
+    ];
+    properties
+        .into_iter()
+        .map(|describe| [describe(one), describe(other)])
+        .find(|[one, other]| one != other)
+}

@@ -1,0 +1,148 @@
+//! The host side: read the manifest, give each variable a shadow, and register them.
+
+use std::collections::{HashMap, HashSet};
+
+use devshadow_common::diagnostic::{Diagnostic, Result, fail};
+use devshadow_formats::Name;
+use devshadow_formats::manifest::{Kind, Manifest, Variable};
+
+use crate::coverage::{self, HostProfile};
+use crate::glue::{Glue, entries};
+use crate::invocation::Context;
+use crate::ir::markers::{self, Marker};
+use crate::ir::{images, special_arrays};
+use crate::llvm::{Global, Module, version};
+use crate::manifest::incoming;
+use crate::register::{self, RECORD_NAME};
+use crate::shadow::{managed, pinned};
+
+pub struct Host {
+    /// Nothing if there is nothing to register, or an earlier run has registered it.
+    manifest: Option<Manifest>,
+    profile: Option<HostProfile>,
+    /// Found before a sanitizer has changed the globals that tell.
+    is_relocatable: bool,
+}
+
+impl Host {
+    pub fn start(cx: &mut Context) -> Result<Self> {
+        markers::adopt_source_markers(cx.module)?;
+        entries::check_managed_can_register(cx.module)?;
+        let records = images::records(cx.module, RECORD_NAME);
+        let registered =
+            records.map_err(|error| Diagnostic::unreadable("the host module", &error))?;
+        let mut manifest = incoming::load(cx, !registered.is_empty())?;
+        if let Some((_, earlier)) = registered.first() {
+            manifest.take().map_or(Ok(()), |manifest| check_same(earlier, &manifest))?;
+        }
+        // Without its image, a whole-program HIP unit looks like a relocatable one.
+        let is_relocatable = manifest.is_some()
+            && cx.job.is_relocatable() != Some(false)
+            && Glue::in_module(cx.module).is_some_and(|glue| glue.relocatable);
+        let host = Self { manifest, profile: None, is_relocatable };
+        host.prepare(cx.module)?;
+        Ok(host)
+    }
+
+    pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<()> {
+        if pass == version::PROFILE_LOWERING_PASS && self.profile.is_none() {
+            coverage::drop_unwanted_records(cx.module, &cx.options.cover)?;
+            let device = self.manifest.as_ref().and_then(|manifest| manifest.profile.as_ref());
+            self.profile = device.map(|device| HostProfile::add(cx.module, device));
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, cx: &mut Context) -> Result<()> {
+        self.prepare(cx.module)?;
+        let Some(manifest) = self.manifest.take() else {
+            return Ok(());
+        };
+        if manifest.profile.is_some() && self.profile.is_none() {
+            fail!("the device code has profile counters, but the host code is not being profiled"; "compile with the flags of `devshadow flags --coverage`");
+        }
+        let glue = match Glue::in_module(cx.module) {
+            Some(glue) => Glue { relocatable: self.is_relocatable, ..glue },
+            None => match register::create_glue(cx, &manifest)? {
+                Some(glue) => glue,
+                None => return Ok(()),
+            },
+        };
+        if glue.language != manifest.language {
+            fail!("the manifest is for {}, but the host module is {}", manifest.language, glue.language; "give it the manifest of its own device module");
+        }
+        register::register(cx, &glue, manifest, self.profile.take())
+    }
+
+    /// What cannot wait until the optimiser has run. It is repeated for what passes add.
+    fn prepare(&self, module: Module) -> Result<()> {
+        let variables = self.manifest.iter().flat_map(|manifest| &manifest.variables);
+        let variables: HashMap<&Name, &Variable> =
+            variables.map(|variable| (&variable.name, variable)).collect();
+        let mut to_redirect = Vec::new();
+        let mut pinned = Vec::new();
+        for global in module.variables() {
+            let marker = Marker::of(global)?;
+            if marker == Some(Marker::Ignore) || marker.is_none() && variables.is_empty() {
+                continue;
+            }
+            let name = global.name();
+            let variable = variables.get(&name).copied();
+            match kind(global, &name, marker, variable)? {
+                Some(Kind::Managed) => to_redirect.push((global, variable)),
+                Some(Kind::Pinned) if variable.is_some() && !global.is_declaration() => {
+                    pinned.push(global)
+                }
+                Some(Kind::Device)
+                    if variable.is_some_and(|variable| !variable.maybe_source)
+                        && !global.is_declaration() =>
+                {
+                    global.exempt_from_sanitizers();
+                }
+                _ => {}
+            }
+        }
+        pinned::protect(&pinned);
+        special_arrays::keep_alive(module, &pinned);
+        managed::redirect_all(module, &to_redirect)
+    }
+}
+
+/// The kind of a host global, on which its marker and the manifest must agree.
+fn kind(
+    global: Global,
+    name: &Name,
+    marker: Option<Marker>,
+    variable: Option<&Variable>,
+) -> Result<Option<Kind>> {
+    let marked = marker.and_then(Marker::kind).filter(|&kind| kind != Kind::Device);
+    let Some(marked) = marked else {
+        return Ok(variable.map(|variable| variable.kind));
+    };
+    let shown = name.readable();
+    if name.starts_with("_ZZ") {
+        fail!("`{shown}` is local to a function, and cannot be {marked}"; "move it to namespace scope");
+    }
+    match variable {
+        Some(variable) if variable.kind != marked => {
+            fail!("`{shown}` is {marked} on the host, but {} on the device", variable.kind; "give it one kind in all its declarations")
+        }
+        None if marked == Kind::Managed && !global.is_declaration() => {
+            fail!("managed variable `{shown}` is defined on the host, but the device code lacks it"; "define it in CUDA or HIP source that both sides compile")
+        }
+        _ => Ok(Some(marked)),
+    }
+}
+
+fn check_same(earlier: &Manifest, new: &Manifest) -> Result<()> {
+    let key = |variable: &Variable| (variable.symbol.clone(), variable.size, variable.kind);
+    let ours = |manifest: &Manifest| -> HashSet<_> {
+        manifest.variables.iter().filter(|variable| !variable.maybe_source).map(key).collect()
+    };
+    let listed: HashSet<_> = earlier.variables.iter().map(key).collect();
+    let offered: HashSet<_> = new.variables.iter().map(key).collect();
+    if !ours(new).is_subset(&listed) || !ours(earlier).is_subset(&offered) {
+        fail!("this host module was already rewritten for other device variables"; "start again from the host module as clang emitted it");
+    }
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! Runs the steps in order, at the right points of LLVM's pipeline.
+
+mod device;
+mod host;
+mod session;
+
+pub use self::session::Session;

@@ -1,0 +1,88 @@
+//! One module's way through a pipeline.
+//!
+//! The optimiser deletes a counter that is only written, so variables are
+//! protected before every module pass. The user's pass must still find them by
+//! name, so everything that it could notice waits for [`Session::finish`].
+
+use devshadow_common::diagnostic::{Diagnostic, Result};
+use devshadow_common::options::Options;
+use devshadow_formats::manifest::Manifest;
+
+use super::device::Device;
+use super::host::Host;
+use crate::invocation::{Context, Job, Report};
+use crate::ir::target::{self, Side};
+use crate::llvm::Module;
+
+pub struct Session {
+    job: Job,
+    report: Report,
+    work: Option<Work>,
+}
+
+enum Work {
+    Device(Box<Device>),
+    Host(Box<Host>),
+    Nothing,
+}
+
+impl Session {
+    pub fn new(job: Job, wants_remarks: bool) -> Self {
+        Self { job, report: Report::new(wants_remarks), work: None }
+    }
+
+    pub fn is_under_clang(&self) -> bool {
+        self.job.is_clang()
+    }
+
+    pub fn ambient_options(&self) -> &[u8] {
+        &self.job.options
+    }
+
+    pub fn take_diagnostics(&mut self) -> Vec<Diagnostic> {
+        self.report.take()
+    }
+
+    pub fn before_pass(&mut self, module: Module, options: &Options, pass: &str) -> Result<()> {
+        match self.enter(module, options)? {
+            (Work::Device(device), mut cx) => device.before_pass(&mut cx, pass),
+            (Work::Host(host), mut cx) => host.before_pass(&mut cx, pass),
+            (Work::Nothing, _) => Ok(()),
+        }
+    }
+
+    /// Runs between inlining and loop optimisation. Returns whether code changed.
+    pub fn lower_counters(&mut self, module: Module) -> bool {
+        match &mut self.work {
+            Some(Work::Device(device)) => device.lower_counters(module),
+            _ => false,
+        }
+    }
+
+    /// Returns a device module's manifest.
+    pub fn finish(&mut self, module: Module, options: &Options) -> Result<Option<Manifest>> {
+        match self.enter(module, options)? {
+            (Work::Device(device), mut cx) => device.finish(&mut cx).map(Some),
+            (Work::Host(host), mut cx) => host.finish(&mut cx).map(|()| None),
+            (Work::Nothing, _) => Ok(None),
+        }
+    }
+
+    fn enter<'a>(
+        &'a mut self,
+        module: Module,
+        options: &'a Options,
+    ) -> Result<(&'a mut Work, Context<'a>)> {
+        let mut cx = Context { module, options, job: &self.job, report: &mut self.report };
+        let work = match self.work.take() {
+            Some(work) => work,
+            None => match target::side(module) {
+                _ if cx.job.is_opencl() => Work::Nothing,
+                Side::Device(language) => Work::Device(Device::start(&mut cx, language)?.into()),
+                Side::Host => Work::Host(Host::start(&mut cx)?.into()),
+                Side::Foreign => Work::Nothing,
+            },
+        };
+        Ok((self.work.insert(work), cx))
+    }
+}

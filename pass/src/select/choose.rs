@@ -1,0 +1,131 @@
+//! Which variables to expose, and as what kind.
+
+use devshadow_common::diagnostic::{Result, fail};
+use devshadow_common::options::{Globs, Options};
+use devshadow_formats::Name;
+use devshadow_formats::manifest::Kind;
+
+use super::origin::{Definition, Origin};
+use crate::ir::markers::Marker;
+use crate::ir::names;
+use crate::ir::target::{CONSTANT_SPACE, GENERIC_SPACE, GLOBAL_SPACE, SHARED_SPACE};
+use crate::llvm::{Global, Linkage};
+
+pub struct Choice {
+    pub variable: Global,
+    pub origin: Origin,
+    pub kind: Kind,
+    pub is_counter: bool,
+    /// No one asked for it, and clang may have exposed it already.
+    pub maybe_source: bool,
+}
+
+/// What markers and options say of a variable.
+#[derive(PartialEq)]
+pub enum Wish {
+    None,
+    LeaveAlone,
+    Expose(Kind),
+}
+
+pub fn choose(definition: &Definition, options: &Options) -> Result<Option<Choice>> {
+    let &Definition { variable, ref name, origin } = definition;
+    let marker = Marker::of(variable)?;
+    if marker.and_then(Marker::kind).is_some() {
+        check_markable(variable, name, origin)?;
+    } else if !is_eligible(variable, name, origin) {
+        return Ok(None);
+    }
+    let wish = wish(name, marker, origin != Origin::Pass, options)?;
+    // A host compiled by another command gives clang's statics another suffix, and needs ours.
+    let is_suffixed =
+        origin == Origin::Source && !variable.linkage().is_local() && name.split_cuid().is_some();
+    let (kind, maybe_source) = match wish {
+        Wish::Expose(kind) => (kind, false),
+        Wish::None if origin == Origin::Pass && is_writable(variable) => (Kind::Device, false),
+        Wish::None if origin == Origin::Unknown || is_suffixed => (Kind::Device, true),
+        Wish::None | Wish::LeaveAlone => return Ok(None),
+    };
+    if kind != Kind::Device && variable.address_space() == CONSTANT_SPACE {
+        fail!("`{}` is `const` or `__constant__`, and cannot be {kind}", name.readable(); "make it an ordinary device variable, or give it no kind");
+    }
+    Ok(Some(Choice {
+        variable,
+        origin,
+        kind,
+        is_counter: marker == Some(Marker::Counter),
+        maybe_source,
+    }))
+}
+
+/// `exclude` and "ignore" beat everything but a kind that source code relies on.
+pub fn wish(
+    name: &Name,
+    marker: Option<Marker>,
+    from_source: bool,
+    options: &Options,
+) -> Result<Wish> {
+    if marker == Some(Marker::Ignore) {
+        return Ok(Wish::LeaveAlone);
+    }
+    let marked = marker.and_then(Marker::kind);
+    if !options.names_variables() {
+        return Ok(marked.map_or(Wish::None, Wish::Expose));
+    }
+    let spellings = names::spellings(name);
+    let marked_direct = marked.filter(|&kind| kind != Kind::Device);
+    if options.exclude.match_any(&spellings) && !(from_source && marked_direct.is_some()) {
+        return Ok(Wish::LeaveAlone);
+    }
+    let asked = |kind, globs: &Globs| marked_direct == Some(kind) || globs.match_any(&spellings);
+    Ok(match (asked(Kind::Managed, &options.managed), asked(Kind::Pinned, &options.pinned)) {
+        (true, true) => {
+            fail!("`{}` is asked to be both managed and pinned", name.readable(); "narrow the `managed=` or `pinned=` glob, or change the marker")
+        }
+        (true, false) => Wish::Expose(Kind::Managed),
+        (false, true) => Wish::Expose(Kind::Pinned),
+        _ if marked.is_some() || options.include.match_any(&spellings) => {
+            Wish::Expose(Kind::Device)
+        }
+        _ => Wish::None,
+    })
+}
+
+fn is_writable(variable: Global) -> bool {
+    !variable.is_constant() || variable.is_externally_initialized()
+}
+
+fn is_reachable_space(variable: Global) -> bool {
+    [GENERIC_SPACE, GLOBAL_SPACE, CONSTANT_SPACE].contains(&variable.address_space())
+}
+
+/// Whether a default or a glob may pick it. A glob passes over what a marker would be refused on.
+fn is_eligible(variable: Global, name: &Name, origin: Origin) -> bool {
+    let is_literal = variable.is_constant()
+        && !variable.is_externally_initialized()
+        && !variable.address_matters();
+    origin != Origin::Compiler
+        && !name.as_bytes().is_empty()
+        && !is_literal
+        && is_reachable_space(variable)
+        && !variable.is_thread_local()
+        && variable.linkage() != Linkage::Appending
+        && !(origin == Origin::Source && name.starts_with("_ZZ"))
+}
+
+fn check_markable(variable: Global, name: &Name, origin: Origin) -> Result<()> {
+    let shown = || name.readable();
+    if name.as_bytes().is_empty() {
+        fail!("a marked variable has no name, so the host cannot refer to it"; "name it, or remove the marker");
+    }
+    if variable.address_space() == SHARED_SPACE {
+        fail!("`{}` is `__shared__`: it lives only while a block runs, and the host cannot reach it", shown(); "copy it to a global variable and mark that, or remove the marker");
+    }
+    if !is_reachable_space(variable) || variable.linkage() == Linkage::Appending {
+        fail!("`{}` is in address space {}, which the host cannot reach", shown(), variable.address_space(); "put it in address space 1 or 4, or remove the marker");
+    }
+    if origin == Origin::Source && name.starts_with("_ZZ") {
+        fail!("`{}` is local to a function, so the host cannot name it", shown(); "move it to namespace scope, or remove the marker");
+    }
+    Ok(())
+}
