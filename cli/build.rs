@@ -1,6 +1,4 @@
-//! Builds the plugin and the run-time library for the command to carry, and links LLVM.
-//!
-//! Cargo cannot yet hand one crate's library file to another, so this runs it again.
+//! Builds the run-time library for the command to carry, and says how to reach LLVM.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,25 +9,45 @@ fn variable(name: &str) -> String {
 }
 
 fn main() {
-    let libdir = variable("DEP_DEVSHADOW_LLVM_LIBDIR");
-    println!("cargo::rustc-link-search=native={libdir}");
-    println!("cargo::rustc-link-arg=-Wl,-rpath,{libdir}");
-    for library in variable("DEP_DEVSHADOW_LLVM_LIBS").split_whitespace() {
-        println!("cargo::rustc-link-arg={library}");
-    }
+    provide_llvm();
+    carry_runtime();
+}
 
-    let sources =
-        ["../common", "../formats", "../pass", "../runtime", "../include", "../Cargo.toml"];
+/// A shared LLVM is loaded only when there is IR to read. A static one has to be linked in.
+fn provide_llvm() {
+    let libdir = variable("DEP_DEVSHADOW_LLVM_LIBDIR");
+    let libs = variable("DEP_DEVSHADOW_LLVM_LIBS");
+    println!("cargo::rustc-env=DEVSHADOW_LLVM_MAJOR={}", variable("DEP_DEVSHADOW_LLVM_MAJOR"));
+    println!("cargo::rustc-check-cfg=cfg(static_llvm)");
+    if variable("DEP_DEVSHADOW_LLVM_STATIC") == "true" {
+        println!("cargo::rustc-cfg=static_llvm");
+        println!("cargo::rustc-link-search=native={libdir}");
+        for library in libs.split_whitespace().chain(["-lstdc++", "-lc"]) {
+            println!("cargo::rustc-link-arg={library}");
+        }
+        return;
+    }
+    // `libLLVM-22.so` is a link that only the development package has; its target is what runs.
+    let real_path = |flag: &str| {
+        let link = Path::new(&libdir).join(format!("lib{}.so", flag.trim_start_matches("-l")));
+        let path = fs::canonicalize(&link).unwrap_or(link);
+        path.to_str().expect("LLVM's path is UTF-8").to_owned()
+    };
+    let paths: Vec<_> = libs.split_whitespace().map(real_path).collect();
+    let list = PathBuf::from(variable("OUT_DIR")).join("llvm_libraries.rs");
+    fs::write(list, format!("&{paths:?}")).expect("the output folder is writable");
+}
+
+/// It has a profile of its own, and Cargo cannot hand one crate's object file to another,
+/// so this runs Cargo again.
+fn carry_runtime() {
+    let sources = ["../formats", "../runtime", "../include", "../Cargo.toml"];
     sources.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
     // Builds that set this share one folder, rather than each profile filling its own.
     println!("cargo::rerun-if-env-changed=DEVSHADOW_INNER_TARGET_DIR");
     let out = PathBuf::from(variable("OUT_DIR"));
     let target =
         env::var_os("DEVSHADOW_INNER_TARGET_DIR").map_or_else(|| out.join("target"), PathBuf::from);
-
-    cargo(&target, &["build", "--release", "--package", "devshadow"]);
-    fs::copy(target.join("release/libdevshadow.so"), out.join("libdevshadow.so"))
-        .expect("the plugin was built");
 
     // Just the object: the archive that rustc makes adds megabytes that are never used.
     let object = target.join("devshadow_runtime.o");
@@ -44,9 +62,7 @@ fn main() {
 
     let mut digest = md5::Context::new();
     let headers = ["../include/devshadow.h", "../include/devshadow_managed.h"].map(PathBuf::from);
-    for file in
-        [out.join("libdevshadow.so"), out.join("libdevshadow_runtime.a")].iter().chain(&headers)
-    {
+    for file in [out.join("libdevshadow_runtime.a")].iter().chain(&headers) {
         digest.consume(fs::read(file).expect("it was built"));
     }
     println!("cargo::rustc-env=DEVSHADOW_ASSETS_DIGEST={:x}", digest.finalize());
@@ -76,8 +92,6 @@ fn cargo(target: &Path, arguments: &[&str]) {
         .args(arguments)
         .current_dir("..")
         .env("CARGO_TARGET_DIR", target)
-        .env("LLVM_CONFIG", variable("DEP_DEVSHADOW_LLVM_CONFIG"))
-        .env("DEVSHADOW_BUILT_SHIM", variable("DEP_DEVSHADOW_LLVM_SHIM"))
         // These are meant for the outer build: clippy, or a build for another folder or target.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env_remove("CARGO_BUILD_BUILD_DIR")

@@ -1,11 +1,13 @@
-//! Finds an LLVM and compiles the C++ shim against its headers.
+//! Finds an LLVM, compiles the C++ shim against its headers, and adds its C API to the plugin.
 
-use std::env;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
+use std::{env, fs};
 
 const SUPPORTED: RangeInclusive<u32> = 16..=22;
+/// What reading and rewriting IR needs of an LLVM that has only static libraries.
+const COMPONENTS: &str = "all-targets asmparser bitreader bitwriter linker passes";
 const SHIM: [&str; 3] =
     ["src/llvm/shim/ir.cpp", "src/llvm/shim/io.cpp", "src/llvm/shim/plugin.cpp"];
 
@@ -18,25 +20,51 @@ fn main() {
         eprintln!("help: install llvm-N-dev for N from {oldest} to {newest}, or set LLVM_CONFIG");
         exit(1)
     });
-    let ask = |flag| ask(&config, flag).expect("llvm-config answered before");
+    let ask = |flags: &str| {
+        ask(&config, flags).unwrap_or_else(|| panic!("`{} {flags}` failed", config.display()))
+    };
 
-    // The command's build script builds this crate again, and the shim is most of the work.
-    println!("cargo::rerun-if-env-changed=DEVSHADOW_BUILT_SHIM");
-    if let Ok(folder) = env::var("DEVSHADOW_BUILT_SHIM") {
-        println!("cargo::rustc-link-search=native={folder}");
-        println!("cargo::rustc-link-lib=static=devshadow_shim");
-        println!("cargo::rustc-link-lib=stdc++");
-    } else {
-        compile_shim(&ask("--includedir"));
-        println!("cargo::metadata=shim={}", env::var("OUT_DIR").expect("cargo sets it"));
-    }
-
-    println!("cargo::rustc-env=DEVSHADOW_LLVM_MAJOR={major}");
-    println!("cargo::metadata=config={}/llvm-config", ask("--bindir"));
-    println!("cargo::metadata=libdir={}", ask("--libdir"));
-    println!("cargo::metadata=libs={}", ask("--libs"));
+    compile_shim(&ask("--includedir"));
+    carry_c_api(Path::new(&ask("--libdir")));
     // Another major lacks some of our symbols; binding lazily lets the version check speak first.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,lazy");
+    println!("cargo::rustc-env=DEVSHADOW_LLVM_MAJOR={major}");
+
+    // For the build scripts of crates that use this one as a library.
+    let is_static = ask(&format!("--shared-mode {COMPONENTS}")) == "static";
+    let libs = match is_static {
+        true => format!("{} {}", ask(&format!("--libs {COMPONENTS}")), ask("--system-libs")),
+        false => ask("--libs"),
+    };
+    println!("cargo::metadata=major={major}");
+    println!("cargo::metadata=config={}/llvm-config", ask("--bindir"));
+    println!("cargo::metadata=libdir={}", ask("--libdir"));
+    println!("cargo::metadata=libs={libs}");
+    println!("cargo::metadata=static={is_static}");
+    println!("cargo::metadata=shim={}", out_dir().display());
+}
+
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("cargo sets it").into()
+}
+
+/// A statically linked clang holds only the object files that it calls, and LLVM's C API is not
+/// among them. That API is a thin layer over the C++ one, so the plugin carries a hidden copy.
+fn carry_c_api(libdir: &Path) {
+    let archive = libdir.join("libLLVMCore.a");
+    if !archive.exists() {
+        println!(
+            "cargo::warning={} is missing, so the plugin will not load in a statically linked clang",
+            archive.display()
+        );
+        return;
+    }
+    let member = cc::Build::new().get_archiver().arg("p").arg(&archive).arg("Core.cpp.o").output();
+    let member = member.ok().filter(|output| output.status.success() && !output.stdout.is_empty());
+    let member = member.unwrap_or_else(|| panic!("no Core.cpp.o in {}", archive.display()));
+    let object = out_dir().join("Core.cpp.o");
+    fs::write(&object, member.stdout).expect("the output folder is writable");
+    println!("cargo::rustc-link-arg-cdylib={}", object.display());
 }
 
 fn compile_shim(headers: &str) {
@@ -71,8 +99,8 @@ fn find_llvm() -> Result<(PathBuf, u32), String> {
     newest.ok_or("no supported llvm-config is on the PATH".into())
 }
 
-fn ask(config: &Path, flag: &str) -> Option<String> {
-    let output = Command::new(config).arg(flag).output().ok()?;
+fn ask(config: &Path, flags: &str) -> Option<String> {
+    let output = Command::new(config).args(flags.split(' ')).output().ok()?;
     let answer = String::from_utf8(output.stdout).ok()?;
     output.status.success().then(|| answer.trim().to_owned())
 }

@@ -196,7 +196,7 @@ pub fn command() -> clap::Command {
     Cli::command().version(format!(
         "{} (LLVM {})",
         env!("CARGO_PKG_VERSION"),
-        devshadow::LLVM_MAJOR
+        crate::sys::LLVM_MAJOR
     ))
 }
 
@@ -204,7 +204,7 @@ pub fn parse() -> Command {
     let mut words: Vec<_> = std::env::args_os().collect();
     // A compiler gets its response files as they are.
     if words.get(1).is_some_and(|first| first != "cc") {
-        words = devshadow::expand_response_files(words);
+        words = devshadow_common::response_files::expand_response_files(words);
     }
     let parsed = Cli::from_arg_matches(&command().get_matches_from(words));
     parsed.unwrap_or_else(|error| error.exit()).command

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use devshadow::{Diagnostic, write_atomically};
+use devshadow_common::diagnostic::Diagnostic;
+use devshadow_common::output::write_atomically;
 
 use crate::report::{Failure, Result};
 
@@ -12,8 +13,11 @@ pub const RUNTIME: &str = "lib/libdevshadow_runtime.a";
 pub const MANAGED_HEADER: &str = "include/devshadow_managed.h";
 pub const CMAKE_CONFIG: &str = "lib/cmake/devshadow/devshadowConfig.cmake";
 
-const FILES: [(&str, &[u8]); 4] = [
-    (PLUGIN, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow.so"))),
+/// Its bytes, and their hash.
+pub static BUILT_PLUGIN: (&[u8], u64) = devshadow_embed::plugin!();
+
+static FILES: [(&str, &[u8]); 4] = [
+    (PLUGIN, BUILT_PLUGIN.0),
     (RUNTIME, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_runtime.a"))),
     ("include/devshadow.h", include_bytes!("../../include/devshadow.h")),
     (MANAGED_HEADER, include_bytes!("../../include/devshadow_managed.h")),
@@ -35,7 +39,8 @@ pub fn prefix() -> Result<PathBuf> {
             "set XDG_CACHE_HOME or HOME",
         )
     })?;
-    let prefix = cache.join("devshadow").join(&env!("DEVSHADOW_ASSETS_DIGEST")[..16]);
+    let digest = md5::compute(format!("{}{}", env!("DEVSHADOW_ASSETS_DIGEST"), BUILT_PLUGIN.1));
+    let prefix = cache.join("devshadow").join(&format!("{digest:x}")[..16]);
     for (name, bytes) in FILES {
         if !fs::metadata(prefix.join(name)).is_ok_and(|file| file.len() == bytes.len() as u64) {
             write(&prefix, name, bytes)?;

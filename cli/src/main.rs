@@ -11,16 +11,16 @@ mod install;
 mod report;
 mod rewrite;
 mod show;
+mod sys;
 mod table;
 
 use std::process::ExitCode;
 
 use arguments::Command;
-use devshadow::Diagnostic;
+use devshadow_common::diagnostic::Diagnostic;
 use report::Failure;
 
 fn main() -> ExitCode {
-    devshadow::exit_on_fatal_error();
     let command = arguments::parse();
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match command {
         Command::Rewrite(arguments) => rewrite::run(&arguments),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use devshadow::Diagnostic;
+use devshadow_common::diagnostic::Diagnostic;
 
 use crate::files::label;
 

@@ -15,7 +15,7 @@ mod error {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Err(error) = devshadow::Options::parse(bytes) {
+    if let Err(error) = devshadow_common::options::Options::parse(bytes) {
         assert!(!error.help.is_empty());
     }
     let process = Process { host: "a/b".into(), pid: 1, started: 0 };

@@ -48,6 +48,8 @@ pub use devshadow_common::output::{Staged, write_atomically};
 pub use devshadow_common::reserved::is_compilers_name;
 pub use devshadow_common::response_files::expand_response_files;
 pub use entry::Ir;
+#[doc(hidden)]
+pub use entry::ir_tools;
 pub use ir::images::read_image;
 pub use llvm::exit_on_fatal_error;
 pub use llvm::version::MAJOR as LLVM_MAJOR;

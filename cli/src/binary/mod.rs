@@ -1,6 +1,5 @@
 //! Any file that can hold device code, read into one form for `inspect` and `check`.
 
-mod mapped;
 mod names;
 mod read;
 

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use aho_corasick::{AhoCorasickBuilder, AhoCorasickKind};
-use devshadow::Diagnostic;
+use devshadow_common::diagnostic::Diagnostic;
 use devshadow_formats::Name;
 
 use super::Image;

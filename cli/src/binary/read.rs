@@ -6,16 +6,17 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use devshadow::{Diagnostic, Ir, Side};
+use devshadow_common::diagnostic::{self, Diagnostic};
+use devshadow_common::ir::IrContents;
 use devshadow_formats::container::{self, Entry};
 use devshadow_formats::host::{self, HostFile};
 use devshadow_formats::image::{self, Contents};
 use devshadow_formats::manifest::Language;
 use rayon::prelude::*;
 
-use super::{Binary, HeldNames, Host, Image, mapped};
-use crate::files;
+use super::{Binary, HeldNames, Host, Image};
 use crate::report::{InFile, Result};
+use crate::{files, sys};
 
 fn has_known_magic(bytes: &[u8]) -> bool {
     image::is_elf(bytes)
@@ -36,7 +37,7 @@ pub fn is_worth_reading(path: &Path) -> bool {
 }
 
 pub fn file(path: &Path) -> Result<Vec<Binary>> {
-    let (label, mapped) = (files::label(path), mapped::open(path)?);
+    let (label, mapped) = (files::label(path), sys::map_file(path)?);
     let bytes = (*mapped).as_ref();
     if !host::is_archive(bytes) {
         return Ok(vec![binary(label, bytes)?]);
@@ -79,11 +80,13 @@ fn binary(label: String, bytes: &[u8]) -> Result<Binary> {
             "give a file that a compiler or linker wrote",
         ),
     };
-    let ir = Ir::skim(&label, bytes).map_err(unknown).in_file(&label)?;
-    if let Side::Device(language) = ir.side() {
-        return Ok(device_only(language, ir.arch(), ir.device_contents().in_file(&label)?));
-    }
-    let contents = ir.host_contents().in_file(&label)?;
+    let contents = sys::ir_tools().and_then(|tools| tools.contents(&label, bytes));
+    let contents = match contents.map_err(unknown).in_file(&label)? {
+        IrContents::Device { language, arch, contents } => {
+            return Ok(device_only(language, arch, contents));
+        }
+        IrContents::Host(contents) => contents,
+    };
     let mut file = HostFile {
         records: contents.records,
         entries: contents.entries,
@@ -111,16 +114,31 @@ fn with_host(file: HostFile, label: String) -> Result<Binary> {
     })
 }
 
-fn read_images(containers: Vec<Vec<Entry>>) -> devshadow_formats::Result<Vec<Image>> {
+fn read_images(containers: Vec<Vec<Entry>>) -> diagnostic::Result<Vec<Image>> {
     let read_image = |entries: Vec<Entry>| {
         let language = entries.first().map_or(Language::Cuda, |entry| entry.language);
         let targets = entries.iter().map(|entry| entry.arch.clone()).collect();
-        let read = |entry: Entry| Ok((entry.arch.clone(), devshadow::read_image(&entry.bytes()?)?));
         let code = container::without_redundant_ptx(entries)
             .into_par_iter()
-            .map(read)
-            .collect::<devshadow_formats::Result<_>>()?;
+            .map(|entry| Ok((entry.arch.clone(), read_entry(&entry)?)))
+            .collect::<diagnostic::Result<_>>()?;
         Ok(Image { language, targets, code })
     };
     containers.into_par_iter().filter(|entries| !entries.is_empty()).map(read_image).collect()
+}
+
+fn read_entry(entry: &Entry) -> diagnostic::Result<Contents> {
+    let what = format!("the image for {}", entry.arch);
+    let unreadable = |error| Diagnostic::unreadable(&what, &error);
+    let bytes = entry.bytes().map_err(unreadable)?;
+    if !image::is_bitcode(&bytes) {
+        return image::read(&bytes).map_err(unreadable);
+    }
+    match sys::ir_tools()?.contents(&what, &bytes)? {
+        IrContents::Device { contents, .. } => Ok(contents),
+        IrContents::Host(_) => Err(Diagnostic::error(
+            format!("{what} is bitcode for a target that devshadow does not know"),
+            "build it for an NVIDIA or AMD architecture",
+        )),
+    }
 }

@@ -4,9 +4,8 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use devshadow::LLVM_MAJOR;
-
 use crate::report::{Failure, Result};
+use crate::sys::LLVM_MAJOR;
 
 /// A wrapper that does not say what it is gets the benefit of the doubt: the plugin checks again.
 pub fn require_our_clang(compiler: &OsStr) -> Result {

@@ -5,12 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use devshadow::{LLVM_MAJOR, Options};
+use devshadow_common::options::Options;
 use devshadow_formats::abi;
 
 use crate::arguments::Build;
 use crate::assets;
 use crate::report::{Failure, Result};
+use crate::sys::LLVM_MAJOR;
 
 pub const OPTIONS_VARIABLE: &str = "DEVSHADOW_OPTIONS";
 

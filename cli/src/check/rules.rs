@@ -204,7 +204,7 @@ impl Checker<'_> {
     fn check_by_names(&mut self, image: usize, host: &Host) -> usize {
         let is_new = |symbol: &&Symbol| {
             !self.judged.contains(&(Some(image), symbol.name.clone()))
-                && !devshadow::is_compilers_name(&symbol.name)
+                && !devshadow_common::reserved::is_compilers_name(&symbol.name)
         };
         let symbols: BTreeMap<_, _> = self.images[image]
             .symbols()

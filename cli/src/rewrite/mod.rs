@@ -7,7 +7,9 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use devshadow::{Ir, Options, Side, Staged};
+use devshadow_common::ir::{Rewriting, Rewritten};
+use devshadow_common::options::Options;
+use devshadow_common::output::Staged;
 use devshadow_formats::manifest::Manifest;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
@@ -15,8 +17,8 @@ use rayon::prelude::*;
 use self::layout::{Destination, Task};
 use self::pairing::Unit;
 use crate::arguments::Rewrite;
-use crate::files;
 use crate::report::{self, Failure, InFile, Result};
+use crate::{files, sys};
 
 struct Rewriter<'a> {
     arguments: &'a Rewrite,
@@ -106,23 +108,27 @@ impl Rewriter<'_> {
         takes_image: bool,
     ) -> Result<Option<Manifest>> {
         let label = files::label(&task.input);
-        let mut ir = Ir::read(&label, &files::read(&task.input)?).in_file(&label)?;
+        let image_path = self.arguments.image.as_deref().filter(|_| takes_image);
+        let image = image_path.map(files::read).transpose()?;
+        let rewriting = Rewriting {
+            name: &label,
+            bytes: &files::read(&task.input)?,
+            options,
+            image: image.as_deref(),
+            with_remarks: self.arguments.verbose,
+            as_text: task.as_text,
+            is_last: !matches!(task.destination, Destination::InTree(_)),
+        };
         let mut said = Vec::new();
-        if let Some(image) = self.arguments.image.as_ref().filter(|_| takes_image) {
-            if ir.side() != Side::Host {
-                return Err(Failure::in_file(
-                    &task.input,
-                    "`--image` is for a host module, but this is device code",
-                    "give it the host module",
-                ));
-            }
-            ir.set_image(&files::read(image)?, &mut said).in_file(&files::label(image))?;
-        }
-        let manifest = ir.rewrite(options, self.arguments.verbose, &mut said);
+        let rewritten = sys::ir_tools()?.rewrite(&rewriting, &mut said);
         self.progress
             .suspend(|| said.iter().for_each(|diagnostic| report::say(Some(&label), diagnostic)));
-        let manifest = manifest.in_file(&label)?;
-        let bytes = ir.write(task.as_text).in_file(&label)?;
+        let (bytes, manifest) = match rewritten.in_file(&label)? {
+            Rewritten::Module { bytes, manifest } => (bytes, manifest.map(|manifest| *manifest)),
+            Rewritten::BadImage(error) => {
+                return Err(Failure::Error(image_path.map(files::label), error));
+            }
+        };
 
         if let Some((path, manifest)) =
             self.arguments.pass.emit_manifest.as_ref().zip(manifest.as_ref())
@@ -137,10 +143,6 @@ impl Rewriter<'_> {
                 folder.map_err(|error| Failure::cannot_write(path, error))?;
                 self.stage(path, &bytes)?;
             }
-        }
-        if !matches!(task.destination, Destination::InTree(_)) {
-            // The process is about to end, and taking a large module apart is slow.
-            std::mem::forget(ir);
         }
         self.progress.inc(1);
         Ok(manifest)

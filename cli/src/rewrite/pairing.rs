@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use devshadow::{Ir, Side};
+use devshadow_common::ir::Side;
 use devshadow_formats::Name;
 use rayon::prelude::*;
 
 use super::layout::Task;
 use crate::arguments::Rewrite;
-use crate::files;
 use crate::report::{Failure, InFile, Result};
+use crate::{files, sys};
 
 #[derive(Default)]
 pub struct Unit<'a> {
@@ -72,17 +72,12 @@ pub fn units<'a>(tasks: &'a [Task], arguments: &Rewrite) -> Result<Vec<Unit<'a>>
 
 fn skim(task: &Task) -> Result<(Name, Module<'_>)> {
     let label = files::label(&task.input);
-    let ir = Ir::skim(&label, &files::read(&task.input)?).in_file(&label)?;
-    let arch = matches!(ir.side(), Side::Device(_))
-        .then(|| ir.arch().unwrap_or_else(|| "an unstated architecture".into()));
+    let ir = sys::ir_tools()?.outline(&label, &files::read(&task.input)?).in_file(&label)?;
+    let arch = matches!(ir.side, Side::Device(_))
+        .then(|| ir.arch.unwrap_or_else(|| "an unstated architecture".into()));
     Ok((
-        ir.source(),
-        Module {
-            task,
-            arch,
-            expects_device_code: ir.expects_device_code(),
-            has_cuid: ir.has_cuid(),
-        },
+        ir.source,
+        Module { task, arch, expects_device_code: ir.expects_device_code, has_cuid: ir.has_cuid },
     ))
 }
 

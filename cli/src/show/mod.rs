@@ -5,7 +5,7 @@ mod rows;
 
 use std::io::{self, IsTerminal};
 
-use devshadow::Diagnostic;
+use devshadow_common::diagnostic::Diagnostic;
 use devshadow_formats::dump::Dump;
 use devshadow_formats::limits;
 

@@ -1,6 +1,8 @@
-//! The ways in: as a pass plugin, and as a library that works on files of IR.
+//! The ways in: as a pass plugin, as a Rust library, and from the `devshadow` command.
 
 mod ir;
 mod plugin;
+mod tools;
 
 pub use self::ir::Ir;
+pub use self::tools::ir_tools;

@@ -10,7 +10,7 @@ use crate::llvm::Module;
 use crate::llvm::plugin::{self, Hooks};
 use crate::pipeline::Session;
 
-plugin::export!(Plugin);
+plugin::export!(Plugin, super::ir_tools);
 
 /// The session starts with the first pass, where there is a module to report errors on.
 #[derive(Default)]

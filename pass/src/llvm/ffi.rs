@@ -80,6 +80,9 @@ unsafe extern "C" {
     pub fn devshadow_set_own_comdat(global: LLVMValueRef);
     pub fn devshadow_exempt_from_sanitizers(variable: LLVMValueRef);
     pub fn devshadow_take_identity(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn devshadow_size_of(module: LLVMModuleRef, ty: LLVMTypeRef) -> u64;
+    pub fn devshadow_field_offset(module: LLVMModuleRef, ty: LLVMTypeRef, field: u32) -> u64;
+    pub fn devshadow_preferred_alignment(variable: LLVMValueRef) -> u32;
     pub fn devshadow_array_length(array: LLVMTypeRef) -> u64;
     pub fn devshadow_array_type(element: LLVMTypeRef, length: u64) -> LLVMTypeRef;
     pub fn devshadow_promote(slots: *mut LLVMValueRef, count: usize);
@@ -100,6 +103,7 @@ unsafe extern "C" {
     ) -> LLVMModuleRef;
     pub fn devshadow_link_text(into: LLVMModuleRef, text: Bytes, error: Sink) -> bool;
     pub fn devshadow_ensure_layout(module: LLVMModuleRef, triple: Bytes);
+    pub fn devshadow_on_fatal_error(handler: extern "C" fn(reason: *const c_char));
     pub fn devshadow_verify(module: LLVMModuleRef, error: Sink) -> bool;
     pub fn devshadow_write(module: LLVMModuleRef, as_text: bool, out: Sink);
 }

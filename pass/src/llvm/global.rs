@@ -8,7 +8,6 @@ use devshadow_formats::Name;
 use llvm_sys::comdat::LLVMSetComdat;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
-use llvm_sys::target::{LLVMGetModuleDataLayout, LLVMPreferredAlignmentOfGlobal};
 use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
 
 use super::{Module, Type, Value, ffi};
@@ -193,9 +192,7 @@ impl Global {
     /// The alignment that the backend would give it.
     pub fn alignment(self) -> u32 {
         match unsafe { LLVMGetAlignment(self.variable()) } {
-            0 => unsafe {
-                LLVMPreferredAlignmentOfGlobal(LLVMGetModuleDataLayout(self.module().0), self.raw())
-            },
+            0 => unsafe { ffi::devshadow_preferred_alignment(self.raw()) },
             stated => stated,
         }
     }

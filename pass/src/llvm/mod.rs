@@ -3,6 +3,7 @@
 //! Handles are `Copy` and follow LLVM's rule for pointers: one is good until the
 //! thing it names is erased. They never leave this crate.
 //!
+//! Of the C API only `Core.cpp` is used, which the build script links into the plugin.
 //! The bindings are those of LLVM 16 whatever LLVM is loaded, so nothing here
 //! reads an enum that later versions extend, such as opcodes or value kinds.
 

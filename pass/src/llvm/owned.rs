@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 
 use llvm_sys::core::{LLVMContextCreate, LLVMContextDispose};
-use llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 
 use super::Module;
@@ -88,5 +87,5 @@ pub fn exit_on_fatal_error() {
             .with_borrow(|file| eprintln!("devshadow: {file}: error: LLVM gave up: {reason}"));
         unsafe { libc::_exit(1) }
     }
-    unsafe { LLVMInstallFatalErrorHandler(Some(handler)) }
+    unsafe { ffi::devshadow_on_fatal_error(handler) }
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::{c_char, c_void};
 
-use llvm_sys::core::LLVMGetVersion;
 use llvm_sys::prelude::LLVMModuleRef;
 
 use super::ffi::{self, Bytes};
@@ -18,9 +17,13 @@ pub trait Hooks: Default {
     fn finish(&mut self, module: Module, parameters: &[u8]);
 }
 
-/// Defines the entry point that LLVM looks for.
+/// Defines the library's two entry points: LLVM's, and the `devshadow` command's.
 macro_rules! export {
-    ($hooks:ty) => {
+    ($hooks:ty, $tools:expr) => {
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        static DEVSHADOW_IR_TOOLS: devshadow_common::ir::Exported = $tools;
+
         #[allow(unsafe_code)]
         #[unsafe(no_mangle)]
         extern "C" fn llvmGetPassPluginInfo() -> $crate::llvm::plugin::Info {
@@ -45,6 +48,7 @@ struct Table {
 }
 
 unsafe extern "C" {
+    fn devshadow_loading_version() -> u32;
     fn devshadow_describe_plugin(info: *mut Info, version: *const c_char, hooks: &Table);
 }
 
@@ -64,9 +68,8 @@ pub fn describe<H: Hooks>() -> Info {
 }
 
 fn exit_if_loaded_by_another_llvm() {
-    let [mut loaded_by, mut minor, mut patch] = [0; 3];
-    unsafe { LLVMGetVersion(&raw mut loaded_by, &raw mut minor, &raw mut patch) };
-    if loaded_by != version::MAJOR {
+    let loaded_by = unsafe { devshadow_loading_version() };
+    if ![0, version::MAJOR].contains(&loaded_by) {
         // Nothing of LLVM's C++ interface is safe to call, its diagnostics included.
         eprintln!(
             "error: devshadow: this plugin was built for LLVM {}, but LLVM {loaded_by} loaded it\n  \

@@ -2,7 +2,6 @@
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMTypeRef;
-use llvm_sys::target::*;
 
 use super::{Module, Value, ffi};
 
@@ -134,10 +133,10 @@ impl Module {
     }
 
     pub fn size_of(self, ty: Type) -> u64 {
-        unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.0), ty.0) }
+        unsafe { ffi::devshadow_size_of(self.0, ty.0) }
     }
 
     pub fn field_offset(self, structure: Type, field: usize) -> u64 {
-        unsafe { LLVMOffsetOfElement(LLVMGetModuleDataLayout(self.0), structure.0, field as u32) }
+        unsafe { ffi::devshadow_field_offset(self.0, structure.0, field as u32) }
     }
 }

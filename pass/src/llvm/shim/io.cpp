@@ -2,15 +2,17 @@
 
 #include "shim.h"
 
-#include "llvm-c/TargetMachine.h"
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/raw_ostream.h"
+#include "llvm/Target/TargetMachine.h"
 
 #include <mutex>
 
@@ -50,26 +52,26 @@ bool parseInto(Module &M, StringRef Text, RustVec *Error,
 }
 
 // Sizes depend on the data layout, so like `opt` we take the target's where text states none.
-std::optional<std::string> layoutOfTarget(StringRef Triple, StringRef Stated) {
+std::optional<std::string> layoutOfTarget(StringRef Name, StringRef Stated) {
   if (!Stated.empty())
     return std::nullopt;
+  // A compiler has registered its own targets, and may lack others that our headers list.
   static std::once_flag Once;
   std::call_once(Once, [] {
-    LLVMInitializeAllTargetInfos();
-    LLVMInitializeAllTargets();
-    LLVMInitializeAllTargetMCs();
+    if (!TargetRegistry::targets().empty())
+      return;
+    InitializeAllTargets();
+    InitializeAllTargetMCs();
   });
-  LLVMTargetRef Target;
-  if (LLVMGetTargetFromTriple(Triple.str().c_str(), &Target, nullptr))
+  // A string before LLVM 21, and a `Triple` since.
+  std::decay_t<decltype(std::declval<Module>().getTargetTriple())> Triple(Name.str());
+  std::string Ignored;
+  const Target *Found = TargetRegistry::lookupTarget(Triple, Ignored);
+  std::unique_ptr<TargetMachine> Machine(
+      Found ? Found->createTargetMachine(Triple, "", "", {}, std::nullopt) : nullptr);
+  if (!Machine)
     return std::nullopt;
-  LLVMTargetMachineRef Machine = LLVMCreateTargetMachine(
-      Target, Triple.str().c_str(), "", "", LLVMCodeGenLevelNone,
-      LLVMRelocDefault, LLVMCodeModelDefault);
-  LLVMTargetDataRef Layout = LLVMCreateTargetDataLayout(Machine);
-  std::string Text = unwrap(Layout)->getStringRepresentation();
-  LLVMDisposeTargetData(Layout);
-  LLVMDisposeTargetMachine(Machine);
-  return Text;
+  return Machine->createDataLayout().getStringRepresentation();
 }
 
 } // namespace
@@ -121,6 +123,13 @@ bool devshadow_link_text(Module *Into, Bytes Text, RustVec *Error) {
 void devshadow_ensure_layout(Module *M, Bytes Triple) {
   if (auto Layout = layoutOfTarget(Triple, M->getDataLayoutStr()))
     M->setDataLayout(*Layout);
+}
+
+void devshadow_on_fatal_error(void (*Handler)(const char *)) {
+  auto Forward = [](void *Handler, const char *Reason, bool) {
+    reinterpret_cast<void (*)(const char *)>(Handler)(Reason);
+  };
+  install_fatal_error_handler(Forward, reinterpret_cast<void *>(Handler));
 }
 
 bool devshadow_verify(Module *M, RustVec *Error) {

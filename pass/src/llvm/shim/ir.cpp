@@ -1,4 +1,4 @@
-// Operations on IR that LLVM's C API lacks.
+// Operations on IR that the core of LLVM's C API lacks.
 
 #include "shim.h"
 
@@ -7,6 +7,7 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
@@ -201,6 +202,18 @@ void devshadow_take_identity(GlobalVariable *To, GlobalVariable *From) {
   To->setComdat(From->getComdat());
   To->copyMetadata(From, 0);
   To->takeName(From);
+}
+
+uint64_t devshadow_size_of(Module *M, Type *Ty) {
+  return M->getDataLayout().getTypeAllocSize(Ty);
+}
+
+uint64_t devshadow_field_offset(Module *M, StructType *Ty, unsigned Field) {
+  return M->getDataLayout().getStructLayout(Ty)->getElementOffset(Field);
+}
+
+unsigned devshadow_preferred_alignment(GlobalVariable *G) {
+  return G->getParent()->getDataLayout().getPreferredAlign(G).value();
 }
 
 uint64_t devshadow_array_length(ArrayType *Ty) { return Ty->getNumElements(); }

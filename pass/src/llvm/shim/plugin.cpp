@@ -9,6 +9,8 @@
 #include "llvm/Passes/PassPlugin.h"
 #endif
 
+#include <dlfcn.h>
+
 using namespace llvm;
 
 // `any_cast` compares the addresses of these tags, so ours must be LLVM's own.
@@ -137,6 +139,19 @@ void hookEveryModulePass(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
 }
 
 } // namespace
+
+// Zero if the loading tool does not say. Our own copy of the C API is hidden from `dlsym`.
+extern "C" unsigned devshadow_loading_version() {
+  unsigned Major = 0;
+  if (void *Get = dlsym(RTLD_DEFAULT, "LLVMGetVersion")) {
+    reinterpret_cast<void (*)(unsigned *, unsigned *, unsigned *)>(Get)(&Major, nullptr, nullptr);
+  } else if (void *Get = dlsym(RTLD_DEFAULT, "_ZN5clang19getClangFullVersionB5cxx11Ev")) {
+    std::string Banner = reinterpret_cast<std::string (*)()>(Get)();
+    if (const char *Found = strstr(Banner.c_str(), "clang version "))
+      sscanf(Found, "clang version %u", &Major);
+  }
+  return Major;
+}
 
 extern "C" void devshadow_describe_plugin(PassPluginLibraryInfo *Info,
                                           const char *Version,

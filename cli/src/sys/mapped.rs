@@ -1,7 +1,5 @@
 //! A file's bytes without a copy: a GPU library can take gigabytes, of which little is looked at.
 
-#![allow(unsafe_code)]
-
 use std::fs::File;
 use std::path::Path;
 
@@ -10,7 +8,7 @@ use memmap2::Mmap;
 use crate::files;
 use crate::report::{Failure, Result};
 
-pub fn open(path: &Path) -> Result<Box<dyn AsRef<[u8]>>> {
+pub fn map_file(path: &Path) -> Result<Box<dyn AsRef<[u8]>>> {
     if files::is_standard_stream(path) || !path.is_file() {
         return Ok(Box::new(files::read(path)?));
     }

@@ -1,0 +1,22 @@
+//! All of the command's `unsafe`: mapping files, and loading LLVM.
+
+#![allow(unsafe_code)]
+
+#[cfg(not(static_llvm))]
+mod llvm;
+mod mapped;
+
+#[cfg(not(static_llvm))]
+pub use self::llvm::ir_tools;
+pub use self::mapped::map_file;
+
+pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR"), 10) {
+    Ok(major) => major,
+    Err(_) => panic!("the build script sets a number"),
+};
+
+#[cfg(static_llvm)]
+pub fn ir_tools() -> devshadow_common::diagnostic::Result<&'static dyn devshadow_common::ir::IrTools>
+{
+    Ok(devshadow::ir_tools())
+}
