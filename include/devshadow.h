@@ -15,8 +15,15 @@
 
 /* Clang drops an annotation from a declaration, and keeps only one of two sections. */
 #if defined(__clang__) && (defined(__CUDA__) || defined(__HIP__))
+#ifdef __SPIRV__ /* That backend crashes on an annotation before devshadow can refuse the target. */
+#define DEVSHADOW_MARK_(word)
+#else
 #define DEVSHADOW_MARK_(word) __attribute__((section("devshadow." word), annotate("devshadow." word)))
-#define DEVSHADOW_ON_DEVICE_ __attribute__((device))
+#endif
+/* Without `used`, clang drops a static that no code refers to. It means nothing on a declaration. */
+#define DEVSHADOW_ON_DEVICE_                                                                    \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wignored-attributes\"") \
+  __attribute__((device, used)) _Pragma("clang diagnostic pop")
 #elif defined(__clang__)
 #define DEVSHADOW_MARK_(word) __attribute__((section("devshadow." word)))
 #define DEVSHADOW_ON_DEVICE_
@@ -37,6 +44,9 @@
 #else
 #define DEVSHADOW_PINNED DEVSHADOW_MARK_("pinned")
 #endif
+
+/* This host declaration stands for the device variable that a pass gives its name. */
+#define DEVSHADOW_SHADOW DEVSHADOW_MARK_("device")
 
 /* Never expose this device variable, or never take this host variable for a shadow. */
 #define DEVSHADOW_IGNORE DEVSHADOW_MARK_("ignore")

@@ -28,6 +28,19 @@ build_stand_in() {
   cp --remove-destination "${CARGO_TARGET_DIR:-$ROOT/target}/release/libstand_in.so" "$ROOT/build/"
 }
 
+# build/static-clang/clang++, from the static libraries of LLVM 22.
+build_static_clang() {
+  local llvm=$TOOLCHAIN/llvm-22 source=$ROOT/tests/static-clang/main.cpp output=$ROOT/build/static-clang/clang++
+  [ ! "$output" -nt "$source" ] || return 0
+  need_static_llvm
+  say "building a statically linked clang"
+  mkdir -p "${output%/*}"
+  "$llvm/bin/clang++" -std=c++17 -fno-rtti -isystem "$llvm/include" "$source" -o "$output" \
+    "-DLLVM_BIN=\"$llvm/bin\"" "-DRESOURCE_DIR=\"$("$llvm/bin/clang" -print-resource-dir)\"" \
+    -fuse-ld=lld -rdynamic -s "-L$llvm/lib" "$llvm"/lib/libclang[A-Z]*.a \
+    $("$llvm/bin/llvm-config" --link-static --libs --system-libs)
+}
+
 # llvm-plugin supports LLVM up to 18, so this is built for 16.
 build_rust_example() {
   local target=${CARGO_TARGET_DIR:-$ROOT/target}/rust-pass
@@ -42,7 +55,7 @@ build_for_tests() {
   need_rust
   need_python
   need_cuda 12.6
-  need_cuda 13.0
+  [ -n "${DEVSHADOW_TEST_QUICK:-}" ] || need_cuda 13.0
   local llvm
   for llvm in $1; do
     need_llvm "$llvm"

@@ -103,4 +103,20 @@ need_rocm() {
   touch "$sdk/ready"
 }
 
+# What LLVM 22's static libraries need in order to link.
+need_static_llvm() { need_apt libclang-22-dev libpolly-22-dev zlib1g-dev libzstd-dev libxml2-dev libz3-dev; }
+
+# Tools whose output devshadow must read, or whose commands it must pass through.
+need_other_tools() {
+  need_conda clang-23 clangxx=23
+  local tools=$TOOLCHAIN/other
+  [ ! -e "$tools/ready" ] || return 0
+  need_apt libfile-which-perl liburi-encode-perl file
+  apt_refresh
+  mkdir -p "$tools"
+  (cd "$tools" && apt-get download -qq hipcc 2>/dev/null && dpkg -x hipcc*.deb hipcc && rm hipcc*.deb)
+  "$TOOLCHAIN/python/bin/pip" install --quiet --no-deps --upgrade --target "$tools/cuda-13.5" nvidia-cuda-nvcc==13.5.37
+  touch "$tools/ready"
+}
+
 has_gpu() { nvidia-smi -L >/dev/null 2>&1; }

@@ -53,6 +53,15 @@ pub struct PassOptions {
     /// Make the variables that match pinned
     #[arg(long, value_name = "GLOB")]
     pinned: Vec<OsString>,
+    /// Expose the variables that match, and batch the atomic adds to them
+    #[arg(long, value_name = "GLOB")]
+    counter: Vec<OsString>,
+    /// How coverage and counter variables are updated; `atomic` is the slow reference
+    #[arg(long, value_name = "HOW", value_parser = ["batched", "atomic"])]
+    counters: Option<String>,
+    /// Has no effect but to change the command line, so that compiler caches miss
+    #[arg(long, value_name = "TEXT")]
+    stamp: Vec<OsString>,
     /// The suffix for one unit's own variables
     #[arg(long, value_name = "ID")]
     pub cuid: Option<OsString>,
@@ -176,6 +185,8 @@ impl PassOptions {
             ("exclude", &self.exclude),
             ("managed", &self.managed),
             ("pinned", &self.pinned),
+            ("counter", &self.counter),
+            ("stamp", &self.stamp),
             ("cuid", self.cuid.as_slice()),
             ("emit-manifest", self.emit_manifest.as_slice()),
             ("manifest", &self.manifest),
@@ -183,12 +194,13 @@ impl PassOptions {
         lists
             .into_iter()
             .flat_map(|(key, values)| values.iter().map(move |value| (key, value.as_bytes())))
+            .chain(self.counters.iter().map(|how| ("counters", how.as_bytes())))
             .collect()
     }
 }
 
 fn architecture(text: &str) -> Result<String, &'static str> {
-    let is_known = text.starts_with("gfx") || crate::check::sm_number(text).is_some();
+    let is_known = crate::architecture::is_gpu(text);
     is_known.then(|| text.to_owned()).ok_or("write it like sm_90 or gfx90a")
 }
 
@@ -204,8 +216,20 @@ pub fn parse() -> Command {
     let mut words: Vec<_> = std::env::args_os().collect();
     // A compiler gets its response files as they are.
     if words.get(1).is_some_and(|first| first != "cc") {
-        words = devshadow_common::response_files::expand_response_files(words);
+        words = devshadow_common::command_line::expand_response_files(words);
     }
     let parsed = Cli::from_arg_matches(&command().get_matches_from(words));
     parsed.unwrap_or_else(|error| error.exit()).command
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_option_of_the_pass_has_its_flag() {
+        let command = super::command();
+        let cc = command.find_subcommand("cc").unwrap();
+        for key in devshadow_common::options::KEYS {
+            assert!(cc.get_arguments().any(|flag| flag.get_long() == Some(key)), "no --{key}");
+        }
+    }
 }

@@ -8,8 +8,8 @@ use devshadow_formats::manifest::{Kind, Manifest, Variable};
 use serde::Serialize;
 
 use crate::arguments::Inspect;
-use crate::binary::{self, Binary, Image};
-use crate::report::{Failure, Result};
+use crate::binary::{self, Binary, Depth, Image};
+use crate::report::{self, Result};
 use crate::{files, table};
 
 #[derive(Serialize)]
@@ -45,13 +45,16 @@ enum Shadow {
 
 pub fn run(arguments: &Inspect) -> Result {
     let mut rows = Vec::new();
-    let all_read = binary::for_each(&arguments.inputs, |binary| rows.extend(list(&binary)));
-    if arguments.json {
-        files::print_json(&Listing { version: 1, variables: rows })?;
+    let all_read =
+        binary::for_each(&arguments.inputs, Depth::DataOnly, |binary| rows.extend(list(&binary)));
+    let printed = if arguments.json {
+        files::print_json(&Listing { version: 1, variables: rows })
     } else if all_read || !rows.is_empty() {
-        files::print(|out| write_table(out, &rows))?;
-    }
-    if all_read { Ok(()) } else { Err(Failure::Reported) }
+        files::print(|out| write_table(out, &rows))
+    } else {
+        Ok(())
+    };
+    report::conclude(printed, all_read)
 }
 
 fn write_table(out: &mut dyn std::io::Write, rows: &[Row]) -> std::io::Result<()> {

@@ -1,5 +1,6 @@
 //! The `devshadow` command.
 
+mod architecture;
 mod arguments;
 mod assets;
 mod binary;

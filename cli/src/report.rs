@@ -81,6 +81,14 @@ impl<T> InFile<T> for devshadow_formats::Result<T> {
     }
 }
 
+/// The status of a command that has printed its results. A reader that left early hides no failure.
+pub fn conclude(printed: Result, is_success: bool) -> Result {
+    match printed {
+        Ok(()) | Err(Failure::ClosedPipe) if !is_success => Err(Failure::Reported),
+        printed => printed,
+    }
+}
+
 pub fn say(file: Option<&str>, diagnostic: &Diagnostic) {
     let place = file.map_or(String::new(), |file| format!("{file}: "));
     _ = io::stderr()

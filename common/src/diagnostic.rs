@@ -38,6 +38,9 @@ impl Diagnostic {
     pub fn unreadable(what: impl fmt::Display, error: &devshadow_formats::Error) -> Self {
         use devshadow_formats::Error::{Corrupt, Newer, PastLimit, Truncated};
         let help = match error {
+            _ if error.is_unsupported() => {
+                "build it again without the option or tool that caused this, or upgrade devshadow"
+            }
             Newer { .. } => {
                 "upgrade devshadow, or make it again with the tools that this version supports"
             }

@@ -2,9 +2,9 @@
 //!
 //! This crate is internal. The `devshadow` crate re-exports the parts that are public.
 
+pub mod command_line;
 pub mod diagnostic;
 pub mod ir;
 pub mod options;
 pub mod output;
 pub mod reserved;
-pub mod response_files;

@@ -15,6 +15,8 @@ pub struct Options {
     pub exclude: Globs,
     pub managed: Globs,
     pub pinned: Globs,
+    /// Variables whose atomic adds may be batched.
+    pub counter: Globs,
     pub cuid: Option<String>,
     pub emit_manifest: Option<PathBuf>,
     pub manifests: Vec<PathBuf>,
@@ -31,7 +33,21 @@ pub struct Options {
 #[derive(Clone, Debug, Default)]
 pub struct Globs(Vec<glob::Pattern>);
 
-const KEYS: &str = "include, exclude, managed, pinned, cuid, emit-manifest, manifest, coverage, cover and counters";
+/// Every option. The command has a flag of the same name for each.
+pub const KEYS: [&str; 12] = [
+    "include",
+    "exclude",
+    "managed",
+    "pinned",
+    "counter",
+    "counters",
+    "cuid",
+    "emit-manifest",
+    "manifest",
+    "coverage",
+    "cover",
+    "stamp",
+];
 
 impl Options {
     /// Also takes the text as a pipeline spells it, inside `devshadow<…>`.
@@ -75,28 +91,28 @@ impl Options {
             "cuid" => {
                 fail!("`{}` is not a valid CUID", Name::from(value); "a CUID holds only letters, digits and underscores")
             }
-            "include" | "exclude" | "managed" | "pinned" | "cover" | "emit-manifest"
-            | "manifest"
-                if value.is_empty() =>
-            {
+            _ if value.is_empty() && key != "stamp" && KEYS.contains(&key) => {
                 fail!("the option `{key}` has no value"; "write `{key}=VALUE`")
             }
             "include" => self.include.push(&text)?,
             "exclude" => self.exclude.push(&text)?,
             "managed" => self.managed.push(&text)?,
             "pinned" => self.pinned.push(&text)?,
+            "counter" => self.counter.push(&text)?,
             "cover" => self.cover.push(&text)?,
             "emit-manifest" => self.emit_manifest = Some(path()),
             "manifest" => self.manifests.push(path()),
             // It is there to change the command line, so that compiler caches miss.
             "stamp" => {}
-            _ => fail!("unknown option `{key}`"; "the options are {KEYS}, separated by `;`"),
+            _ => {
+                fail!("unknown option `{key}`"; "the options are {}, separated by `;`", KEYS.join(", "))
+            }
         }
         Ok(())
     }
 
     pub fn names_variables(&self) -> bool {
-        [&self.include, &self.exclude, &self.managed, &self.pinned]
+        [&self.include, &self.exclude, &self.managed, &self.pinned, &self.counter]
             .iter()
             .any(|globs| !globs.is_empty())
     }

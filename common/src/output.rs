@@ -1,7 +1,8 @@
 //! Writing files so that readers see the old one or the new one, whatever happens to this process.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -15,24 +16,22 @@ pub struct Staged {
 
 enum Contents {
     Beside(TempPath),
-    /// For a device or a pipe, such as `/dev/stdout`, which must not be replaced.
-    Held(Vec<u8>),
+    /// For a device, a pipe or an open descriptor, which must not be replaced.
+    Held(Vec<u8>, Option<RawFd>),
 }
 
 impl Staged {
     pub fn new(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let held = |descriptor| {
+            Ok(Self { path: path.to_owned(), contents: Contents::Held(bytes.to_vec(), descriptor) })
+        };
         let existing = fs::metadata(path).ok();
-        match &existing {
-            Some(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-            Some(found) if !found.is_file() => {
-                return Ok(Self {
-                    path: path.to_owned(),
-                    contents: Contents::Held(bytes.to_vec()),
-                });
-            }
-            _ => {}
-        }
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let path = match (follow_links(path)?, &existing) {
+            (_, Some(found)) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
+            (Target::Descriptor(descriptor), _) => return held(descriptor),
+            (_, Some(found)) if !found.is_file() => return held(None),
+            (Target::File(path), _) => path,
+        };
         let mut file = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(path.parent().unwrap_or(&path))
@@ -52,9 +51,45 @@ impl Staged {
     pub fn commit(self) -> io::Result<()> {
         match self.contents {
             Contents::Beside(file) => Ok(file.persist(self.path)?),
-            Contents::Held(bytes) => fs::write(self.path, bytes),
+            Contents::Held(bytes, Some(descriptor)) => duplicate(descriptor)?.write_all(&bytes),
+            Contents::Held(bytes, None) => {
+                File::options().append(true).open(self.path)?.write_all(&bytes)
+            }
         }
     }
+}
+
+enum Target {
+    File(PathBuf),
+    /// A name for a file that is already open, such as `/dev/stdout`, with its number if it is open in this process.
+    Descriptor(Option<RawFd>),
+}
+
+/// Goes link by link, because the last one may lead nowhere yet, and a descriptor's leads to
+/// someone else's file.
+fn follow_links(path: &Path) -> io::Result<Target> {
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let (Some(folder), Ok(next)) = (path.parent(), fs::read_link(&path)) else {
+            return Ok(Target::File(path));
+        };
+        let folder = fs::canonicalize(folder)?;
+        if folder.starts_with("/proc") && folder.ends_with("fd") {
+            let is_ours = folder.starts_with(fs::canonicalize("/proc/self")?);
+            let number = path.file_name().and_then(|name| name.to_str()?.parse().ok());
+            return Ok(Target::Descriptor(number.filter(|_| is_ours)));
+        }
+        path = folder.join(next);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+/// Opening the path again would give a position of its own, and overwrite what the shell writes next.
+#[allow(unsafe_code)]
+fn duplicate(descriptor: RawFd) -> io::Result<File> {
+    // SAFETY: `/proc` listed it as open, and the user named it for us to write to.
+    Ok(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into())
 }
 
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -2,6 +2,9 @@
 
 use devshadow_formats::Name;
 
+/// An image has a symbol of this plus `NAME` for each variable that was left unexposed on purpose.
+pub const LEFT_ALONE_PREFIX: &str = "__devshadow_left_";
+
 /// Never a user's, whenever they appear.
 const RESERVED_PREFIXES: [&str; 20] = [
     "llvm.",

@@ -27,7 +27,8 @@ pub use name::Name;
 pub enum Error {
     #[error("the {0} is truncated")]
     Truncated(&'static str),
-    #[error("the {what} is corrupt: {why}")]
+    /// Also for what is sound, but of a kind that devshadow does not read: see [`Self::is_unsupported`].
+    #[error("{}{why}", if *what == UNSUPPORTED { String::new() } else { format!("the {what} is corrupt: ") })]
     Corrupt { what: &'static str, why: String },
     #[error("the {what} has version {found}, newer than this devshadow reads ({newest})")]
     Newer { what: &'static str, found: u64, newest: u32 },
@@ -35,7 +36,20 @@ pub enum Error {
     PastLimit { what: &'static str, found: u64, limit: u64 },
 }
 
+const NO_SECTIONS: &str = "its section table was stripped, so what it holds cannot be found";
+
+/// In place of a variant of its own, which would break the matches in callers' code.
+const UNSUPPORTED: &str = "unsupported input";
+
 impl Error {
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::Corrupt { what: UNSUPPORTED, .. })
+    }
+
+    fn unsupported(why: impl ToString) -> Self {
+        Self::corrupt(UNSUPPORTED, why)
+    }
+
     fn corrupt(what: &'static str, why: impl ToString) -> Self {
         let why = why.to_string();
         Self::Corrupt { what, why }

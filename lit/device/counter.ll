@@ -1,22 +1,89 @@
-; Adds to a "counter" are summed in a register, and written once for each warp after the loop.
-; RUN: %opt %nvptx -passes=devshadow %s | FileCheck %s
-; RUN: %opt %nvptx -passes='devshadow<counters=atomic>' %s | not grep asm
+; Adds to a counter are summed in a register, and written once for each warp after the loop.
+; RUN: %opt %nvptx -passes='devshadow<counter=by_*>' -pass-remarks=devshadow %s 2>%t.err | FileCheck %s
+; RUN: FileCheck %s --check-prefix=SAID < %t.err
+; RUN: %opt %nvptx -passes='devshadow<counter=by_*;counters=atomic>' %s | not grep redux
 
 @hits = addrspace(1) global i64 0, !devshadow !{!"counter"}
+@by_glob = addrspace(1) global i64 0
 
-; CHECK: loop:
+; SAID: batched the adds to `hits`
+; SAID: batched the adds to `by_glob`
+; CHECK-LABEL: @summed(
 ; CHECK-NOT: atomicrmw
 ; CHECK: [[SUM:%[0-9]+]] = add i64 %{{.*}}, 3
 ; CHECK: done:
-; CHECK-NEXT: %used = atomicrmw add
 ; CHECK-NEXT: asm sideeffect "{{.*}}redux.sync{{.*}}(ptr addrspace(1) @hits, i64 [[SUM]])
-define i64 @f(ptr %flag) "target-cpu"="sm_90" {
+define void @summed(ptr %flag) #0 {
   br label %loop
 loop:
-  %unused = atomicrmw add ptr addrspace(1) @hits, i64 3 monotonic
+  atomicrmw add ptr addrspace(1) @hits, i64 3 monotonic
   %again = load volatile i1, ptr %flag
   br i1 %again, label %loop, label %done
 done:
-  %used = atomicrmw add ptr addrspace(1) @hits, i64 1 monotonic
-  ret i64 %used
+  ret void
 }
+
+; No add moves up or down across a barrier.
+; CHECK-LABEL: @synchronised(
+; CHECK-NEXT: asm sideeffect "{{.*}}red.global{{.*}}@by_glob, i32 1)
+; CHECK-NEXT: "bar.sync 0;"
+; CHECK-NEXT: asm sideeffect "{{.*}}red.global{{.*}}@hits, i32 2)
+define void @synchronised() #0 {
+  atomicrmw add ptr addrspace(1) @by_glob, i64 1 monotonic
+  call void asm sideeffect "bar.sync 0;", ""()
+  br label %after
+after:
+  atomicrmw add ptr addrspace(1) @hits, i64 2 monotonic
+  ret void
+}
+
+; Nothing may stand between such a call and its `ret`.
+; CHECK-LABEL: @tail(
+; CHECK: done:
+; CHECK-NEXT: asm sideeffect
+; CHECK-NEXT: musttail call
+; CHECK-NEXT: ret void
+define void @tail(ptr %flag) #0 {
+  br label %loop
+loop:
+  atomicrmw add ptr addrspace(1) @hits, i64 1 monotonic
+  %again = load volatile i1, ptr %flag
+  br i1 %again, label %loop, label %done
+done:
+  musttail call void @summed(ptr %flag)
+  ret void
+}
+
+; A counter that something can observe keeps each add as it is.
+@by_load = addrspace(1) global i64 0
+@by_store = addrspace(1) global [2 x i64] zeroinitializer
+@by_result = addrspace(1) global i64 0
+@by_call = addrspace(1) global i64 0
+@by_table = addrspace(1) global i64 0
+@by_assembly = addrspace(1) global i64 0
+@by_host = addrspace(1) global i64 0, !devshadow !{!"managed"}
+@table = addrspace(1) constant ptr addrspace(1) @by_table
+
+; SAID-COUNT-6: did not batch the adds to `by_{{.*}}`: device code reads it
+; SAID: did not batch the adds to `by_host`: the host can watch it
+; CHECK-LABEL: @observed(
+; CHECK-NOT: red.global
+; CHECK: ret void
+define void @observed(i64 %index) #0 {
+  atomicrmw add ptr addrspace(1) @by_load, i64 1 monotonic
+  atomicrmw add ptr addrspace(1) @by_store, i64 1 monotonic
+  atomicrmw add ptr addrspace(1) @by_result, i64 1 monotonic
+  atomicrmw add ptr addrspace(1) @by_call, i64 1 monotonic
+  atomicrmw add ptr addrspace(1) @by_table, i64 1 monotonic
+  atomicrmw add ptr addrspace(1) @by_assembly, i64 1 monotonic
+  atomicrmw add ptr addrspace(1) @by_host, i64 1 monotonic
+  %loaded = load i64, ptr addrspace(1) @by_load
+  %ticket = atomicrmw add ptr addrspace(1) @by_result, i64 1 monotonic
+  %place = getelementptr i64, ptr addrspace(1) @by_store, i64 %index
+  store i64 %ticket, ptr addrspace(1) %place
+  call void @summed(ptr addrspacecast (ptr addrspace(1) @by_call to ptr))
+  call void asm sideeffect "st.global.u64 [by_assembly], 0;", ""()
+  ret void
+}
+
+attributes #0 = { "target-cpu"="sm_90" }

@@ -86,3 +86,15 @@
 ;TAKEN= @a_b_c88184659f622be3 = constant i32 0
 ; TAKEN: error: devshadow: `a.b` needs the name
 ; TAKEN-NEXT: help: {{.*}}exclude=
+
+; LLVM's own sizes wrap around at 2^61 bytes.
+; REDEFINE: %{line} = HUGE
+; RUN: %{check}
+;HUGE= @x = global [4294967296 x [4294967296 x i8]] zeroinitializer
+; HUGE: error: devshadow: the size of `x` is past the limit of 1099511627776 bytes
+; HUGE-NEXT: help: {{.*}}exclude=
+
+; REDEFINE: %{line} = FIELDS
+; RUN: %{check}
+;FIELDS= @x = global { [1152921504606846976 x i8], [1152921504606846976 x i8], i32 } zeroinitializer
+; FIELDS: error: devshadow: the size of `x` is past the limit

@@ -33,10 +33,10 @@ extern "C" DEVSHADOW_MARK_("managed") __global__ void x() {}
 
 // REDEFINE: %{case} = LOCAL
 // RUN: %{check}
-// LOCAL: error: devshadow: `k()::x` is local to a function
+// LOCAL: error: devshadow: `both()::x` is local to a function that runs on the host
 // LOCAL-NEXT: help:
 #ifdef LOCAL
-__global__ void k() { static DEVSHADOW_MANAGED int x; ++x; }
+__host__ __device__ int both() { static DEVSHADOW_MANAGED int x; return ++x; }
 #endif
 
 // REDEFINE: %{case} = HOSTLOCAL

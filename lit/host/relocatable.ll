@@ -10,7 +10,7 @@ target triple = "x86_64-unknown-linux-gnu"
 ; CHECK: @unnamed = weak hidden alias [4 x i8], ptr @__devshadow_shadow.unnamed
 ; CHECK: call void @__cudaRegisterLinkedBinary__nv_1(ptr @__devshadow_register_all,
 define internal void @__cuda_module_ctor() {
-  call void @__cudaRegisterLinkedBinary__nv_1(ptr @function, ptr @idle, ptr null, ptr null)
+  call void @__cudaRegisterLinkedBinary__nv_1(ptr @function, ptr null, ptr null, ptr null)
   ret void
 }
 
@@ -18,7 +18,9 @@ define internal void @__cuda_module_ctor() {
 ; CHECK-NEXT: call void @function(ptr %0)
 ; CHECK-NEXT: call void @__devshadow_register(ptr %0)
 define internal void @function(ptr %handle) {
+  call void @cudaGetSymbolSize(ptr null, ptr @idle)
   ret void
 }
 
 declare void @__cudaRegisterLinkedBinary__nv_1(ptr, ptr, ptr, ptr)
+declare void @cudaGetSymbolSize(ptr, ptr)

@@ -38,7 +38,7 @@ target triple = "x86_64-unknown-linux-gnu"
 
 ; CHECK-LABEL: define i32 @function(
 define i32 @function(ptr %out) {
-  call void @use(ptr @declared, ptr @open, ptr @defined, ptr @idle)
+  call void @cudaMemcpyFromSymbol(ptr @declared, ptr @open, ptr @defined, ptr @idle)
   call void @llvm.memcpy.p0.p0.i64(ptr %out, ptr @copied, i64 4, i1 false)
   %value = load i32, ptr getelementptr (i8, ptr @loaded, i64 0)
   ret i32 %value
@@ -61,7 +61,7 @@ define internal void @__cuda_module_ctor() {
 ; CHECK: call void @__cudaRegisterVar(
 ; CHECK-NOT: call void @__cudaRegisterVar(
 
-declare void @use(ptr, ptr, ptr, ptr)
+declare void @cudaMemcpyFromSymbol(ptr, ptr, ptr, ptr)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare ptr @__cudaRegisterFatBinary(ptr)
 declare void @__cudaRegisterFatBinaryEnd(ptr)

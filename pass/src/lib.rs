@@ -41,12 +41,12 @@ mod pipeline;
 
 mod entry;
 
+pub use devshadow_common::command_line::expand_response_files;
 pub use devshadow_common::diagnostic::{Diagnostic, Severity};
 pub use devshadow_common::ir::{HostContents, Side};
 pub use devshadow_common::options::Options;
 pub use devshadow_common::output::{Staged, write_atomically};
 pub use devshadow_common::reserved::is_compilers_name;
-pub use devshadow_common::response_files::expand_response_files;
 pub use entry::Ir;
 #[doc(hidden)]
 pub use entry::ir_tools;

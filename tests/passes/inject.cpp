@@ -3,6 +3,7 @@
 //   pass_variable("@hits = internal addrspace(1) global i64 3")   its address
 //   pass_counters(n)                                              adds c0 = 0, c1 = 1, ...
 //
+// INJECT_LIBRARY names a bitcode file to link into device code.
 // INJECT_AT=last runs it at the end of the pipeline. INJECT_LATER=resize, rename
 // or erase has a second pass do that to `hits` there.
 
@@ -12,6 +13,8 @@
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/SourceMgr.h"
 #if LLVM_VERSION_MAJOR >= 22
@@ -55,7 +58,16 @@ GlobalVariable *addVariable(Module &M, StringRef Text) {
   return Copy;
 }
 
+void linkLibrary(Module &M) {
+  SMDiagnostic Problem;
+  std::unique_ptr<Module> Library = parseIRFile(setting("INJECT_LIBRARY"), Problem, M.getContext());
+  if (!Library || Linker::linkModules(M, std::move(Library)))
+    report_fatal_error("cannot link the library");
+}
+
 void inject(Module &M) {
+  if (isDevice(M) && !setting("INJECT_LIBRARY").empty())
+    linkLibrary(M);
   for (CallInst *Call : callsTo(M, "pass_variable")) {
     StringRef Text;
     if (!getConstantStringInfo(Call->getArgOperand(0), Text))

@@ -68,7 +68,7 @@ static void translate(CallInst &Call) {
   else if (Assembly && What.contains("red.global.add.u64")) // A warp of one thread.
     B.CreateAtomicRMW(AtomicRMWInst::Add, Call.getArgOperand(0), B.CreateZExt(Call.getArgOperand(1), B.getInt64Ty()),
                       Align(8), AtomicOrdering::Monotonic);
-  else if (What.contains("llvm.nvvm.membar"))
+  else if (What.contains("llvm.nvvm.membar") || What.contains("llvm.nvvm.bar.warp.sync")) // A warp of one thread.
     B.CreateFence(AtomicOrdering::SequentiallyConsistent);
   else if (Assembly || What.contains("llvm.nvvm.") || What.contains("llvm.read_register") || What.contains("llvm.amdgcn."))
     Helper = "twin_unsupported";

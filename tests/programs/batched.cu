@@ -5,7 +5,19 @@
 #define ATOMIC (&PASS_MADE(u64, "@atomic = addrspace(1) global [3 x i64] zeroinitializer"))
 #define COUNT(index, step) (ADD(MARKED[index], step), ADD(ATOMIC[index], step))
 
-extern "C" u64 marked[3], atomic[3];
+#define CLEARED PASS_MADE(u64, "@cleared = internal addrspace(1) global i64 9, !devshadow !0\n!0 = !{!\"counter\"}")
+
+extern "C" u64 marked[3], atomic[3], cleared;
+
+// Device code can see this counter, so no add may move.
+__global__ void clear_then_count() {
+  if (THREAD_INDEX == 0)
+    CLEARED = 0;
+#ifdef __CUDA_ARCH__
+  __nvvm_bar_warp_sync(~0u);
+#endif
+  ADD(CLEARED, 1);
+}
 
 __global__ void kernel(int n) {
   int i = THREAD_INDEX;
@@ -23,5 +35,7 @@ int main() {
   for (int index = 0; index < 3; ++index)
     EXPECT_EQ(from_symbol<u64>(marked, index * 8), from_symbol<u64>(atomic, index * 8));
   EXPECT_EQ(from_symbol<u64>(marked), 1280 + 2 * 401);
+  clear_then_count<<<1, 32>>>();
+  EXPECT_EQ(from_symbol<u64>(&cleared), 32);
   return passed();
 }

@@ -39,8 +39,16 @@ __host__ __device__ int through_addresses(int which) {
   return *places[which] + *chosen;
 }
 
+__device__ int next_ticket() {
+  static __managed__ int ticket = 5;
+  return ADD(ticket, 1);
+}
+
+__managed__ int ticket_sum;
+
 __global__ void update() {
   ADD(counter, 1);
+  ADD(ticket_sum, next_ticket());
   if (THREAD_INDEX == 0) {
     table[3] = x + through_addresses(1);
     pair.weight *= 2;
@@ -59,6 +67,7 @@ int main() {
   EXPECT_OK(GPU(DeviceSynchronize)());
   printf("then %llu %d %.1f %d %d %.1f %d %zu\n", counter, table[3], pair.weight, own, typed<int>, typed<double>,
          aligned.value, (size_t)&aligned % 256);
+  printf("tickets %d\n", ticket_sum);
   to_symbol(&x, 55);
   printf("copies %d %llu\n", x, from_symbol<u64>(&counter));
   return passed();

@@ -8,6 +8,8 @@ use crate::{Backend, Cmd, Cuda, Mode, Output, backend, root, toolchain};
 pub struct Case {
     pub mode: Mode,
     pub folder: PathBuf,
+    /// The `clang++` that compiles and links.
+    compiler: PathBuf,
 }
 
 /// Ends a test whose programs are to run on another machine.
@@ -23,7 +25,13 @@ impl Case {
             _ = fs::remove_dir_all(&folder);
             fs::create_dir_all(folder.join("twins")).unwrap();
         }
-        Self { mode, folder }
+        let compiler = toolchain().join(format!("llvm-{}/bin/clang++", mode.llvm));
+        Self { mode, folder, compiler }
+    }
+
+    /// The same test, with another `clang++`.
+    pub fn with_compiler(&self, compiler: PathBuf) -> Self {
+        Self { mode: self.mode, folder: self.folder.clone(), compiler }
     }
 
     pub fn cmd(&self, program: impl AsRef<Path>) -> Cmd {
@@ -80,6 +88,13 @@ impl Case {
         fs::write(path, contents).unwrap();
     }
 
+    /// Writes a shell script, and returns its path.
+    pub fn script(&self, file: &str, body: &str) -> PathBuf {
+        self.write(file, format!("#!/bin/sh\n{body}\n"));
+        self.cmd("chmod").arg("+x").arg(file).succeeds();
+        self.folder.join(file)
+    }
+
     pub fn has(&self, file: &str) -> bool {
         self.folder.join(file).exists()
     }
@@ -88,7 +103,7 @@ impl Case {
     pub fn driver(&self) -> Cmd {
         let Mode { language, rdc, new_driver, .. } = self.mode;
         let clang = self
-            .llvm("clang++")
+            .cmd(&self.compiler)
             .args("-Wno-unknown-cuda-version -Wno-unused-command-line-argument -fPIC");
         let clang = match language {
             Cuda => clang.arg(format!("--cuda-path={}", self.cuda().display())),
@@ -126,6 +141,12 @@ impl Case {
         } else {
             clang
         }
+    }
+
+    /// Compiles a file of this test's own, which can include `gpu.h`, through `devshadow cc`.
+    pub fn cc_own(&self, words: &str, file: &str, source: &str) -> Cmd {
+        self.write(file, format!("#include \"gpu.h\"\n#include <devshadow.h>\n{source}"));
+        self.cc(words).arg("-I").arg(self.source("")).arg(file)
     }
 
     pub fn clang(&self) -> Cmd {

@@ -36,6 +36,11 @@ impl Cmd {
         self
     }
 
+    pub fn without(mut self, word: &str) -> Self {
+        self.words.retain(|other| other != word);
+        self
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<Path>) -> Self {
         self.environment.push((name.into(), value.as_ref().display().to_string()));
         self

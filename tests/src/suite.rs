@@ -5,7 +5,13 @@ use libtest_mimic::{Arguments, Trial};
 use crate::{Backend, Case, Cuda, Mode, Tested, backend};
 
 #[derive(Default)]
-pub struct Suite(Vec<Trial>);
+pub struct Suite {
+    trials: Vec<Trial>,
+    /// Inside [`Self::thorough`].
+    is_thorough: bool,
+    /// How many trials `--quick` has left out.
+    left_out: usize,
+}
 
 impl Suite {
     /// A test that runs on the stand-in and, in its CUDA modes, on a GPU.
@@ -67,6 +73,13 @@ impl Suite {
         );
     }
 
+    /// Adds tests that `scripts/test --quick` leaves out, since they are long or need more tools.
+    pub fn thorough(&mut self, add: impl FnOnce(&mut Self)) {
+        self.is_thorough = true;
+        add(self);
+        self.is_thorough = false;
+    }
+
     fn add(
         &mut self,
         name: &str,
@@ -75,6 +88,12 @@ impl Suite {
         test: impl Fn(&Case) -> Tested + Clone + Send + 'static,
     ) {
         for mode in Mode::all().into_iter().filter(|&mode| applies(mode)) {
+            if std::env::var_os("DEVSHADOW_TEST_QUICK").is_some()
+                && (self.is_thorough || !mode.is_plain())
+            {
+                self.left_out += 1;
+                continue;
+            }
             let (name, test) = (format!("{name}::{mode}"), test.clone());
             let trial = Trial::test(name.clone(), move || {
                 let case = Case::new(&name, mode);
@@ -86,17 +105,20 @@ impl Suite {
                 }
                 Ok(())
             });
-            self.0.push(trial.with_ignored_flag(ignored));
+            self.trials.push(trial.with_ignored_flag(ignored));
         }
     }
 
     pub fn run(self) -> ! {
-        let count = |mark| self.0.iter().filter(|trial| trial.name().contains(mark)).count();
+        let count = |mark| self.trials.iter().filter(|trial| trial.name().contains(mark)).count();
         let (need_gpu, slow) = (count("::NEEDS_A_GPU"), count("::SLOW"));
-        let conclusion = libtest_mimic::run(&Arguments::from_args(), self.0);
+        let conclusion = libtest_mimic::run(&Arguments::from_args(), self.trials);
+        if self.left_out > 0 {
+            println!("NOT RUN: {} tests that `--quick` leaves out.", self.left_out);
+        }
         match backend() {
             Backend::StandIn => println!(
-                "NOT RUN: {need_gpu} tests that need a GPU (`scripts/test-gpu`), and {slow} slow one (`scripts/test --slow`)."
+                "NOT RUN: {need_gpu} tests that need a GPU (`scripts/test-gpu`), and {slow} slow ones (`scripts/test --slow`)."
             ),
             Backend::Pack => println!("NOT RUN: these tests were only built."),
             Backend::Gpu | Backend::Check => {}

@@ -7,6 +7,12 @@ use harness::{Backend, Case, Cmd, Cuda, Mode, Suite, Tested, root};
 const PROJECT_OUTPUT: &str = "total 42, first block 1\n";
 
 pub fn add(suite: &mut Suite) {
+    suite.thorough(add_build_systems);
+    suite.without_gpu("builds::passes_through", Mode::is_main, cc_passes_things_through);
+    suite.without_gpu("builds::wrong_compiler", Mode::is_main, cc_explains_a_wrong_compiler);
+}
+
+fn add_build_systems(suite: &mut Suite) {
     suite.anywhere(
         "builds::cmake",
         |mode| mode.is_plain() && mode.language == Cuda && mode.llvm >= 19,
@@ -19,8 +25,6 @@ pub fn add(suite: &mut Suite) {
     let can_cache =
         |mode: Mode| Mode { new_driver: mode.llvm >= 20, ..mode }.is_main() && mode.new_driver;
     suite.without_gpu("builds::ccache", can_cache, ccache_gives_no_stale_hit);
-    suite.without_gpu("builds::passes_through", Mode::is_main, cc_passes_things_through);
-    suite.without_gpu("builds::wrong_compiler", Mode::is_main, cc_explains_a_wrong_compiler);
     suite.without_gpu(
         "builds::rust_pass",
         |mode| mode.is_plain() && mode.language == Cuda && mode.llvm == 16,
@@ -91,7 +95,7 @@ fn cmake_builds_from_the_archive(case: &Case) -> Tested {
     Ok(())
 }
 
-fn make_builds(case: &Case, devshadow: &Path) {
+pub fn make_builds(case: &Case, devshadow: &Path) {
     copy_projects(case);
     let passes =
         ["block-counter.so", "test-passes.so"].map(|pass| case.plugin_flag(pass)).join(" ");
@@ -179,8 +183,7 @@ fn cc_explains_a_wrong_compiler(case: &Case) {
         .says("nvcc cannot load LLVM pass plugins");
     case.devshadow("cc g++ -c a.cu").run().exits(1).says("this is GCC");
     case.devshadow("cc absent -c a.c").run().exits(1).says("absent: error: cannot run it");
-    case.write("clang-9", "#!/bin/sh\necho 'Ubuntu clang version 9.0.1'\n");
-    case.cmd("chmod").args("+x clang-9").succeeds();
+    case.script("clang-9", "echo 'Ubuntu clang version 9.0.1'");
     case.devshadow("cc ./clang-9 -c a.cu")
         .run()
         .exits(1)

@@ -24,6 +24,18 @@ pub fn add(suite: &mut Suite) {
     suite.anywhere("coverage::atomic_form", plain, |case| {
         counts_are_exact(case, "-fplugin-arg-devshadow-counters=atomic")
     });
+    suite.anywhere(
+        "coverage::tail_call",
+        move |mode| plain(mode) && mode.language == Cuda,
+        |case| {
+            compile(case, "tail_call.cu", "app.o", "-fverify-intermediate-code");
+            case.link_with_library("--coverage", "app.o", "app");
+            let [app] = case.run([profiled(case, "app", "app")])?;
+            app.passed();
+            check_comments(case, "app", "app", &["tail_call.cu"]);
+            Ok(())
+        },
+    );
     suite.without_gpu("coverage::files", plain, cover_picks_files);
     suite.without_gpu("coverage::refusals", plain, |case| {
         let compile = case
@@ -152,7 +164,7 @@ fn build_covered(case: &Case, flags: &str) {
     case.link_with_library("--coverage", &format!("a.o b.o {flags}"), "app");
 }
 
-fn counts_are_exact(case: &Case, flags: &str) -> Tested {
+pub fn counts_are_exact(case: &Case, flags: &str) -> Tested {
     build_covered(case, flags);
     let [app] = case.run([profiled(case, "app", "app")])?;
     app.passed();

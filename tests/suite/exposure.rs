@@ -34,11 +34,13 @@ pub fn add(suite: &mut Suite) {
         |mode| mode.is_plain() && mode.language == Cuda && !mode.is_newest(),
         names_a_wrong_llvm,
     );
-    suite.without_gpu(
-        "exposure::real_hip",
-        |mode| mode.language != Cuda && mode.is_usual(),
-        builds_with_amds_headers_and_runtime,
-    );
+    suite.thorough(|suite| {
+        suite.without_gpu(
+            "exposure::real_hip",
+            |mode| mode.language != Cuda && mode.is_usual(),
+            builds_with_amds_headers_and_runtime,
+        );
+    });
     suite.on_gpu(
         "exposure::thrust",
         |mode| mode.is_newest() && mode.is_distinct() && !mode.rdc,

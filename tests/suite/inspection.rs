@@ -27,10 +27,21 @@ pub fn add(suite: &mut Suite) {
         |mode| mode.is_newest() && mode.is_plain(),
         kinds_and_device_files_are_listed,
     );
+    suite.without_gpu(
+        "inspection::host_only",
+        Mode::is_distinct,
+        a_variable_that_only_the_host_has_is_found,
+    );
+    suite.without_gpu(
+        "inspection::one_architecture",
+        |mode| mode.is_main() && mode.llvm >= 18,
+        code_for_one_gpu_runs_on_no_other,
+    );
+    suite.without_gpu("inspection::status", Mode::is_main, the_status_reflects_the_findings);
     suite.without_gpu("inspection::bad_input", Mode::is_main, bad_input_is_named);
 }
 
-fn row(case: &Case, file: &str, name: &str) -> Value {
+pub fn row(case: &Case, file: &str, name: &str) -> Value {
     let listing = case.devshadow("inspect --json").arg(file).succeeds().json();
     let mut rows = listing["variables"].as_array().unwrap().iter();
     rows.find(|row| row["name"] == name)
@@ -38,7 +49,7 @@ fn row(case: &Case, file: &str, name: &str) -> Value {
         .clone()
 }
 
-fn problems(case: &Case, words: &str) -> Vec<String> {
+pub fn problems(case: &Case, words: &str) -> Vec<String> {
     let output = case.devshadow("check --json").args(words).run();
     let report = output.json();
     let findings = report["findings"].as_array().unwrap();
@@ -206,4 +217,72 @@ fn bad_input_is_named(case: &Case) {
             .says(of_the_good_file);
     }
     case.devshadow("check good.o --arch 90").run().exits(2).says("sm_90");
+}
+
+fn a_variable_that_only_the_host_has_is_found(case: &Case) {
+    case.write(
+        "app.cu",
+        r#"#include "gpu.h"
+template <class T> __device__ T typed;
+__device__ int fine;
+__global__ void k() { ++fine; }
+#if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+int main() { return from_symbol<int>(&fine) + from_symbol<int>(&typed<int>); }
+#endif
+"#,
+    );
+    let compile = |flags: &str| {
+        case.bare_clang().arg("-I").arg(case.source("")).args(flags).args("app.cu -c").succeeds()
+    };
+    let is_found = |file| assert_eq!(problems(case, file), ["missing _Z5typedIiE"], "{file}");
+    for (compiling, linking) in [("-O0", ""), ("-O2", "-s"), ("-O2 -fno-PIC", "-s -no-pie")] {
+        compile(compiling);
+        is_found("app.o");
+        if !case.mode.rdc {
+            case.link(&format!("app.o {linking}"), "app");
+            is_found("app");
+        }
+    }
+    if !case.mode.rdc {
+        compile("-flto");
+        is_found("app.o");
+    }
+}
+
+fn code_for_one_gpu_runs_on_no_other(case: &Case) {
+    let flags = "--no-offload-arch=sm_90 --offload-arch=sm_90a --cuda-include-ptx=all --cuda-feature=+ptx80";
+    case.compile("round_trip.cu", "app.o", flags);
+    case.compile("round_trip.cu", "cubin", &format!("{flags} --cuda-device-only"));
+    case.compile("round_trip.cu", "ptx", &format!("{flags} --cuda-device-only -S"));
+    for (file, has) in
+        [("app.o", "sm_90a, compute_90a"), ("cubin", "sm_90a"), ("ptx", "compute_90a")]
+    {
+        assert_eq!(problems(case, &format!("{file} --arch sm_90")), [""; 0]);
+        case.devshadow("check --arch sm_100")
+            .arg(file)
+            .run()
+            .exits(1)
+            .says(&format!("only for {has}\n"));
+    }
+}
+
+fn the_status_reflects_the_findings(case: &Case) {
+    case.compile("round_trip.cu", "app.o", "");
+    // The reader of the pipe is gone before the command starts.
+    let into_closed_pipe = |words: &str| {
+        let line = format!("mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; rm pipe; $0 {words} >&4");
+        case.cmd("sh").arg("-c").arg(line).arg(case.product("devshadow")).run()
+    };
+    into_closed_pipe("check app.o").exits(0);
+    into_closed_pipe("check app.o --arch sm_80").exits(1);
+    into_closed_pipe("check --json app.o --arch sm_80").exits(1);
+    into_closed_pipe("inspect app.o absent").exits(1);
+
+    assert_eq!(problems(case, "/bin/sh --arch sm_90"), ["no-image null"]);
+    case.cmd("ar").args("rc inner.a app.o").succeeds();
+    case.cmd("ar").args("rcS outer.a inner.a").succeeds();
+    case.devshadow("check outer.a --arch sm_80")
+        .run()
+        .exits(1)
+        .says("outer.a(inner.a)(app.o): error");
 }

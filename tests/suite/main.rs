@@ -7,11 +7,17 @@ mod documentation;
 mod exposure;
 mod inspection;
 mod kinds;
+mod layering;
+mod libraries;
 mod limits;
 mod modes;
+mod namesakes;
 mod properties;
 mod rewrite;
 mod runtime;
+mod toolchains;
+mod unreadable;
+mod wrappers;
 
 fn main() {
     let mut suite = harness::Suite::default();
@@ -19,7 +25,12 @@ fn main() {
     modes::add(&mut suite);
     rewrite::add(&mut suite);
     inspection::add(&mut suite);
+    unreadable::add(&mut suite);
     builds::add(&mut suite);
+    suite.thorough(toolchains::add);
+    wrappers::add(&mut suite);
+    namesakes::add(&mut suite);
+    libraries::add(&mut suite);
     runtime::add(&mut suite);
     kinds::add(&mut suite);
     coverage::add(&mut suite);
@@ -27,5 +38,6 @@ fn main() {
     properties::add(&mut suite);
     compatibility::add(&mut suite);
     documentation::add(&mut suite);
+    layering::add(&mut suite);
     suite.run()
 }

@@ -1,6 +1,6 @@
 //! Every way of building, and the situations that each must get right.
 
-use harness::{Case, Cuda, Hip, Mode, Suite, Tested};
+use harness::{Case, Cmd, Cuda, Hip, Mode, Suite, Tested};
 
 /// A name, the flags for compiling and for linking, and where clang itself accepts them.
 type Variation = (&'static str, &'static str, fn(Mode) -> bool);
@@ -45,11 +45,14 @@ pub fn add(suite: &mut Suite) {
     );
     for (name, flags, is_accepted) in VARIATIONS {
         let applies = move |mode: Mode| {
-            mode.is_distinct()
+            mode.is_newest()
+                && mode.is_distinct()
                 && is_accepted(mode)
                 && (mode.cuda == "12.6" || name.starts_with("compress") || name == "offload_lto")
         };
-        suite.anywhere(&format!("modes::{name}"), applies, move |case| round_trip(case, flags));
+        suite.thorough(|suite| {
+            suite.anywhere(&format!("modes::{name}"), applies, move |case| round_trip(case, flags))
+        });
     }
     suite.anywhere("modes::own_counters", |_| true, |case| each_file_reads_its_own(case, ""));
     suite.anywhere(
@@ -58,6 +61,21 @@ pub fn add(suite: &mut Suite) {
         |case| each_file_reads_its_own(case, "-fuse-cuid=none"),
     );
     suite.anywhere("modes::linked", |mode| mode.rdc, units_share_and_export_counters);
+    suite.anywhere(
+        "modes::mixed",
+        |mode| mode.rdc,
+        |case| stock_and_instrumented_units_link(case, ""),
+    );
+    suite.anywhere(
+        "modes::mixed_lto",
+        |mode| {
+            mode.is_newest()
+                && mode.new_driver
+                && mode.rdc
+                && (mode.language == Hip || mode.cuda == "13.0")
+        },
+        |case| stock_and_instrumented_units_link(case, "-flto -foffload-lto -fuse-ld=lld"),
+    );
     suite.anywhere("modes::statics", Mode::is_distinct, source_statics_are_included_and_repaired);
     suite.anywhere(
         "modes::archive",
@@ -115,6 +133,25 @@ fn units_share_and_export_counters(case: &Case) -> Tested {
     case.compile("linked_main.cpp", "main.o", "");
     // The unit with no registration of clang's comes first, so that ours must register the image.
     case.link_and_pass("3.o main.o 1.o 2.o 4.o 5.o")
+}
+
+/// The linker joins each unit's `llvm.compiler.used` and constructors, whoever made them.
+fn stock_and_instrumented_units_link(case: &Case, flags: &str) -> Tested {
+    let compile = |clang: Cmd, part: &str| {
+        let object = format!("{part}.o");
+        let source = case.unit("mixed.cu", &object);
+        case.build(
+            clang.arg(format!("-D{part}")).args(flags).arg(source).args("-c -o").arg(object),
+        );
+    };
+    compile(case.clang(), "INSTRUMENTED");
+    compile(case.clang(), "NOTHING_TO_EXPOSE");
+    compile(case.clang_without_devshadow(), "STOCK");
+    case.link(&format!("STOCK.o NOTHING_TO_EXPOSE.o INSTRUMENTED.o {flags}"), "last");
+    case.link(&format!("INSTRUMENTED.o STOCK.o NOTHING_TO_EXPOSE.o {flags}"), "first");
+    let outputs = case.run(["first", "last"].map(|program| case.program(program)))?;
+    outputs.into_iter().for_each(|output| _ = output.passed());
+    Ok(())
 }
 
 fn source_statics_are_included_and_repaired(case: &Case) -> Tested {

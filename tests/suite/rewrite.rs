@@ -6,6 +6,7 @@ pub fn add(suite: &mut Suite) {
     suite.anywhere("rewrite::by_hand", Mode::is_plain, a_chain_of_tools_run_by_hand_works);
     suite.without_gpu("rewrite::like_plugin", Mode::is_plain, equals_the_plugin);
     suite.without_gpu("rewrite::tree", Mode::is_plain, pairs_and_mirrors_a_tree);
+    suite.without_gpu("rewrite::outputs", Mode::is_main, an_output_replaces_only_its_own_file);
     suite.without_gpu("rewrite::bad_input", Mode::is_main, bad_input_is_named_and_nothing_is_lost);
     suite.without_gpu(
         "rewrite::bad_pairs",
@@ -241,4 +242,36 @@ fn names_bitcode_from_a_newer_llvm(case: &Case) {
             .says(&format!("{file}: error"))
             .says(&format!("from LLVM {} or older", case.mode.llvm));
     }
+}
+
+fn an_output_replaces_only_its_own_file(case: &Case) {
+    case.write("a.ll", DEVICE);
+    let module = case.devshadow("rewrite -S a.ll --emit-manifest m.json").succeeds().stdout;
+    let manifest = String::from_utf8(case.read("m.json")).unwrap();
+    case.cmd("ln").args("-s /dev/stdout link").succeeds();
+    for (command, redirection, written) in [
+        ("$0 rewrite -S a.ll -o /dev/stdout", ">", &module),
+        ("$0 rewrite -S a.ll -o link", ">>", &module),
+        ("$0 rewrite -S a.ll -o /dev/fd/3 3>&1", ">", &module),
+        ("$0 rewrite a.ll -o /dev/null --emit-manifest /proc/self/fd/1", ">", &manifest),
+        (
+            "opt -load-pass-plugin $1 -disable-output a.ll -passes='devshadow<emit-manifest=/dev/stdout>'",
+            ">",
+            &manifest,
+        ),
+    ] {
+        let line =
+            format!("rm -f log; {{ echo before; {command}; echo after; }} {redirection} log");
+        let shell = case.cmd("sh").arg("-c").arg(line);
+        shell.arg(case.product("devshadow")).arg(case.product("libdevshadow.so")).succeeds();
+        assert_eq!(
+            String::from_utf8(case.read("log")).unwrap(),
+            format!("before\n{written}after\n")
+        );
+    }
+
+    // A link that leads nowhere yet stays a link.
+    case.cmd("ln").args("-s target.ll dangling.ll").succeeds();
+    case.devshadow("rewrite a.ll -o dangling.ll").succeeds();
+    assert_eq!(case.read("target.ll"), module.as_bytes());
 }

@@ -1,17 +1,21 @@
 //! Any file that can hold device code, read into one form for `inspect` and `check`.
 
+mod calls;
 mod names;
 mod read;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use devshadow_common::diagnostic::Diagnostic;
 use devshadow_formats::host::OffloadEntry;
 use devshadow_formats::image::Contents;
 use devshadow_formats::manifest::{Language, Manifest};
 
+pub use self::calls::Call;
 pub use self::names::HeldNames;
 use crate::files;
-use crate::report::Result;
+use crate::report::{self, Result};
 
 /// A file, or a member of an archive.
 pub struct Binary {
@@ -28,6 +32,8 @@ pub struct Image {
     pub targets: Vec<String>,
     /// By architecture.
     pub code: Vec<(String, Contents)>,
+    /// Why each of the other architectures could not be read.
+    pub unread: Vec<Diagnostic>,
 }
 
 pub struct Host {
@@ -35,13 +41,31 @@ pub struct Host {
     pub records: Vec<Manifest>,
     pub entries: Vec<OffloadEntry>,
     pub names: HeldNames,
+    /// The registrations that its machine code makes.
+    pub calls: Vec<Call>,
+}
+
+/// How much of the host's code to read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    DataOnly,
+    WithCalls,
 }
 
 /// Goes on past a bad file, so that the rest are still reported. Returns whether all could be read.
-pub fn for_each(inputs: &[PathBuf], mut visit: impl FnMut(Binary)) -> bool {
+pub fn for_each(inputs: &[PathBuf], depth: Depth, mut visit: impl FnMut(Binary)) -> bool {
     let mut all_read = true;
     let mut take = |binaries: Result<Vec<Binary>>| match binaries {
-        Ok(binaries) => binaries.into_iter().for_each(&mut visit),
+        Ok(binaries) => {
+            for binary in binaries {
+                // A library can hold thousands of images that are unread for one reason.
+                let unread = binary.images.iter().flat_map(|image| &image.unread);
+                let reasons: BTreeMap<_, _> = unread.map(|why| (&why.message, why)).collect();
+                reasons.values().for_each(|why| report::say(Some(&binary.label), why));
+                all_read &= reasons.is_empty();
+                visit(binary);
+            }
+        }
         Err(failure) => {
             failure.report();
             all_read = false;
@@ -49,14 +73,14 @@ pub fn for_each(inputs: &[PathBuf], mut visit: impl FnMut(Binary)) -> bool {
     };
     for input in inputs {
         if !input.is_dir() {
-            take(read::file(input));
+            take(read::file(input, depth));
             continue;
         }
         match files::walk(input, None) {
             Ok(paths) => paths
                 .iter()
                 .filter(|path| read::is_worth_reading(path))
-                .for_each(|path| take(read::file(path))),
+                .for_each(|path| take(read::file(path, depth))),
             Err(failure) => take(Err(failure)),
         }
     }

@@ -1,7 +1,7 @@
 //! Which of the device's names the host's read-only data holds.
 //!
 //! A registration passes the name as a string, so a host that lacks the string
-//! cannot register the variable. That much can be known without disassembly.
+//! cannot register the variable.
 
 use std::collections::{BTreeSet, HashMap};
 

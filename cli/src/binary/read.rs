@@ -1,5 +1,6 @@
 //! Telling files apart by their first bytes, and reading each kind.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
@@ -11,10 +12,12 @@ use devshadow_common::ir::IrContents;
 use devshadow_formats::container::{self, Entry};
 use devshadow_formats::host::{self, HostFile};
 use devshadow_formats::image::{self, Contents};
+use devshadow_formats::limits;
 use devshadow_formats::manifest::Language;
+use rayon::iter::Either;
 use rayon::prelude::*;
 
-use super::{Binary, HeldNames, Host, Image};
+use super::{Binary, Call, Depth, HeldNames, Host, Image, calls};
 use crate::report::{InFile, Result};
 use crate::{files, sys};
 
@@ -30,50 +33,72 @@ pub fn is_worth_reading(path: &Path) -> bool {
     let mut start = Vec::new();
     let is_readable =
         File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok();
-    !is_readable
-        || has_known_magic(&start)
-        || files::has_ir_extension(path)
-        || path.extension().is_some_and(|extension| extension == "ptx")
+    !is_readable || has_known_magic(&start) || is_text_of_ours(path)
 }
 
-pub fn file(path: &Path) -> Result<Vec<Binary>> {
-    let (label, mapped) = (files::label(path), sys::map_file(path)?);
-    let bytes = (*mapped).as_ref();
-    if !host::is_archive(bytes) {
-        return Ok(vec![binary(label, bytes)?]);
-    }
+/// Text has no magic, so its name has to tell.
+fn is_text_of_ours(path: &Path) -> bool {
+    files::has_ir_extension(path) || path.extension().is_some_and(|extension| extension == "ptx")
+}
+
+pub fn file(path: &Path, depth: Depth) -> Result<Vec<Binary>> {
     let mut binaries = Vec::new();
-    for (name, held) in host::members(bytes).in_file(&label)? {
-        let beside = path.with_file_name("").join(OsStr::from_bytes(name.as_bytes()));
-        let bytes = match held {
-            Some(bytes) => std::borrow::Cow::from(bytes),
-            None => files::read(&beside)?.into(),
-        };
-        if has_known_magic(&bytes) && !host::is_archive(&bytes) {
-            binaries.push(binary(format!("{label}({name})"), &bytes)?);
-        }
-    }
+    let mapped = sys::map_file(path)?;
+    add(&mut binaries, path, files::label(path), (*mapped).as_ref(), depth, 0)?;
     Ok(binaries)
 }
 
-fn binary(label: String, bytes: &[u8]) -> Result<Binary> {
+/// Adds one file, or each member if it is an archive. `nesting` counts the archives around it.
+fn add(
+    binaries: &mut Vec<Binary>,
+    path: &Path,
+    label: String,
+    bytes: &[u8],
+    depth: Depth,
+    nesting: u64,
+) -> Result {
+    if !host::is_archive(bytes) {
+        binaries.push(binary(label, bytes, depth)?);
+        return Ok(());
+    }
+    limits::CONTAINER_DEPTH.check(nesting).in_file(&label)?;
+    for (name, held) in host::members(bytes).in_file(&label)? {
+        let beside = path.with_file_name("").join(OsStr::from_bytes(name.as_bytes()));
+        let bytes = match held {
+            Some(bytes) => Cow::from(bytes),
+            None => files::read(&beside)?.into(),
+        };
+        if has_known_magic(&bytes) || is_text_of_ours(&beside) {
+            add(binaries, &beside, format!("{label}({name})"), &bytes, depth, nesting + 1)?;
+        }
+    }
+    Ok(())
+}
+
+fn binary(label: String, bytes: &[u8], depth: Depth) -> Result<Binary> {
     let device_only = |language, arch: Option<String>, contents: Contents| {
         let arch = arch.unwrap_or_else(|| "unknown".into());
-        let images =
-            vec![Image { language, targets: vec![arch.clone()], code: vec![(arch, contents)] }];
+        let (targets, code) = (vec![arch.clone()], vec![(arch, contents)]);
+        let images = vec![Image { language, targets, code, unread: Vec::new() }];
         Binary { label: label.clone(), images, host: None }
     };
     if container::is_container(bytes) {
-        let images = read_images(grouped(bytes).in_file(&label)?).in_file(&label)?;
+        let images = read_images(grouped(bytes).in_file(&label)?);
         return Ok(Binary { label, images, host: None });
     }
     if let Some((language, arch)) = image::target(bytes) {
         return Ok(device_only(language, arch, image::read(bytes).in_file(&label)?));
     }
     if image::is_elf(bytes) {
-        return with_host(host::read(bytes).in_file(&label)?, label);
+        let file = host::read(bytes).in_file(&label)?;
+        let wants_calls = depth == Depth::WithCalls && !file.images.is_empty();
+        return with_host(file, if wants_calls { calls::find(bytes) } else { Vec::new() }, label);
     }
-    let unknown = |error: Diagnostic| match image::is_bitcode(bytes) || label.ends_with(".ll") {
+    if image::is_spirv(bytes) {
+        image::read(bytes).in_file(&label)?;
+    }
+    let unknown = |error: Diagnostic| match image::is_bitcode(bytes) || looks_like_ir(&label, bytes)
+    {
         true => error,
         false => Diagnostic::error(
             "this is not IR, a device image, an object, an archive or a program",
@@ -93,10 +118,15 @@ fn binary(label: String, bytes: &[u8]) -> Result<Binary> {
         text: vec![&contents.text],
         images: Vec::new(),
     };
-    for bytes in contents.containers.iter().filter(|bytes| container::is_container(bytes)) {
+    for bytes in contents.containers.iter().filter(|bytes| !container::is_placeholder(bytes)) {
         file.images.extend(grouped(bytes).in_file(&label)?);
     }
-    with_host(file, label)
+    with_host(file, Vec::new(), label)
+}
+
+fn looks_like_ir(label: &str, bytes: &[u8]) -> bool {
+    label.ends_with(".ll")
+        || bytes.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"target triple"))
 }
 
 fn grouped(bytes: &[u8]) -> devshadow_formats::Result<Vec<Vec<Entry<'_>>>> {
@@ -104,25 +134,24 @@ fn grouped(bytes: &[u8]) -> devshadow_formats::Result<Vec<Vec<Entry<'_>>>> {
     Ok(if container::is_offload_binary(bytes) { vec![containers.concat()] } else { containers })
 }
 
-fn with_host(file: HostFile, label: String) -> Result<Binary> {
-    let images = read_images(file.images).in_file(&label)?;
+fn with_host(file: HostFile, calls: Vec<Call>, label: String) -> Result<Binary> {
+    let images = read_images(file.images);
     let names = HeldNames::find(&images, &file.text).in_file(&label)?;
-    Ok(Binary {
-        label,
-        images,
-        host: Some(Host { records: file.records, entries: file.entries, names }),
-    })
+    let host = Host { records: file.records, entries: file.entries, names, calls };
+    Ok(Binary { label, images, host: Some(host) })
 }
 
-fn read_images(containers: Vec<Vec<Entry>>) -> diagnostic::Result<Vec<Image>> {
+fn read_images(containers: Vec<Vec<Entry>>) -> Vec<Image> {
     let read_image = |entries: Vec<Entry>| {
         let language = entries.first().map_or(Language::Cuda, |entry| entry.language);
         let targets = entries.iter().map(|entry| entry.arch.clone()).collect();
-        let code = container::without_redundant_ptx(entries)
-            .into_par_iter()
-            .map(|entry| Ok((entry.arch.clone(), read_entry(&entry)?)))
-            .collect::<diagnostic::Result<_>>()?;
-        Ok(Image { language, targets, code })
+        let read = |entry: Entry| match read_entry(&entry) {
+            Ok(contents) => Either::Left((entry.arch, contents)),
+            Err(why) => Either::Right(why),
+        };
+        let (code, unread) =
+            container::without_redundant_ptx(entries).into_par_iter().partition_map(read);
+        Image { language, targets, code, unread }
     };
     containers.into_par_iter().filter(|entries| !entries.is_empty()).map(read_image).collect()
 }

@@ -1,39 +1,105 @@
-//! Making sure that a compiler can load the plugin.
+//! Asking a compiler what it is and what it would do.
+//!
+//! A wrapper such as `hipcc` or `mpicxx`, or a configuration file, can turn `x.cpp` into GPU code.
+//! Only the compiler behind them knows, and with `-###` it says so and runs nothing.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use devshadow_common::command_line::{CommandLine, Language, split_words};
+
+use super::invocation::with_flags;
 use crate::report::{Failure, Result};
 use crate::sys::LLVM_MAJOR;
 
-/// A wrapper that does not say what it is gets the benefit of the doubt: the plugin checks again.
-pub fn require_our_clang(compiler: &OsStr) -> Result {
-    let path = Path::new(compiler);
-    let output = Command::new(compiler).arg("--version").stdin(Stdio::null()).output();
-    let output = output.map_err(|error| {
-        Failure::in_file(path, format!("cannot run it: {error}"), "check its name and the PATH")
-    })?;
-    let version = String::from_utf8_lossy(&output.stdout);
-    let use_clang =
-        format!("compile CUDA and HIP files, and link coverage builds, with clang++ {LLVM_MAJOR}");
-    let major = version
-        .split_once("clang version ")
-        .and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
-    match major {
-        Some(major) if major != LLVM_MAJOR => Err(Failure::in_file(
-            path,
-            format!("this is clang {major}, but devshadow was built for LLVM {LLVM_MAJOR}"),
-            format!(
-                "use clang {LLVM_MAJOR}, or build devshadow with `LLVM_CONFIG=llvm-config-{major}`"
-            ),
-        )),
-        None if version.contains("nvcc") => {
-            Err(Failure::in_file(path, "nvcc cannot load LLVM pass plugins", use_clang))
-        }
-        None if version.contains("Free Software Foundation") => {
-            Err(Failure::in_file(path, "this is GCC, not clang", use_clang))
-        }
-        _ => Ok(()),
+pub struct Compiler<'a> {
+    pub path: &'a Path,
+    make: Make,
+    /// The `-cc1` jobs that it would run.
+    pub jobs: Vec<CommandLine>,
+    /// Whether it said what it would do.
+    pub has_answered: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Make {
+    Clang { major: u32 },
+    Gcc,
+    Nvcc,
+    Unknown,
+}
+
+impl<'a> Compiler<'a> {
+    /// Takes the compiler and its arguments.
+    pub fn ask(words: &'a [OsString]) -> Result<Self> {
+        let plan = output(&with_flags(words, vec!["-###".into()]))?;
+        let (make, has_answered) = match Make::named_in(&plan) {
+            Make::Unknown => {
+                (Make::named_in(&output(&[words[0].clone(), "--version".into()])?), false)
+            }
+            make => (make, true),
+        };
+        let lines = plan.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b" \""));
+        let parse = |line| {
+            let mut words = split_words(line).into_iter().skip(1).peekable();
+            words
+                .peek()
+                .is_some_and(|first| first == b"-cc1")
+                .then(|| CommandLine::parse(words.map(OsString::from_vec)))
+        };
+        let jobs = lines.filter_map(parse).collect();
+        Ok(Self { path: words[0].as_ref(), make, jobs, has_answered })
     }
+
+    pub fn compiles_gpu_code(&self) -> bool {
+        self.jobs.iter().any(|job| job.inputs().contains(&Language::Gpu))
+    }
+
+    /// A wrapper that does not say what it is gets the benefit of the doubt: the plugin checks again.
+    pub fn require_our_clang(&self) -> Result {
+        let use_clang = format!(
+            "compile CUDA and HIP files, and link coverage builds, with clang++ {LLVM_MAJOR}"
+        );
+        let (message, help) = match self.make {
+            Make::Clang { major: LLVM_MAJOR } | Make::Unknown => return Ok(()),
+            Make::Clang { major } => (
+                format!("this is clang {major}, but devshadow was built for LLVM {LLVM_MAJOR}"),
+                format!(
+                    "use clang {LLVM_MAJOR}, or build devshadow with `LLVM_CONFIG=llvm-config-{major}`"
+                ),
+            ),
+            Make::Nvcc => ("nvcc cannot load LLVM pass plugins".into(), use_clang),
+            Make::Gcc => ("this is GCC, not clang".into(), use_clang),
+        };
+        Err(Failure::in_file(self.path, message, help))
+    }
+}
+
+impl Make {
+    fn named_in(output: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(output);
+        let version = text.split_once("clang version ").map(|(_, rest)| rest);
+        match version.and_then(|rest| rest.split('.').next()?.parse().ok()) {
+            Some(major) => Self::Clang { major },
+            None if text.contains("nvcc: NVIDIA") => Self::Nvcc,
+            // Its banner is translated, but this is not.
+            None if text.contains("COLLECT_GCC=") => Self::Gcc,
+            None => Self::Unknown,
+        }
+    }
+}
+
+/// Both streams, whatever the exit status.
+fn output(words: &[OsString]) -> Result<Vec<u8>> {
+    let output = Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).output();
+    let output = output.map_err(|error| cannot_run(words[0].as_ref(), &error))?;
+    Ok([output.stdout, output.stderr].join(&b'\n'))
+}
+
+pub fn cannot_run(program: &Path, error: &std::io::Error) -> Failure {
+    let help =
+        "check its name and the PATH; the compiler comes first: `devshadow cc clang++ ARGS…`";
+    Failure::in_file(program, format!("cannot run it: {error}"), help)
 }

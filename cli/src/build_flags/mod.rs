@@ -11,9 +11,13 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use devshadow_common::command_line::Language;
+use devshadow_common::diagnostic::Diagnostic;
+
+use self::compiler::Compiler;
 use self::invocation::Invocation;
-use crate::arguments::{Cc, Flags};
-use crate::report::{Failure, Result};
+use crate::arguments::{Build, Cc, Flags};
+use crate::report::{self, Result};
 use crate::{assets, files};
 
 pub fn print(arguments: &Flags) -> Result {
@@ -29,30 +33,8 @@ pub fn print(arguments: &Flags) -> Result {
 /// Becomes the compiler, so that its exit status and its signals are the command's own.
 pub fn cc(arguments: &Cc) -> Result {
     let (prefix, build) = (assets::prefix()?, &arguments.build);
-    let invocation = Invocation::new(&arguments.command);
-    let mut added = Vec::new();
-    if invocation.compiles_gpu_code {
-        compiler::require_our_clang(invocation.compiler)?;
-        added.extend(flags::gpu_compile(&prefix, build, &invocation.plugins)?);
-    } else if let Some(profile) =
-        flags::host_profile(build).filter(|_| invocation.compiles_host_code)
-    {
-        // Another compiler's files have no counts to give, but still link.
-        added.extend(
-            profile
-                .into_iter()
-                .filter(|_| compiler::require_our_clang(invocation.compiler).is_ok()),
-        );
-    }
-    if invocation.links {
-        if build.coverage || build.profile_generate {
-            compiler::require_our_clang(invocation.compiler)?;
-        }
-        added.extend(flags::link(&prefix, build));
-    }
-    let mut words = arguments.command.clone();
-    let end_of_flags = words.iter().position(|word| word == "--").unwrap_or(words.len());
-    words.splice(end_of_flags..end_of_flags, added);
+    let added = flags_for(&Invocation::new(&arguments.command), &prefix, build)?;
+    let words = invocation::with_flags(&arguments.command, added);
     if arguments.dry_run {
         return print_words(&words);
     }
@@ -66,11 +48,45 @@ pub fn cc(arguments: &Cc) -> Result {
         let paths = earlier.iter().flat_map(env::split_paths).chain([prefix.join("include")]);
         command.envs(env::join_paths(paths).map(|paths| (variable, paths)));
     }
-    Err(Failure::in_file(
-        Path::new(&words[0]),
-        format!("cannot run it: {}", command.exec()),
-        "give the compiler first: `devshadow cc clang++ ARGS…`",
-    ))
+    Err(compiler::cannot_run(words[0].as_ref(), &command.exec()))
+}
+
+fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Vec<OsString>> {
+    let names_gpu_code = invocation.has_input(Language::Gpu);
+    let compiles = names_gpu_code || invocation.has_input(Language::Host);
+    let links_profile = invocation.links() && (build.coverage || build.profile_generate);
+    let mut added = Vec::new();
+    if compiles || links_profile {
+        let compiler = Compiler::ask(invocation.words)?;
+        let is_ours = compiler.require_our_clang();
+        if names_gpu_code || compiler.compiles_gpu_code() {
+            is_ours?;
+            added = flags::gpu_compile(prefix, build, &invocation.plugins(&compiler.jobs))?;
+        } else if compiles {
+            if !compiler.has_answered {
+                warn_of_unknown_language(&compiler);
+            }
+            // Another compiler's files have no counts to give, but still link.
+            added.extend(
+                flags::host_profile(build).into_iter().flatten().filter(|_| is_ours.is_ok()),
+            );
+        }
+        if links_profile {
+            compiler.require_our_clang()?;
+        }
+    }
+    if invocation.links() {
+        added.extend(flags::link(prefix, build));
+    }
+    Ok(added)
+}
+
+fn warn_of_unknown_language(compiler: &Compiler) {
+    let warning = Diagnostic::warning(
+        "cannot tell whether it compiles GPU code, since it does not answer `-###`; the plugin was not added",
+        "if it does, add `-x cuda` or `-x hip` before the source file",
+    );
+    report::say(Some(&files::label(compiler.path)), &warning);
 }
 
 /// Words are quoted only if they must be, since `$(devshadow flags)` in a shell removes no quotes.

@@ -1,14 +1,13 @@
 //! `devshadow check`.
 
-mod arch;
 mod rules;
 
 use devshadow_formats::Name;
 use serde::Serialize;
 
-pub use self::arch::sm_number;
 use crate::arguments::Check;
-use crate::report::{Failure, Result};
+use crate::binary::Depth;
+use crate::report::{self, Result};
 use crate::{binary, files};
 
 #[derive(Default, Serialize)]
@@ -66,19 +65,24 @@ impl Problem {
 
 pub fn run(arguments: &Check) -> Result {
     let mut report = Report { version: 1, ..Report::default() };
-    let all_read = binary::for_each(&arguments.files.inputs, |binary| {
+    let all_read = binary::for_each(&arguments.files.inputs, Depth::WithCalls, |binary| {
         rules::check(&binary, &arguments.arch, &mut report)
     });
+    if all_read && report.checked == 0 {
+        report.findings.extend(arguments.arch.iter().map(|gpu| Finding {
+            file: files::label(&arguments.files.inputs[0]),
+            problem: Problem::NoImage,
+            symbol: None,
+            message: format!("there is no code for {gpu}, nor for any other GPU"),
+            fix: Problem::NoImage.fix(),
+        }));
+    }
     let printed = if arguments.files.json {
         files::print_json(&report)
     } else {
         files::print(|out| write_text(out, &report, all_read))
     };
-    if all_read && report.findings.is_empty() {
-        printed
-    } else {
-        printed.and(Err(Failure::Reported))
-    }
+    report::conclude(printed, all_read && report.findings.is_empty())
 }
 
 fn write_text(

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use devshadow_common::reserved::{LEFT_ALONE_PREFIX, is_compilers_name};
 use devshadow_formats::Name;
 use devshadow_formats::image::Symbol;
 use devshadow_formats::manifest::Manifest;
 
-use super::{Finding, Note, Problem, Report, arch};
-use crate::binary::{Binary, Host, Image};
+use super::{Finding, Note, Problem, Report};
+use crate::architecture;
+use crate::binary::{Binary, Call, Host, Image};
 
 /// An image's symbols by name, for each architecture.
 struct Indexed<'a> {
@@ -19,8 +21,8 @@ struct Checker<'a> {
     binary: &'a Binary,
     report: &'a mut Report,
     images: &'a [Indexed<'a>],
-    /// The first image that defines each name.
-    homes: HashMap<&'a Name, usize>,
+    /// The images that define each name.
+    homes: HashMap<&'a Name, Vec<usize>>,
     /// Names that have been judged, with their image.
     judged: HashSet<(Option<usize>, Name)>,
 }
@@ -33,17 +35,21 @@ pub fn check(binary: &Binary, gpus: &[String], report: &mut Report) {
     if binary.images.is_empty() && !registers {
         return;
     }
-    report.checked += 1;
+    let is_whole = binary.images.iter().all(|image| image.unread.is_empty());
+    report.checked += usize::from(is_whole);
     let images: Vec<_> = binary.images.iter().map(Indexed::new).collect();
-    let names = images
-        .iter()
-        .enumerate()
-        .rev()
-        .flat_map(|(index, image)| image.symbols().map(move |symbol| (&symbol.name, index)));
-    let mut checker =
-        Checker { binary, report, images: &images, homes: names.collect(), judged: HashSet::new() };
+    let mut homes: HashMap<_, Vec<_>> = HashMap::new();
+    for (index, image) in images.iter().enumerate() {
+        for symbol in image.symbols() {
+            let known = homes.entry(&symbol.name).or_default();
+            known.extend((known.last() != Some(&index)).then_some(index));
+        }
+    }
+    let mut checker = Checker { binary, report, images: &images, homes, judged: HashSet::new() };
     gpus.iter().for_each(|gpu| checker.check_runs_on(gpu));
     match &binary.host {
+        // What seems to be missing could be in the code that was not read.
+        _ if binary.images.iter().any(|image| image.code.is_empty()) => {}
         Some(_) if images.is_empty() => {
             checker.note("its device image comes at link time, so check the linked file".into())
         }
@@ -90,8 +96,8 @@ impl Checker<'_> {
 
     fn check_runs_on(&mut self, gpu: &str) {
         let runs = |image: &&Image| {
-            image.language == arch::language_of(gpu)
-                && image.targets.iter().any(|code| arch::runs_on(code, gpu))
+            image.language == architecture::language_of(gpu)
+                && image.targets.iter().any(|code| architecture::runs_on(code, gpu))
         };
         let lacking: Vec<_> = self.binary.images.iter().filter(|image| !runs(image)).collect();
         if let Some(first) = lacking.first() {
@@ -139,12 +145,26 @@ impl Checker<'_> {
                 }
             }
         }
+        self.check_calls(&host.calls);
         let unseen: usize = (0..images.len()).map(|index| self.check_by_names(index, host)).sum();
         if unseen > 0 {
             self.note(format!(
-                "{unseen} of its variables did not go through devshadow, so only their names were looked for; \
-                 a registration's size, a name that no image has, and a pass's weak variables cannot be seen"
+                "{unseen} of its variables did not go through devshadow, so they were looked for by name; \
+                 a pass's weak variables, and registrations in unusual machine code, cannot be seen"
             ));
+        }
+    }
+
+    /// A call does not show which image it is for, so a name that several define is left to the other rules.
+    fn check_calls(&mut self, calls: &[Call]) {
+        for Call { name, size, is_used } in calls {
+            match self.homes.get(name).map(Vec::as_slice) {
+                Some(&[home]) => self.check_registered(Some(home), name, Some(*size)),
+                Some(_) => {}
+                None if *is_used => self.check_registered(None, name, Some(*size)),
+                // NVIDIA's device link drops variables that neither side uses.
+                None => {}
+            }
         }
     }
 
@@ -159,7 +179,7 @@ impl Checker<'_> {
     }
 
     fn check_registered(&mut self, image: Option<usize>, name: &Name, size: Option<u64>) {
-        let image = image.or_else(|| self.homes.get(name).copied());
+        let image = image.or_else(|| self.homes.get(name).map(|homes| homes[0]));
         if !self.judged.insert((image, name.clone())) {
             return;
         }
@@ -204,7 +224,7 @@ impl Checker<'_> {
     fn check_by_names(&mut self, image: usize, host: &Host) -> usize {
         let is_new = |symbol: &&Symbol| {
             !self.judged.contains(&(Some(image), symbol.name.clone()))
-                && !devshadow_common::reserved::is_compilers_name(&symbol.name)
+                && !is_compilers_name(&symbol.name)
         };
         let symbols: BTreeMap<_, _> = self.images[image]
             .symbols()
@@ -214,7 +234,10 @@ impl Checker<'_> {
         for (name, symbol) in &symbols {
             if host.names.holds_whole(name) {
                 self.check_registered(Some(image), name, None);
-            } else if !host.names.may_hold(name) && looks_pass_made(symbol) {
+            } else if !host.names.may_hold(name)
+                && looks_pass_made(symbol)
+                && !self.homes.contains_key(&name.with_prefix(LEFT_ALONE_PREFIX))
+            {
                 let message = format!(
                     "`{}` is in the image, but the host never names it, so nothing registers it",
                     name.readable()

@@ -11,12 +11,17 @@ pub const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 
 const WHAT: &str = "offload bundle";
 
-/// `gfx90a` for `hipv4-amdgcn-amd-amdhsa--gfx90a`; nothing for the host's entry.
+/// `gfx90a` for `hipv4-amdgcn-amd-amdhsa--gfx90a`; nothing for the host's entry, OpenMP's or SYCL's.
+///
+/// An id of another form is returned whole, so that its entry is read or refused like any other.
 pub fn arch_of_id(id: &[u8]) -> Option<String> {
     let id = Name::from(id).to_string();
-    let (_, arch) = id.strip_prefix("hip")?.split_once("-amdhsa")?;
-    let arch = arch.trim_start_matches('-');
-    Some(arch.strip_prefix("unknown-").unwrap_or(arch).to_owned())
+    if ["host-", "openmp-", "sycl-"].iter().any(|kind| id.starts_with(kind)) {
+        return None;
+    }
+    let arch = id.split_once("-amdhsa").map_or("", |(_, arch)| arch.trim_start_matches('-'));
+    let arch = arch.strip_prefix("unknown-").unwrap_or(arch);
+    Some(if arch.is_empty() { &id } else { arch }.to_owned())
 }
 
 pub fn scan(bytes: &[u8]) -> Result<Scanned<'_>> {

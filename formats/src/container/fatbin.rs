@@ -1,4 +1,14 @@
 //! NVIDIA's fat binary: a header, then entries that each have a header of their own.
+//!
+//! | Offset | In an entry's header                      |
+//! |--------|-------------------------------------------|
+//! | 0      | `u16` kind                                |
+//! | 4      | `u32` size of the header                  |
+//! | 8      | `u64` size of the contents, with padding  |
+//! | 16     | `u32` compressed size                     |
+//! | 28     | `u32` architecture, such as 90            |
+//! | 40     | `u64` flags                               |
+//! | 56     | `u64` size once decompressed              |
 
 use super::{Entry, Part, Scanned, Stored};
 use crate::compression::{Method, Packed};
@@ -9,45 +19,101 @@ use crate::{Error, Result, limits};
 pub const MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 
 const WHAT: &str = "CUDA fat binary";
+
 const PTX: u64 = 1;
 const CUBIN: u64 = 2;
+const LTO_IR: u64 = 8;
+/// `fatbinary --concat` compresses several entries as one. Their headers follow the group's own.
+const GROUP: u64 = 0x100;
+
 const LZ4_FLAG: u64 = 0x2000;
 const ZSTD_FLAG: u64 = 0x8000;
-const SMALLEST_ENTRY_HEADER: u64 = 48;
+/// The `a` of `sm_90a`, and the `f` of `sm_100f`.
+const ONE_ARCH_FLAG: u64 = 0x10_0000;
+const FAMILY_FLAG: u64 = 0x20_0000;
+
+const SMALLEST_HEADER: u64 = 48;
+const USUAL_HEADER: u64 = 64;
 
 pub fn scan(bytes: &[u8]) -> Result<Scanned<'_>> {
     let start = Cursor::new(WHAT, bytes);
-    let mut header = start.at(6)?;
-    let (header_size, payload_size) = (header.u16()?, header.u64()?);
-    let mut payload = Cursor::new(WHAT, start.at(header_size)?.take(payload_size)?);
-    let mut entries = Vec::new();
-    while !payload.rest().is_empty() {
-        entries.extend(read_entry(&mut payload)?.map(Part::Entry));
-        limits::CONTAINER_ENTRIES.check(entries.len() as u64)?;
+    let mut header = start.at(MAGIC.len() as u64)?;
+    let (version, header_size, payload_size) = (header.u16()?, header.u16()?, header.u64()?);
+    if version > 1 {
+        return Err(Error::Newer { what: WHAT, found: version, newest: 1 });
     }
-    Ok((entries, header_size + payload_size))
+    let mut payload = Cursor::new(WHAT, start.at(header_size)?.take(payload_size)?);
+    let mut parts = Vec::new();
+    while !payload.rest().is_empty() {
+        parts.push(read_part(&mut payload)?);
+        limits::CONTAINER_ENTRIES.check(parts.len() as u64)?;
+    }
+    Ok((parts, header_size + payload_size))
 }
 
-fn read_entry<'a>(payload: &mut Cursor<'a>) -> Result<Option<Entry<'a>>> {
+fn read_part<'a>(payload: &mut Cursor<'a>) -> Result<Part<'a>> {
     let header_size = payload.at(4)?.u32()?;
-    if header_size < SMALLEST_ENTRY_HEADER {
+    if header_size < SMALLEST_HEADER {
         return Err(Error::corrupt(WHAT, "an entry's header is too short"));
     }
     let header = Cursor::new(WHAT, payload.take(header_size)?);
-    let padded = payload.take(header.at(8)?.u64()?)?;
-    let sm = header.at(28)?.u32()?;
-    let arch = match header.at(0)?.u16()? {
-        PTX => format!("compute_{sm}"),
-        CUBIN => format!("sm_{sm}"),
-        // NVIDIA's own intermediate formats, which are not documented.
-        _ => return Ok(None),
-    };
+    let stored = stored(header, payload.take(header.at(8)?.u64()?)?)?;
+    match stored {
+        Stored::Packed(packed) if header.at(0)?.u16()? == GROUP => {
+            Ok(Part::PackedGroup(packed, header.at(USUAL_HEADER)?.rest()))
+        }
+        _ => entry(header, stored).map(Part::Entry),
+    }
+}
+
+fn stored<'a>(header: Cursor, padded: &'a [u8]) -> Result<Stored<'a>> {
     let method = match header.at(40)?.u64()? {
         flags if flags & LZ4_FLAG != 0 => Method::Lz4Block,
         flags if flags & ZSTD_FLAG != 0 => Method::Zstd,
-        _ => return Ok(Some(Entry::new(Language::Cuda, arch, padded))),
+        _ => return Ok(Stored::Plain(padded.into())),
     };
     let bytes = Cursor::new(WHAT, padded).take(header.at(16)?.u32()?)?;
-    let stored = Stored::Packed(Packed { method, bytes, size: header.at(56)?.u64()? });
-    Ok(Some(Entry { language: Language::Cuda, arch, stored }))
+    Ok(Stored::Packed(Packed { method, bytes, size: header.at(56)?.u64()? }))
+}
+
+fn entry<'a>(header: Cursor, stored: Stored<'a>) -> Result<Entry<'a>> {
+    let suffix = match header.at(40)?.u64()? {
+        flags if flags & ONE_ARCH_FLAG != 0 => "a",
+        flags if flags & FAMILY_FLAG != 0 => "f",
+        _ => "",
+    };
+    let (prefix, stored) = match header.at(0)?.u16()? {
+        PTX => ("compute", stored),
+        CUBIN => ("sm", stored),
+        LTO_IR => {
+            ("lto", Stored::Unreadable("it is NVIDIA's LTO IR, whose format is not public".into()))
+        }
+        kind => {
+            let why = format!("it is a fat binary entry of the unknown kind {kind:#x}");
+            ("unknown", Stored::Unreadable(why))
+        }
+    };
+    let arch = format!("{prefix}_{}{suffix}", header.at(28)?.u32()?);
+    Ok(Entry { language: Language::Cuda, arch, stored })
+}
+
+/// `table` is a `u32` count, a `u32` size, and a header for each member. In place of its own
+/// size, a member's header has the offset of its contents.
+pub fn unpack(packed: Packed, table: &[u8]) -> Result<Vec<Entry<'static>>> {
+    let mut table = Cursor::new(WHAT, table);
+    let (count, _size) = (table.u32()?, table.u32()?);
+    limits::CONTAINER_ENTRIES.check(count)?;
+    let plain = packed.unpack()?;
+    let (mut entries, mut total) = (Vec::new(), 0);
+    for _ in 0..count {
+        let header = Cursor::new(WHAT, table.take(USUAL_HEADER)?);
+        let code =
+            Cursor::new(WHAT, &plain).at(header.at(4)?.u32()?)?.take(header.at(8)?.u64()?)?;
+        total += code.len();
+        if total > plain.len() {
+            return Err(Error::corrupt(WHAT, "its entries overlap"));
+        }
+        entries.push(entry(header, Stored::Plain(code.to_vec().into()))?);
+    }
+    Ok(entries)
 }

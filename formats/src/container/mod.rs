@@ -15,7 +15,7 @@ use crate::{Error, Result, limits};
 #[derive(Clone, Debug)]
 pub struct Entry<'a> {
     pub language: Language,
-    /// `sm_90`, `compute_90` for PTX, or `gfx90a`.
+    /// `sm_90`, `sm_100a`, `compute_90` for PTX, or `gfx90a`.
     pub arch: String,
     stored: Stored<'a>,
 }
@@ -24,6 +24,8 @@ pub struct Entry<'a> {
 enum Stored<'a> {
     Plain(Cow<'a, [u8]>),
     Packed(Packed<'a>),
+    /// With the reason.
+    Unreadable(String),
 }
 
 impl<'a> Entry<'a> {
@@ -31,11 +33,12 @@ impl<'a> Entry<'a> {
         Self { language, arch, stored: Stored::Plain(bytes.into()) }
     }
 
-    /// ELF, PTX or bitcode.
+    /// ELF, PTX, bitcode or SPIR-V. An entry of a kind that is not understood is listed, and fails here.
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
         match &self.stored {
             Stored::Plain(bytes) => Ok(bytes.as_ref().into()),
             Stored::Packed(packed) => Ok(packed.unpack()?.into()),
+            Stored::Unreadable(why) => Err(Error::unsupported(why)),
         }
     }
 }
@@ -45,6 +48,8 @@ impl<'a> Entry<'a> {
 pub(crate) enum Part<'a> {
     Entry(Entry<'a>),
     PackedBundle(Packed<'a>),
+    /// Entries of a fat binary that are compressed as one, and their headers.
+    PackedGroup(Packed<'a>, &'a [u8]),
 }
 
 /// The parts of one container, and how many bytes it takes up.
@@ -53,6 +58,12 @@ type Scanned<'a> = (Vec<Part<'a>>, u64);
 pub fn is_container(bytes: &[u8]) -> bool {
     let magics = [fatbin::MAGIC, bundle::MAGIC, bundle::COMPRESSED_MAGIC, offload::MAGIC];
     magics.iter().any(|magic| bytes.starts_with(magic))
+}
+
+/// Compiler tests embed a line of text where an image would be. No runtime could load that.
+pub fn is_placeholder(bytes: &[u8]) -> bool {
+    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    bytes.iter().all(is_text) && crate::image::target(bytes).is_none()
 }
 
 /// Such containers hold one architecture each, so those of one object belong together.
@@ -76,6 +87,7 @@ pub(crate) fn open(containers: Vec<Vec<Part>>) -> Result<Vec<Vec<Entry>>> {
     let mut total = 0;
     for part in containers.iter().flatten() {
         if let Part::PackedBundle(packed)
+        | Part::PackedGroup(packed, _)
         | Part::Entry(Entry { stored: Stored::Packed(packed), .. }) = part
         {
             limits::DECOMPRESSED_BYTES.check(packed.size)?;
@@ -92,6 +104,7 @@ fn entries(parts: Vec<Part>) -> Result<Vec<Entry>> {
         match part {
             Part::Entry(entry) => entries.push(entry),
             Part::PackedBundle(packed) => entries.extend(bundle::unpack(packed)?),
+            Part::PackedGroup(packed, table) => entries.extend(fatbin::unpack(packed, table)?),
         }
     }
     Ok(entries)
@@ -123,8 +136,7 @@ fn scan_one(bytes: &[u8], depth: u64) -> Result<Scanned<'_>> {
     } else if bytes.starts_with(offload::MAGIC) {
         offload::scan(bytes, depth)
     } else {
-        let why = "it is not a fat binary, an offload bundle or an offload binary";
-        Err(Error::corrupt("device image container", why))
+        Err(Error::unsupported("it is not a fat binary, an offload bundle or an offload binary"))
     }
 }
 

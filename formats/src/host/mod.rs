@@ -10,11 +10,12 @@ pub use self::archive::{Member, is_archive, members};
 pub use self::entries::OffloadEntry;
 use crate::container::{self, Entry, Part};
 use crate::manifest::{Language, Manifest};
-use crate::{Error, Result, record};
+use crate::{Error, NO_SECTIONS, Result, record};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
 const WHAT: &str = "ELF file";
+const WRAPPER_SECTIONS: [&str; 2] = [".nvFatBinSegment", ".hipFatBinSegment"];
 const BUNDLE_SECTION_PREFIX: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 #[derive(Default)]
@@ -35,6 +36,9 @@ fn corrupt(error: object::Error) -> Error {
 
 pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
     let elf = Elf::parse(bytes).map_err(corrupt)?;
+    if elf.elf_section_table().is_empty() {
+        return Err(Error::unsupported(NO_SECTIONS));
+    }
     // After NVIDIA's device link, the linked image stands in for its inputs.
     let is_device_linked =
         elf.kind() != ObjectKind::Relocatable && elf.section_by_name(".nv_fatbin").is_some();
@@ -72,6 +76,10 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             }
             _ => {}
         }
+    }
+    let registers = WRAPPER_SECTIONS.iter().any(|name| elf.section_by_name(name).is_some());
+    if registers && containers.is_empty() && elf.kind() != ObjectKind::Relocatable {
+        return Err(Error::unsupported("it registers device code, but no section holds any"));
     }
     containers.push(bundled);
     file.entries = entries::read(&elf, &entry_sections)?;

@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use super::{Contents, Symbol};
 use crate::cursor::Cursor;
 use crate::manifest::Language;
-use crate::{Error, Name, Result, limits, record};
+use crate::{Error, NO_SECTIONS, Name, Result, container, limits, record};
 
 type Header = FileHeader64<LE>;
 
@@ -34,17 +34,36 @@ pub fn language(bytes: &[u8]) -> Option<Language> {
 pub fn arch(bytes: &[u8], language: Language) -> Option<String> {
     if language == Language::Hip {
         // The header has only a number for it, but the code object's metadata spells it out.
-        const BEFORE: &[u8] = b"amdgcn-amd-amdhsa--";
-        let start = bytes.windows(BEFORE.len()).position(|window| window == BEFORE)? + BEFORE.len();
-        let name = bytes[start..]
-            .iter()
-            .take_while(|byte| byte.is_ascii_alphanumeric() || b":+-".contains(byte));
-        return Some(name.map(|&byte| char::from(byte)).collect());
+        const BEFORE: &[u8] = b"-amd-amdhsa-";
+        let start = bytes.windows(BEFORE.len()).position(|window| window == BEFORE)?;
+        let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b":+-".contains(byte);
+        let length = bytes[start..].iter().take_while(is_in_name).count();
+        return container::bundle_arch(&bytes[start..][..length]);
     }
     // CUDA 13's ABI version 8 moved the number from the flags' first byte to their second.
-    const FLAGS: usize = 48;
-    let abi_version = *bytes.get(8)?;
-    Some(format!("sm_{}", bytes.get(FLAGS + usize::from(abi_version >= 8))?))
+    let flags = Cursor::new(WHAT, bytes).at(48).ok()?.u32().ok()?;
+    let (sm, is_one_arch) = match bytes[8] {
+        ..8 => (flags & 0xFF, flags & 0x800 != 0),
+        _ => (flags >> 8 & 0xFF, flags & 0x8 != 0 || is_marked_one_arch(bytes).unwrap_or(false)),
+    };
+    Some(format!("sm_{sm}{}", if is_one_arch { "a" } else { "" }))
+}
+
+/// Looks for the `a` of `sm_90a` in `.nv.compat`, a list of `{ u8 format, u8 key, u16 value }`.
+fn is_marked_one_arch(bytes: &[u8]) -> Option<bool> {
+    /// The value is the size of data that follows.
+    const SIZED_FORMAT: u8 = 4;
+    const ONE_ARCH_KEY: u8 = 9;
+    let sections = Header::parse(bytes).ok()?.sections(LE, bytes).ok()?;
+    let mut list = sections.section_by_name(LE, b".nv.compat")?.1.data(LE, bytes).ok()?;
+    while let [format, key, low, high, ref rest @ ..] = *list {
+        if key == ONE_ARCH_KEY {
+            return Some(low != 0);
+        }
+        let size = if format == SIZED_FORMAT { u16::from_le_bytes([low, high]) } else { 0 };
+        list = rest.get(size.into()..)?;
+    }
+    None
 }
 
 pub fn read(bytes: &[u8]) -> Result<Contents> {
@@ -52,6 +71,9 @@ pub fn read(bytes: &[u8]) -> Result<Contents> {
     let language = language(bytes).ok_or_else(|| Error::corrupt(WHAT, "it is not for a GPU"))?;
     let sections =
         Header::parse(bytes).and_then(|header| header.sections(LE, bytes)).map_err(corrupt)?;
+    if sections.is_empty() {
+        return Err(Error::unsupported(NO_SECTIONS));
+    }
     let dynamic = sections.symbols(LE, bytes, elf::SHT_DYNSYM).map_err(corrupt)?;
     let full = sections.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(corrupt)?;
     let table = if full.is_empty() { &dynamic } else { &full };

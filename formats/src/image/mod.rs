@@ -4,7 +4,7 @@ mod elf;
 mod ptx;
 
 use crate::manifest::{Language, Manifest};
-use crate::{Name, Result};
+use crate::{Error, Name, Result};
 
 #[derive(Debug, Default)]
 pub struct Contents {
@@ -37,6 +37,10 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(b"BC\xC0\xDE") || bytes.starts_with(&0x0B17_C0DE_u32.to_le_bytes())
 }
 
+pub fn is_spirv(bytes: &[u8]) -> bool {
+    bytes.starts_with(&0x0723_0203_u32.to_le_bytes())
+}
+
 /// The language of a cubin, an AMDGPU code object or PTX, and its architecture if that can be told.
 pub fn target(bytes: &[u8]) -> Option<(Language, Option<String>)> {
     if is_elf(bytes) {
@@ -47,5 +51,8 @@ pub fn target(bytes: &[u8]) -> Option<(Language, Option<String>)> {
 
 /// Reads a cubin, an AMDGPU code object or PTX. Bitcode needs LLVM.
 pub fn read(bytes: &[u8]) -> Result<Contents> {
+    if is_spirv(bytes) {
+        return Err(Error::unsupported("it is SPIR-V, which devshadow does not read"));
+    }
     if is_elf(bytes) { elf::read(bytes) } else { ptx::read(bytes) }
 }

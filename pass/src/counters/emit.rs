@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use devshadow_formats::manifest::Language;
 
-use super::Exits;
+use super::Stops;
 use super::flow::{Flow, Node};
 use super::plan::{self, Amount, Flush, Group, Site, Sum};
 use super::warp::Warp;
@@ -19,7 +19,7 @@ pub struct Hit {
 pub struct Planned {
     function: Global,
     nodes: Vec<Node>,
-    /// The last instruction of each node: a terminator, or a call that may end the thread.
+    /// The last instruction of each node: a terminator, a stop, or a `musttail` call.
     ends: Vec<Value>,
     /// Each site's instruction and step.
     hits: Vec<(Value, Value)>,
@@ -30,7 +30,7 @@ impl Planned {
     /// Nothing if the function has no hit.
     pub fn new(
         function: Global,
-        exits: &Exits,
+        stops: &Stops,
         share: bool,
         mut as_hit: impl FnMut(Value) -> Option<Hit>,
     ) -> Option<Self> {
@@ -39,11 +39,16 @@ impl Planned {
         let (mut first_node, mut last_node) = (HashMap::new(), Vec::new());
         for block in function.blocks() {
             first_node.insert(block, nodes.len());
+            let mut end = block.terminator();
             for instruction in block.instructions() {
                 if let Some(Hit { counter, step }) = as_hit(instruction) {
                     sites.push(Site { node: nodes.len(), counter, step: step.as_integer() });
                     hits.push((instruction, step));
-                } else if exits.may_exit(instruction) {
+                } else if instruction.is_must_tail_call() {
+                    // Nothing may stand between it and the `ret`, so the block ends here.
+                    end = instruction;
+                    break;
+                } else if stops.contains(instruction) {
                     nodes.push(Node { successors: vec![nodes.len() + 1], exits: true });
                     ends.push(instruction);
                 }
@@ -51,7 +56,7 @@ impl Planned {
             last_node.push((block, nodes.len()));
             nodes
                 .push(Node { successors: Vec::new(), exits: block.terminator().opcode() == "ret" });
-            ends.push(block.terminator());
+            ends.push(end);
         }
         if sites.is_empty() {
             return None;
@@ -110,7 +115,7 @@ impl Planned {
             for &node in flushes {
                 let builder = at(node);
                 warp.add(&builder, address(&builder, &sum.group), builder.load(ty, register));
-                // A call that might have ended the thread can also return.
+                // The thread may go on after a stop.
                 builder.store(ty.zero(), register);
             }
         }

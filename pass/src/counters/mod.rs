@@ -7,50 +7,12 @@
 //! [`flow`] analyses a function, [`plan`] decides over plain data, [`emit`] writes the IR.
 
 mod emit;
-mod exits;
 mod flow;
+pub mod marked;
 mod plan;
+mod stops;
 mod warp;
 
-use std::collections::HashMap;
-
-use devshadow_formats::manifest::Language;
-
 pub use self::emit::{Hit, Planned};
-pub use self::exits::Exits;
 pub use self::plan::Group;
-use crate::llvm::{Global, Module, Shape, Value};
-
-/// Batches the adds to variables marked `"counter"`.
-///
-/// Only an add of 64 bits to a fixed place, whose result is not used, can wait; others stay as they are.
-pub fn batch_atomic_adds(module: Module, language: Language, counters: &[Global]) {
-    if counters.is_empty() {
-        return;
-    }
-    let counters: std::collections::HashSet<Value> =
-        counters.iter().map(|counter| **counter).collect();
-    let exits = Exits::of(module);
-    let mut addresses = Vec::new();
-    let mut numbers = HashMap::new();
-    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
-        let as_hit = |instruction: Value| {
-            let [pointer, step] = instruction.is_atomic_add().then(|| instruction.operands())?[..]
-            else {
-                return None;
-            };
-            let (base, offset) = module.base_and_offset(pointer);
-            let is_wide = matches!(step.ty().shape(), Shape::Integer { bits: 64 });
-            (is_wide && counters.contains(&base) && instruction.users().is_empty()).then(|| {
-                let counter = *numbers.entry((base, offset)).or_insert_with(|| {
-                    addresses.push(module.offset(base, offset as u64));
-                    addresses.len() as u32 - 1
-                });
-                Hit { counter, step }
-            })
-        };
-        if let Some(planned) = Planned::new(function, &exits, false, as_hit) {
-            planned.emit(language, |_, group| addresses[group.counters[0].0 as usize]);
-        }
-    }
-}
+pub use self::stops::Stops;

@@ -7,7 +7,7 @@ use devshadow_formats::manifest::Language;
 use devshadow_formats::profile::{Layout, Profile, Share};
 
 use super::harvest;
-use crate::counters::{Exits, Group, Hit, Planned};
+use crate::counters::{Group, Hit, Planned, Stops};
 use crate::invocation::Context;
 use crate::ir::target::{Dialect, GLOBAL_SPACE, make_visible};
 use crate::ir::template::Template;
@@ -85,9 +85,9 @@ impl DeviceProfile {
     }
 
     fn lower_batched(&mut self, module: Module, language: Language) {
-        let (placeholder, exits) = (module.function(PLACEHOLDER), Exits::of(module));
+        let (placeholder, stops) = (module.function(PLACEHOLDER), Stops::at_exits(module));
         let as_hit = |call: Value| (call.callee()? == *placeholder?).then(|| hit(call));
-        let plan = |function| Planned::new(function, &exits, true, as_hit);
+        let plan = |function| Planned::new(function, &stops, true, as_hit);
         let plans: Vec<_> = module.functions().into_iter().filter_map(plan).collect();
 
         let mut groups = Vec::new();

@@ -11,7 +11,7 @@ use devshadow_formats::manifest::Manifest;
 use crate::glue::entries::Entry;
 use crate::invocation::{Job, cuid};
 use crate::ir::images;
-use crate::ir::target::{self, Side};
+use crate::ir::target::{Side, Target};
 use crate::llvm::{Global, OwnedModule, version};
 use crate::pipeline::Session;
 use crate::{glue, register};
@@ -35,7 +35,7 @@ impl Ir {
         Self::parse(name, bytes, false)
     }
 
-    fn parse(name: &str, bytes: &[u8], with_bodies: bool) -> Result<Self> {
+    pub(super) fn parse(name: &str, bytes: &[u8], with_bodies: bool) -> Result<Self> {
         let help = format!(
             "this devshadow reads whole `.ll` and `.bc` files from LLVM {} or older",
             version::MAJOR
@@ -55,7 +55,11 @@ impl Ir {
     }
 
     pub fn side(&self) -> Side {
-        target::side(self.0.module())
+        Target::of(self.0.module()).side()
+    }
+
+    pub(super) fn triple(&self) -> String {
+        self.0.module().triple()
     }
 
     pub fn source(&self) -> Name {
@@ -136,6 +140,7 @@ impl Ir {
                 .filter_map(|entry| {
                     Some(OffloadEntry { name: entry.symbol()?, size: entry.size() })
                 })
+                .chain(glue::existing::registered_by_call(module))
                 .collect(),
             text: strings.flatten().collect(),
         })

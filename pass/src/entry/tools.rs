@@ -3,10 +3,11 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use devshadow_common::diagnostic::{Diagnostic, Result};
+use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_common::ir::{IrContents, IrTools, Outline, Rewriting, Rewritten, Side};
 
 use super::Ir;
+use crate::ir::target;
 use crate::llvm::exit_on_fatal_error;
 
 struct Tools;
@@ -40,13 +41,27 @@ impl IrTools for Tools {
     fn contents(&self, name: &str, bytes: &[u8]) -> Result<IrContents> {
         guarded(|| {
             let ir = Ir::skim(name, bytes)?;
-            let contents =
-                match ir.side() {
-                    Side::Device(language) => ir
-                        .device_contents()
-                        .map(|contents| IrContents::Device { language, arch: ir.arch(), contents }),
-                    Side::Host | Side::Foreign => ir.host_contents().map(IrContents::Host),
-                };
+            let triple = ir.triple();
+            let contents = match (ir.side(), target::language(&triple)) {
+                // What clang registers is in the bodies of its functions.
+                (Side::Host, _) if ir.expects_device_code() => {
+                    Ir::parse(name, bytes, true)?.host_contents().map(IrContents::Host)
+                }
+                (Side::Host, _) => ir.host_contents().map(IrContents::Host),
+                (_, Some(language)) => {
+                    let arch =
+                        ir.arch().or(triple.starts_with("spirv").then(|| target::SPIRV.into()));
+                    ir.device_contents().map(|contents| IrContents::Device {
+                        language,
+                        arch,
+                        contents,
+                    })
+                }
+                (_, None) => fail!(
+                    "this is GPU code for `{triple}`, which is neither CUDA nor HIP";
+                    "give IR for `nvptx64-nvidia-cuda` or `amdgcn-amd-amdhsa`"
+                ),
+            };
             contents.map_err(|error| Diagnostic::unreadable("cannot read it", &error))
         })
     }

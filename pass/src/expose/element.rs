@@ -36,18 +36,15 @@ fn scalar(module: Module, ty: Type) -> Option<Scalar> {
 
 /// The one scalar type that all of `ty` is made of.
 fn uniform(module: Module, ty: Type) -> Option<Scalar> {
-    match ty.shape() {
-        Shape::Array(element, _) => uniform(module, element),
+    ty.fold(&|ty, shape, parts: &[Option<Scalar>]| match *shape {
+        Shape::Array(..) | Shape::Struct(_) => {
+            parts.first()?.filter(|_| parts.iter().all(|&part| part == parts[0]))
+        }
         Shape::Vector(lane) if !matches!(lane.shape(), Shape::Integer { bits: ..8 }) => {
             scalar(module, lane)
         }
-        Shape::Struct(fields) => {
-            let mut scalars = fields.into_iter().map(|field| uniform(module, field));
-            let first = scalars.next()??;
-            scalars.all(|scalar| scalar == Some(first)).then_some(first)
-        }
         _ => scalar(module, ty),
-    }
+    })
 }
 
 fn flatten(module: Module, ty: Type, offset: u64, out: &mut Vec<Field>) -> Option<()> {

@@ -18,11 +18,15 @@ use crate::ir::markers::Marker;
 use crate::ir::redirect::redirect;
 use crate::ir::target::{GLOBAL_SPACE, make_visible};
 use crate::ir::{names, special_arrays};
-use crate::llvm::{Builder, Global};
+use crate::llvm::{Builder, Global, Linkage};
 use crate::select::choose::{self, Wish};
 use crate::select::origin;
 
 const PINNED_SUFFIX: &str = "__pinned";
+
+pub fn is_behind_pointer(kind: Kind, language: Language) -> bool {
+    kind == Kind::Pinned || kind == Kind::Managed && language == Language::Hip
+}
 
 /// The pointer has another name, so that a unit which takes it for the variable fails to link.
 pub fn symbol(plain: String, kind: Kind) -> String {
@@ -67,16 +71,21 @@ pub fn lower_definition(
 pub fn lower_declarations(cx: &Context, language: Language) -> Result<()> {
     let module = cx.module;
     let annotated: HashSet<_> = module.annotated_for_nvptx("managed").into_iter().collect();
+    let handles = origin::handles(module);
     let mut lowered = Vec::new();
     for global in module.variables().into_iter().filter(|global| global.is_declaration()) {
-        let name = global.name();
-        if origin::is_half_of_hip_managed(global, &name)
+        let (name, marker) = (global.name(), Marker::of(global)?);
+        // Clang declares `threadIdx` and its kin weak, and nothing ever defines them.
+        let is_built_in = marker.is_none() && global.linkage() == Linkage::ExternalWeak;
+        if is_built_in
+            || handles.contains(&global)
+            || origin::is_half_of_hip_managed(global, &name)
             || is_reserved(&name)
             || global.address_space() > GLOBAL_SPACE
         {
             continue;
         }
-        let kind = match choose::wish(&name, Marker::of(global)?, true, cx.options)? {
+        let kind = match choose::wish(&name, marker, true, cx.options)? {
             Wish::Expose(Kind::Pinned) => Kind::Pinned,
             Wish::Expose(Kind::Managed) if language == Language::Hip => Kind::Managed,
             // nvlink wants a declaration to match its definition.

@@ -1,5 +1,8 @@
 //! Step 2, on the device: making each chosen variable one that the GPU runtime can find.
 
+pub mod adopt;
+pub mod assembly;
+pub mod batch;
 mod element;
 pub mod gather;
 pub mod indirect;

@@ -8,23 +8,20 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::ir::target::SHARED_SPACE;
-use crate::llvm::{Global, Module, Shape, Type, Value};
+use crate::llvm::{Global, Module, Shape, Value};
 use crate::select::choose::Choice;
 
 /// The same contents as bytes, if the type is one that NVPTX prints wrongly or not at all.
 pub fn as_bytes_if_needed(variable: Global) -> Option<Value> {
-    fn is_odd(ty: Type) -> bool {
-        match ty.shape() {
-            Shape::Integer { bits } => ![8, 16, 32, 64].contains(&bits),
-            Shape::Float { bits } => bits == 16,
-            Shape::Pointer => false,
-            Shape::Array(element, _) => is_odd(element),
-            Shape::Struct(fields) => fields.into_iter().any(is_odd),
-            Shape::Vector(_) | Shape::Other => true,
-        }
-    }
+    let is_odd = |_, shape: &Shape, parts: &[bool]| match *shape {
+        Shape::Integer { bits } => ![8, 16, 32, 64].contains(&bits),
+        Shape::Float { bits } => bits == 16,
+        Shape::Pointer => false,
+        Shape::Array(..) | Shape::Struct(_) => parts.contains(&true),
+        Shape::Vector(_) | Shape::Other => true,
+    };
     let module = variable.module();
-    let value = variable.initializer().filter(|value| is_odd(value.ty()))?;
+    let value = variable.initializer().filter(|value| value.ty().fold(&is_odd))?;
     if value.is_zero() || value.is_undef() {
         return Some(module.int(8).array(variable.size()?).zero());
     }

@@ -5,12 +5,13 @@ use devshadow_common::reserved::is_reserved;
 use devshadow_formats::manifest::Language;
 
 use super::rename::rename;
-use crate::ir::names;
+use crate::ir::{names, special_arrays};
 use crate::llvm::Module;
 
-/// Under `-fgpu-rdc`, clang renames a static when it meets the first host use.
-/// Kernels emitted before that keep referring to the old name, which nothing defines.
+/// Under `-fgpu-rdc`, clang renames a static when it meets the first host use. Kernels emitted
+/// before that keep referring to the old name: to nothing, or to a second copy if it is `used`.
 pub fn unsuffixed_statics(module: Module) {
+    let mut pairs = Vec::new();
     for definition in module.definitions() {
         let name = definition.name();
         let old_name = match name.managed_pointer() {
@@ -18,9 +19,12 @@ pub fn unsuffixed_statics(module: Module) {
             None => names::split_static(&name).map(|(base, _)| base),
         };
         let stale = old_name.and_then(|name| module.variable(name));
-        if let Some(stale) = stale.filter(|stale| stale.is_declaration()) {
-            stale.replace_with(*definition);
-        }
+        pairs.extend(stale.map(|stale| (stale, definition)));
+    }
+    pairs.retain(|(stale, _)| stale.is_declaration() || stale.linkage().is_local());
+    special_arrays::release(module, &Vec::from_iter(pairs.iter().map(|(stale, _)| *stale)));
+    for (stale, definition) in pairs {
+        stale.replace_with(*definition);
     }
 }
 

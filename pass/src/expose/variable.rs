@@ -1,7 +1,10 @@
 //! Giving one variable what clang gives a source variable that the host uses.
 
+use std::collections::HashSet;
+
 use devshadow_common::diagnostic::Result;
-use devshadow_formats::manifest::{Initial, Kind, Language, Scope, Variable};
+use devshadow_formats::Name;
+use devshadow_formats::manifest::{Initial, Language, Scope, Variable};
 
 use super::rename::rename;
 use super::{element, indirect, ptx};
@@ -18,14 +21,13 @@ pub fn describe(choice: &Choice, language: Language, cuid: &str) -> Variable {
     let legal = names::legal(&own_name, language);
     let (name, symbol, scope) = match names::split_static(&own_name) {
         _ if global.linkage().is_local() => {
-            let symbol = format!("{legal}{}{cuid}", Dialect::of(language).static_infix);
+            let symbol = unit_symbol(&own_name, language, cuid);
             (own_name, symbol, Scope::Unit)
         }
         Some((name, _)) if choice.origin != Origin::Pass => (name, legal, Scope::Unit),
         _ => (own_name, legal, Scope::Image),
     };
-    let host_initializes =
-        kind == Kind::Pinned || kind == Kind::Managed && language == Language::Hip;
+    let host_initializes = indirect::is_behind_pointer(kind, language);
     Variable {
         name,
         symbol: indirect::symbol(symbol, kind),
@@ -41,14 +43,23 @@ pub fn describe(choice: &Choice, language: Language, cuid: &str) -> Variable {
     }
 }
 
+/// The name in the image of a variable that each unit has its own copy of.
+pub fn unit_symbol(name: &Name, language: Language, cuid: &str) -> String {
+    format!("{}{}{cuid}", names::legal(name, language), Dialect::of(language).static_infix)
+}
+
 fn is_used(variable: Global) -> bool {
-    fn is_real(user: Value) -> bool {
+    let (mut pending, mut seen) = (variable.users(), HashSet::new());
+    while let Some(user) = pending.pop() {
         match user.as_global() {
-            Some(global) => !global.name().starts_with("llvm."),
-            None => user.is_instruction() || user.users().into_iter().any(is_real),
+            Some(global) if global.name().starts_with("llvm.") => {}
+            None if !user.is_instruction() => {
+                pending.extend(user.users().into_iter().filter(|&next| seen.insert(next)))
+            }
+            _ => return true,
         }
     }
-    variable.users().into_iter().any(is_real)
+    false
 }
 
 fn initial(variable: Global) -> Initial {
@@ -86,7 +97,7 @@ fn storable_contents(global: Global, language: Language) -> Option<Value> {
     (language == Language::Cuda).then(|| ptx::as_bytes_if_needed(global))?
 }
 
-fn settle_linkage(global: Global) {
+pub fn settle_linkage(global: Global) {
     // The linker could discard another symbol's comdat, and this variable with it.
     let in_foreign_comdat = global.comdat().is_some_and(|comdat| comdat != global.name());
     let linkage = match global.linkage() {

@@ -22,7 +22,7 @@ pub fn of_unit(cx: &Context) -> String {
         return left_by_clang(cx.module).unwrap_or_else(|| format!("{:x}", names::hash(source)));
     }
     let path = std::path::absolute(OsStr::from_bytes(source.as_bytes())).unwrap_or_default();
-    format!("{:x}", names::hash([path.as_os_str().as_bytes(), &cx.job.command()].join(&0)))
+    format!("{:x}", names::hash([path.as_os_str().as_bytes(), &cx.job.command].join(&0)))
 }
 
 /// Clang's hash shows in `__hip_cuid_HASH` and in the statics that it renamed.

@@ -2,43 +2,41 @@
 //! the CUID, whether device code is relocatable, and what the driver was asked for.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use devshadow_common::command_line::{self, CommandLine, expand_response_files};
 use devshadow_common::options::Options;
-use devshadow_common::response_files::expand_response_files;
 use devshadow_formats::manifest::Language;
+
+use crate::ir::target;
 
 /// Empty under `opt` and in the `devshadow` command.
 #[derive(Default)]
 pub struct Job {
     /// Of this clang process: a `-cc1` job, or a driver that runs its only job itself.
-    own: Arguments,
+    own: CommandLine,
     /// Of the clang driver, if that is what started the job.
-    driver: Arguments,
+    driver: CommandLine,
+    /// The driver's words: the same for every job of one compile, and for the same command again.
+    pub command: Vec<u8>,
     /// From `DEVSHADOW_OPTIONS` and `-fplugin-arg-devshadow-…`.
     pub options: Vec<u8>,
 }
 
-#[derive(Clone, Default)]
-struct Arguments(Vec<Vec<u8>>);
-
 impl Job {
     pub fn of_this_process() -> Self {
-        let arguments = Arguments::new(env::args_os());
-        let own =
-            if arguments.is_cc1() || is_clang("self") { arguments } else { Arguments::default() };
-        let parent = parent_id().to_string();
-        let driver = if !own.is_cc1() {
-            own.clone()
-        } else if is_clang(&parent) {
-            let line = fs::read(format!("/proc/{parent}/cmdline")).unwrap_or_default();
-            Arguments::new(line.split(|&byte| byte == 0).map(|word| OsStr::from_bytes(word).into()))
-        } else {
-            Arguments::default()
+        let words: Vec<_> = env::args_os().skip(1).collect();
+        let (own, parent) = (CommandLine::parse(words.clone()), parent_id().to_string());
+        let (own, driver_words) = match own.is_cc1() {
+            true if is_clang(&parent) => (own, words_of(&parent)),
+            true => (own, Vec::new()),
+            false if is_clang("self") => (own, words),
+            false => Default::default(),
         };
+        let driver_words = expand_response_files(driver_words);
         let environment = env::var_os("DEVSHADOW_OPTIONS").unwrap_or_default();
         let options: Vec<_> = [environment.as_bytes()]
             .into_iter()
@@ -46,45 +44,58 @@ impl Job {
             .chain(own.values_joined("-fplugin-arg-devshadow-"))
             .map(Options::unwrapped)
             .collect();
-        let options = options.join(&b';');
-        Self { own, driver, options }
+        Self {
+            options: options.join(&b';'),
+            command: driver_words.join(OsStr::new("\0")).into_encoded_bytes(),
+            driver: CommandLine::parse(driver_words),
+            own,
+        }
     }
 
     pub fn is_clang(&self) -> bool {
-        !self.own.0.is_empty()
+        !self.own.inputs().is_empty() || self.own.is_cc1()
+    }
+
+    /// A job has one input, which comes last.
+    fn reads(&self, language: command_line::Language) -> bool {
+        let mut inputs = self.own.inputs().iter().rev();
+        inputs.find(|&&input| input != command_line::Language::Other) == Some(&language)
     }
 
     /// Whether no pass has seen the module before this pipeline.
     pub fn starts_from_source(&self) -> bool {
-        let is_ir_file =
-            |argument: &&Vec<u8>| argument.ends_with(b".ll") || argument.ends_with(b".bc");
-        let reads_ir = match self.own.values_after("-x").last() {
-            Some(language) => language == b"ir",
-            None => {
-                let outputs: Vec<_> = self.own.values_after("-o").collect();
-                self.own.0.iter().filter(is_ir_file).any(|file| !outputs.contains(&&file[..]))
-            }
-        };
         // `-save-temps` passes the front end's output on as bitcode.
-        self.is_clang() && (!reads_ir || self.saves_temps() && self.own.has(&["-aux-triple"]))
+        let is_saved_source = self.saves_temps() && self.own.has(&["-aux-triple"]);
+        self.is_clang() && (!self.reads(command_line::Language::Ir) || is_saved_source)
     }
 
     pub fn saves_temps(&self) -> bool {
-        self.own.values_joined("-save-temps").next().is_some()
+        let mut flags =
+            self.own.values_joined("-save-temps").chain(self.own.values_joined("--save-temps"));
+        flags.next().is_some()
     }
 
     pub fn is_opencl(&self) -> bool {
-        self.own.values_after("-x").any(|language| matches!(language, b"cl" | b"clcpp"))
-            || self.own.0.iter().any(|argument| argument.ends_with(b".cl"))
+        self.reads(command_line::Language::OpenCl)
     }
 
     /// The language, if this is the host job of a CUDA or HIP compile.
     pub fn host_language(&self) -> Option<Language> {
-        match self.own.values_after("-aux-triple").last() {
-            Some(triple) if triple.starts_with(b"amdgcn") => Some(Language::Hip),
-            Some(triple) if triple.starts_with(b"nvptx") => Some(Language::Cuda),
-            _ => None,
-        }
+        target::language(str::from_utf8(self.own.values_after("-aux-triple").last()?).ok()?)
+    }
+
+    /// Whether this is a host job, and `amdgcnspirv` is among the compile's architectures.
+    pub fn has_spirv_device(&self) -> bool {
+        let lists = |flag| {
+            self.driver.values_joined(flag).flat_map(|list| list.split(|&byte| byte == b','))
+        };
+        let is_listed = |flag| lists(flag).any(|arch| arch == target::SPIRV.as_bytes());
+        let is_first =
+            self.own.values_after("-aux-triple").any(|it| it.starts_with(b"spirv64-amd"));
+        is_first
+            || self.host_language().is_some()
+                && is_listed("--offload-arch=")
+                && !is_listed("--no-offload-arch=")
     }
 
     /// Clang's `-cuid=`, before hashing.
@@ -104,7 +115,8 @@ impl Job {
 
     /// Whether `-fgpu-rdc` is on; unknown where clang is not compiling source.
     pub fn is_relocatable(&self) -> Option<bool> {
-        self.starts_from_source().then(|| self.own.has(&["-fgpu-rdc", "-fcuda-rdc"]))
+        let last = self.own.last_of(&["-fgpu-rdc", "-fcuda-rdc", "-fno-gpu-rdc", "-fno-cuda-rdc"]);
+        self.starts_from_source().then(|| last.is_some_and(|flag| !flag.starts_with("-fno")))
     }
 
     pub fn is_cc1(&self) -> bool {
@@ -112,16 +124,28 @@ impl Job {
     }
 
     pub fn is_device_only(&self) -> bool {
-        self.driver.has(&["--cuda-device-only", "--offload-device-only"])
+        self.sides().ends_with("-device-only")
     }
 
     pub fn is_host_only(&self) -> bool {
-        self.driver.has(&["--cuda-host-only", "--offload-host-only"])
+        self.sides().ends_with("-host-only")
+    }
+
+    fn sides(&self) -> &str {
+        let flags = [
+            "--cuda-device-only",
+            "--offload-device-only",
+            "--cuda-host-only",
+            "--offload-host-only",
+            "--cuda-compile-host-device",
+            "--offload-host-device",
+        ];
+        self.driver.last_of(&flags).unwrap_or_default()
     }
 
     /// Whether the result is headed for the linker, with no later chance to rewrite it.
     pub fn makes_object(&self) -> bool {
-        !self.driver.0.is_empty() && !self.driver.has(&["-emit-llvm", "-S"])
+        !self.command.is_empty() && !self.driver.has(&["-emit-llvm", "-S", "--assemble"])
     }
 
     /// The image that a host job was given to embed.
@@ -130,9 +154,17 @@ impl Job {
         Some(OsStr::from_bytes(path).into())
     }
 
-    /// The same for every job of one compile, and for the same command again.
-    pub fn command(&self) -> Vec<u8> {
-        self.driver.0.get(1..).unwrap_or_default().join(&0)
+    /// The bitcode files that clang links into the module.
+    pub fn linked_bitcode(&self) -> impl Iterator<Item = &Path> {
+        let files = ["-mlink-builtin-bitcode", "-mlink-bitcode-file"];
+        let files = files.into_iter().flat_map(|flag| self.own.values_after(flag));
+        files.map(|file| OsStr::from_bytes(file).as_ref())
+    }
+
+    /// Whether it links them after the pipeline, and so after devshadow's last run.
+    pub fn links_bitcode_last(&self) -> bool {
+        let flags = ["-mlink-builtin-bitcode-postopt", "-mno-link-builtin-bitcode-postopt"];
+        self.own.last_of(&flags) == Some(flags[0])
     }
 }
 
@@ -142,28 +174,8 @@ fn is_clang(process: &str) -> bool {
     name.contains("clang")
 }
 
-impl Arguments {
-    /// The driver itself uses a response file for a very long command.
-    fn new(arguments: impl Iterator<Item = OsString>) -> Self {
-        let arguments = expand_response_files(arguments).into_iter().map(OsString::into_vec);
-        // `-Xclang -x -Xclang y` reaches the job as `-x y`.
-        Self(arguments.filter(|argument| argument != b"-Xclang").collect())
-    }
-
-    fn is_cc1(&self) -> bool {
-        self.0.get(1).is_some_and(|first| first == b"-cc1")
-    }
-
-    fn has(&self, flags: &[&str]) -> bool {
-        self.0.iter().any(|argument| flags.iter().any(|flag| argument == flag.as_bytes()))
-    }
-
-    fn values_after(&self, flag: &'static str) -> impl Iterator<Item = &[u8]> {
-        let pairs = self.0.windows(2).filter(move |pair| pair[0] == flag.as_bytes());
-        pairs.map(|pair| &pair[1][..])
-    }
-
-    fn values_joined(&self, flag: &'static str) -> impl Iterator<Item = &[u8]> {
-        self.0.iter().filter_map(move |argument| argument.strip_prefix(flag.as_bytes()))
-    }
+fn words_of(process: &str) -> Vec<OsString> {
+    let line = fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
+    let words = line.strip_suffix(&[0]).unwrap_or(&line).split(|&byte| byte == 0);
+    words.skip(1).map(|word| OsStr::from_bytes(word).into()).collect()
 }

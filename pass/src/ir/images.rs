@@ -6,7 +6,7 @@ use devshadow_formats::image::{self, Contents, Symbol};
 use devshadow_formats::manifest::{Language, Manifest};
 use devshadow_formats::{Error, record};
 
-use super::target::{self, CONSTANT_SPACE, GENERIC_SPACE, GLOBAL_SPACE, Side};
+use super::target::{self, CONSTANT_SPACE, GENERIC_SPACE, GLOBAL_SPACE};
 use crate::llvm::{Global, Linkage, Module, OwnedModule, Visibility};
 
 pub fn read_image(bytes: &[u8]) -> devshadow_formats::Result<Contents> {
@@ -20,7 +20,7 @@ pub fn read_image(bytes: &[u8]) -> devshadow_formats::Result<Contents> {
 }
 
 pub fn contents(module: Module) -> devshadow_formats::Result<Contents> {
-    let is_hip = target::side(module) == Side::Device(Language::Hip);
+    let is_hip = target::language(&module.triple()) == Some(Language::Hip);
     let managed: HashSet<_> = module.annotated_for_nvptx("managed").into_iter().collect();
     let is_data = |variable: &Global| {
         !variable.is_declaration()

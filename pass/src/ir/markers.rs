@@ -101,3 +101,11 @@ pub fn adopt_source_markers(module: Module) -> Result<()> {
     }
     Ok(())
 }
+
+/// A variable that a marker asks to expose, if there is any.
+pub fn first_exposing(module: Module) -> Option<Global> {
+    let asks = |variable: &Global| {
+        Marker::of(*variable).is_ok_and(|it| it.and_then(Marker::kind).is_some())
+    };
+    module.variables().into_iter().find(asks)
+}

@@ -57,6 +57,20 @@ pub fn redirect(
     Ok(())
 }
 
+/// Whether no static initialiser holds its address.
+pub fn is_only_in_code(variable: Global) -> bool {
+    let (mut pending, mut seen) = (variable.live_users(), HashSet::new());
+    while let Some(user) = pending.pop() {
+        if user.as_global().is_some() {
+            return false;
+        }
+        if !user.is_instruction() && seen.insert(user) {
+            pending.extend(user.users());
+        }
+    }
+    true
+}
+
 fn is_local_table(global: Global) -> bool {
     global.is_variable()
         && global.is_constant()

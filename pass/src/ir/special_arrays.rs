@@ -27,7 +27,9 @@ pub fn set_elements(module: Module, array: &str, elements: &[Value]) {
     if let Some(old) = old {
         old.rebuild(initializer, old.address_space());
     } else {
-        let new = module.define_variable(array, initializer, 0).set_linkage(Linkage::Appending);
+        // Clang's choice, so that the linker can join it with another unit's.
+        let space = module.default_globals_space();
+        let new = module.define_variable(array, initializer, space).set_linkage(Linkage::Appending);
         if USED_LISTS.contains(&array) {
             new.set_section("llvm.metadata");
         }
@@ -93,6 +95,9 @@ pub fn release(module: Module, globals: &[Global]) {
         }
     }
 }
+
+/// That of a constructor which states none.
+pub const LAST_PRIORITY: u64 = 65535;
 
 /// Adds a constructor, or moves it if it is one already. Lower priorities run first.
 pub fn set_constructor(function: Global, priority: u64) {

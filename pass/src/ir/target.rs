@@ -1,32 +1,67 @@
 //! Which side of a compile a module is on, and how CUDA and HIP differ.
 
+use devshadow_common::diagnostic::{Result, fail};
 pub use devshadow_common::ir::Side;
+use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
 
 use crate::llvm::{Global, Module, Visibility};
+
+/// The architecture of HIP code that is compiled for its GPU only when it is loaded.
+pub const SPIRV: &str = "amdgcnspirv";
 
 pub const GENERIC_SPACE: u32 = 0;
 pub const GLOBAL_SPACE: u32 = 1;
 pub const SHARED_SPACE: u32 = 3;
 pub const CONSTANT_SPACE: u32 = 4;
 
-pub fn side(module: Module) -> Side {
-    let triple = module.triple();
-    let language = match triple.split('-').collect::<Vec<_>>()[..] {
-        ["nvptx64" | "nvptx", _, "cuda", ..] => Language::Cuda,
-        ["amdgcn", _, "amdhsa", ..] => Language::Hip,
-        ["nvptx64" | "nvptx" | "amdgcn" | "r600", ..] => return Side::Foreign,
-        [arch, ..] if arch.starts_with("spir") => return Side::Foreign,
-        _ => return Side::Host,
-    };
-    // Not `!opencl.ocl.version`: ROCm's device libraries bring that into HIP.
-    let is_opencl_kernel = |function: Global| {
-        function.has_kernel_convention() && !function.metadata("kernel_arg_addr_space").is_empty()
-    };
-    if module.has_flag("openmp-device") || module.functions().into_iter().any(is_opencl_kernel) {
-        return Side::Foreign;
+/// The language whose device code has this triple.
+pub fn language(triple: &str) -> Option<Language> {
+    match triple.split('-').collect::<Vec<_>>()[..] {
+        ["nvptx64" | "nvptx", _, "cuda", ..] => Some(Language::Cuda),
+        ["amdgcn" | "spirv64", _, "amdhsa", ..] => Some(Language::Hip),
+        // After LLVM 23 the processor's family is part of the name, as in `amdgpu9.0a`.
+        [arch, _, "amdhsa", ..] if arch.starts_with("amdgpu") => Some(Language::Hip),
+        _ => None,
     }
-    Side::Device(language)
+}
+
+/// What devshadow can do with a module.
+pub enum Target {
+    Device(Language),
+    /// GPU code in which a variable cannot be exposed, with the target's name for a message.
+    Unsupported(String),
+    /// OpenMP offload or OpenCL, whose runtimes have their own ways to reach a variable.
+    OtherLanguage,
+    Host,
+}
+
+impl Target {
+    pub fn of(module: Module) -> Self {
+        const GPUS: [&str; 5] = ["nvptx", "amdgcn", "amdgpu", "r600", "spir"];
+        let triple = module.triple();
+        if !GPUS.iter().any(|gpu| triple.starts_with(gpu)) {
+            return Self::Host;
+        }
+        // Not `!opencl.ocl.version`: ROCm's device libraries bring that into HIP.
+        let is_opencl_kernel =
+            |function: Global| !function.metadata("kernel_arg_addr_space").is_empty();
+        match language(&triple) {
+            _ if module.has_flag("openmp-device") => Self::OtherLanguage,
+            Some(_) if triple.starts_with("spirv") => Self::Unsupported(SPIRV.into()),
+            _ if module.functions().into_iter().any(is_opencl_kernel) => Self::OtherLanguage,
+            Some(language) => Self::Device(language),
+            None => Self::Unsupported(triple),
+        }
+    }
+
+    pub fn side(&self) -> Side {
+        match self {
+            Self::Device(language) => Side::Device(*language),
+            Self::Unsupported(_) | Self::OtherLanguage => Side::Foreign,
+            Self::Host => Side::Host,
+        }
+    }
 }
 
 pub struct Dialect {
@@ -78,4 +113,12 @@ pub fn make_visible(global: Global, language: Language) {
     if !global.module().has_flag("PIC Level") {
         global.set_dso_local();
     }
+}
+
+/// For a target on which nothing can be exposed. `variable` is one that would be, if its name is known.
+pub fn refuse<T>(target: &str, variable: Option<Name>) -> Result<T> {
+    let what = variable.map_or("nothing can be counted or".into(), |name| {
+        format!("`{}` cannot be", name.readable())
+    });
+    fail!("{what} exposed in code for `{target}`"; "build for NVIDIA or AMD processors by name, such as with `--offload-arch=gfx90a`")
 }

@@ -70,6 +70,11 @@ unsafe extern "C" {
     pub fn devshadow_strip_casts(value: LLVMValueRef) -> LLVMValueRef;
     pub fn devshadow_opcode_name(value: LLVMValueRef) -> Bytes;
     pub fn devshadow_is_atomic_add(value: LLVMValueRef) -> bool;
+    pub fn devshadow_is_must_tail_call(value: LLVMValueRef) -> bool;
+    pub fn devshadow_assembly_text(assembly: LLVMValueRef) -> Bytes;
+    pub fn devshadow_set_assembly_text(call: LLVMValueRef, text: Bytes);
+    pub fn devshadow_leave_comdat(global: LLVMValueRef);
+    pub fn devshadow_default_globals_space(module: LLVMModuleRef) -> u32;
     pub fn devshadow_expression_as_instruction(expression: LLVMValueRef) -> LLVMValueRef;
     pub fn devshadow_read_past_cast(cast: LLVMValueRef) -> bool;
     pub fn devshadow_drop_dead_users(constant: LLVMValueRef);

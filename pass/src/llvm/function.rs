@@ -26,8 +26,12 @@ impl Global {
         Value(at)
     }
 
+    pub fn parameter_count(self) -> u32 {
+        unsafe { LLVMCountParams(self.function()) }
+    }
+
     pub fn parameter(self, index: u32) -> Value {
-        assert!(index < unsafe { LLVMCountParams(self.function()) });
+        assert!(index < self.parameter_count());
         Value(unsafe { LLVMGetParam(self.raw(), index) })
     }
 

@@ -2,10 +2,8 @@
 
 use std::ffi::{CStr, CString};
 use std::ops::Deref;
-use std::ptr;
 
 use devshadow_formats::Name;
-use llvm_sys::comdat::LLVMSetComdat;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
@@ -119,9 +117,10 @@ impl Global {
         Type(unsafe { LLVMGlobalGetValueType(self.raw()) })
     }
 
+    /// Nothing for an incomplete type, and `u64::MAX` for one so large that LLVM's sums wrap.
     pub fn size(self) -> Option<u64> {
         let ty = self.value_type();
-        ty.is_sized().then(|| self.module().size_of(ty))
+        ty.is_sized().then(|| self.module().checked_size_of(ty).unwrap_or(u64::MAX))
     }
 
     pub fn address_space(self) -> u32 {
@@ -208,7 +207,7 @@ impl Global {
     }
 
     pub fn leave_comdat(self) {
-        unsafe { LLVMSetComdat(self.object(), ptr::null_mut()) }
+        unsafe { ffi::devshadow_leave_comdat(self.object()) }
     }
 
     /// Makes this one definition for a whole program or shared library, and for no other.
@@ -255,10 +254,13 @@ impl Global {
 
     /// Replaces a variable by one that differs in its contents or its address space.
     pub fn rebuild(self, initializer: Value, address_space: u32) -> Self {
-        let alignment = self.alignment();
         let new = self.module().declare_variable("", initializer.ty(), address_space);
         unsafe { ffi::devshadow_take_identity(new.raw(), self.variable()) };
-        new.set_alignment(alignment).set_initializer(initializer);
+        // The linker refuses to join appending arrays unless all state the same alignment, which is none.
+        if self.linkage() != Linkage::Appending {
+            new.set_alignment(self.alignment());
+        }
+        new.set_initializer(initializer);
         self.replace_with(*new);
         new
     }

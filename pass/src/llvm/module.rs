@@ -32,6 +32,21 @@ impl Module {
         unsafe { Bytes::from_getter(|size| LLVMGetSourceFileName(self.0, size)).or_empty() }.into()
     }
 
+    /// The address space of a variable for which none is chosen.
+    pub fn default_globals_space(self) -> u32 {
+        unsafe { ffi::devshadow_default_globals_space(self.0) }
+    }
+
+    /// The assembly that stands outside any function.
+    pub fn assembly_text(self) -> Vec<u8> {
+        unsafe { Bytes::from_getter(|size| LLVMGetModuleInlineAsm(self.0, size)).or_empty() }
+            .to_vec()
+    }
+
+    pub fn set_assembly_text(self, text: &[u8]) {
+        unsafe { LLVMSetModuleInlineAsm2(self.0, text.as_ptr().cast(), text.len()) }
+    }
+
     pub fn variables(self) -> Vec<Global> {
         collect(unsafe { LLVMGetFirstGlobal(self.0) }, LLVMGetNextGlobal, |raw| Global(Value(raw)))
     }

@@ -1,11 +1,15 @@
 //! Types, and the constants that are made from one.
 
+use std::collections::HashMap;
+use std::ffi::CStr;
+
+use devshadow_formats::Name;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMTypeRef;
 
 use super::{Module, Value, ffi};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Type(pub(super) LLVMTypeRef);
 
@@ -54,6 +58,36 @@ impl Type {
         } else {
             Shape::Other
         }
+    }
+
+    /// Such as `struct.Pair`; nothing unless this is a named structure.
+    pub fn struct_name(self) -> Option<Name> {
+        let is_struct = matches!(self.shape(), Shape::Struct(_));
+        let name = is_struct.then(|| unsafe { LLVMGetStructName(self.0) })?;
+        (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes().into())
+    }
+
+    /// Computes something for a type from the same for its fields or its element, once for each
+    /// type: structures that each hold the next twice would otherwise take exponential time.
+    pub fn fold<T: Copy>(self, combine: &impl Fn(Self, &Shape, &[T]) -> T) -> T {
+        fn visit<T: Copy>(
+            ty: Type,
+            combine: &impl Fn(Type, &Shape, &[T]) -> T,
+            known: &mut HashMap<Type, T>,
+        ) -> T {
+            if let Some(&result) = known.get(&ty) {
+                return result;
+            }
+            let shape = ty.shape();
+            let parts = match &shape {
+                Shape::Array(element, _) => std::slice::from_ref(element),
+                Shape::Struct(fields) => fields,
+                _ => return combine(ty, &shape, &[]),
+            };
+            let parts: Vec<_> = parts.iter().map(|&part| visit(part, combine, known)).collect();
+            *known.entry(ty).or_insert(combine(ty, &shape, &parts))
+        }
+        visit(self, combine, &mut HashMap::new())
     }
 
     pub fn is_sized(self) -> bool {
@@ -134,6 +168,19 @@ impl Module {
 
     pub fn size_of(self, ty: Type) -> u64 {
         unsafe { ffi::devshadow_size_of(self.0, ty.0) }
+    }
+
+    /// LLVM counts in bits, and wraps around without a word.
+    pub(super) fn checked_size_of(self, ty: Type) -> Option<u64> {
+        const SAFE: u64 = 1 << 60;
+        ty.fold(&|ty, shape, parts: &[Option<u64>]| {
+            let least = match shape {
+                Shape::Array(_, 0) => return Some(0),
+                Shape::Array(_, length) => parts[0]?.checked_mul(*length)?,
+                _ => parts.iter().try_fold(0, |sum: u64, &part| sum.checked_add(part?))?,
+            };
+            (least < SAFE).then(|| self.size_of(ty))
+        })
     }
 
     pub fn field_offset(self, structure: Type, field: usize) -> u64 {

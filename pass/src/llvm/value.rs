@@ -156,14 +156,19 @@ impl Value {
         is_call.then(|| Self(unsafe { LLVMGetCalledValue(self.0) }))
     }
 
-    /// Inline assembly as IR spells it, with its constraints.
-    pub fn assembly_text(self) -> Option<String> {
-        self.is(LLVMIsAInlineAsm).then(|| unsafe {
-            let printed = LLVMPrintValueToString(self.0);
-            let text = std::ffi::CStr::from_ptr(printed).to_string_lossy().into_owned();
-            LLVMDisposeMessage(printed);
-            text
-        })
+    pub fn is_must_tail_call(self) -> bool {
+        unsafe { ffi::devshadow_is_must_tail_call(self.0) }
+    }
+
+    /// The text of the inline assembly that this instruction runs, where `$$` stands for `$`.
+    pub fn assembly_text(self) -> Option<Vec<u8>> {
+        let assembly = self.callee().filter(|callee| callee.is(LLVMIsAInlineAsm))?;
+        Some(unsafe { ffi::devshadow_assembly_text(assembly.0).or_empty() }.to_vec())
+    }
+
+    pub fn set_assembly_text(self, text: &[u8]) {
+        assert!(self.callee().is_some_and(|callee| callee.is(LLVMIsAInlineAsm)));
+        unsafe { ffi::devshadow_set_assembly_text(self.0, Bytes::new(text)) }
     }
 
     pub fn block(self) -> Block {

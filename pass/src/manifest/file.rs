@@ -1,4 +1,4 @@
-//! The manifest as a JSON file.
+//! The files that hold a manifest: its JSON, or an image.
 
 use std::fs;
 use std::path::Path;
@@ -22,6 +22,15 @@ pub fn read(path: &Path) -> Result<Manifest> {
         Ok(bytes) => Manifest::from_json(&bytes).map_err(unreadable),
         Err(error) => {
             fail!("cannot read the manifest `{}`: {error}", path.display(); "write it from the device module first, with `emit-manifest=`")
+        }
+    }
+}
+/// The container that clang's host job was given.
+pub fn read_image(path: &Path) -> Result<Vec<u8>> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(bytes),
+        Err(error) => {
+            fail!("cannot read `{}`: {error}", path.display(); "check the path after `-fcuda-include-gpubinary`")
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The manifest as a variable of the device module, which the image carries to the host job.
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
-use devshadow_formats::manifest::Manifest;
-use devshadow_formats::record;
+use devshadow_common::reserved::LEFT_ALONE_PREFIX;
+use devshadow_formats::manifest::{Language, Manifest};
+use devshadow_formats::{Name, record};
 
 use crate::ir::target::{GLOBAL_SPACE, make_visible};
-use crate::ir::{images, special_arrays};
-use crate::llvm::{Global, Module};
+use crate::ir::{images, names, special_arrays};
+use crate::llvm::{Global, Linkage, Module};
 
 pub fn load(module: Module) -> Result<Vec<(Global, Manifest)>> {
     let records = images::records(module, record::DEVICE_SYMBOL_PREFIX);
@@ -28,4 +29,16 @@ pub fn store(module: Module, manifest: &Manifest, earlier: Option<Global>) -> Re
     make_visible(stored, manifest.language);
     special_arrays::keep_alive(module, &[stored]);
     Ok(())
+}
+
+/// Adds a symbol for each, so that `devshadow check` does not take it for a forgotten variable.
+pub fn note_left_alone(module: Module, language: Language, variables: Vec<Name>) {
+    let notes = variables.into_iter().map(|name| name.with_prefix(LEFT_ALONE_PREFIX));
+    let notes = notes.filter(|note| names::is_legal(note, language) && module.get(note).is_none());
+    let define = |note| {
+        let note = module.define_variable(note, module.int(8).zero(), GLOBAL_SPACE);
+        make_visible(note.set_linkage(Linkage::WeakOdr), language);
+        note
+    };
+    special_arrays::keep_alive(module, &Vec::from_iter(notes.map(define)));
 }

@@ -1,24 +1,28 @@
 //! Where the host job gets its manifest: a file, the embedded image, or the device job's hand-over.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
-use std::fs;
+use std::mem;
 
 use devshadow_common::diagnostic::{Diagnostic, Result, fail};
-use devshadow_formats::container;
-use devshadow_formats::image::Contents;
+use devshadow_common::options::Options;
+use devshadow_formats::container::{self, Entry};
+use devshadow_formats::image::{self, Contents};
 use devshadow_formats::manifest::Manifest;
 
 use super::{agree, file, handover};
 use crate::glue::{self, Glue};
 use crate::invocation::Context;
-use crate::ir::images;
+use crate::ir::target::{self, SPIRV};
+use crate::ir::{images, markers};
 
 /// Nothing if the unit exposes nothing.
 pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
     let handed_over = handover::take(cx)?;
-    let images = read_images(cx)?;
+    let mut images = read_images(cx)?;
     if handed_over.is_empty()
         && handover::is_expected(cx)
+        && !cx.job.has_spirv_device()
         && cx.job.saves_temps()
         && !images.is_empty()
     {
@@ -30,45 +34,80 @@ pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
     }
 
     let as_lists = |manifests: Vec<(String, Manifest)>| {
-        manifests.into_iter().map(|(label, one)| (label, vec![one])).collect()
+        Vec::from_iter(manifests.into_iter().map(|(label, one)| (label, vec![one])))
     };
-    if !given.is_empty() {
-        let manifest = agree::merge(as_lists(given))?;
-        manifest.iter().for_each(|manifest| warn_of_stale_images(cx, manifest, &images));
-        Ok(manifest)
+    let has_spirv = cx.job.has_spirv_device() || images.iter().any(|(arch, _)| arch == SPIRV);
+    let is_given = !given.is_empty();
+    let mut architectures = if is_given {
+        as_lists(given)
     } else if !images.is_empty() {
-        agree::merge(
-            images.into_iter().map(|(arch, contents)| (arch, contents.manifests)).collect(),
-        )
-    } else if !handed_over.is_empty() {
-        agree::merge(as_lists(handed_over))
+        images.iter_mut().map(|(arch, it)| (arch.clone(), mem::take(&mut it.manifests))).collect()
     } else {
-        if !is_registered {
-            report_missing(cx)?;
-        }
-        Ok(None)
+        as_lists(handed_over)
+    };
+    if has_spirv {
+        refuse_wishes_for_spirv(cx)?;
+        architectures.push((SPIRV.into(), Vec::new()));
     }
+    if architectures.is_empty() && !is_registered {
+        report_missing(cx)?;
+    }
+    let manifest = agree::merge(architectures)?;
+    if let Some(manifest) = manifest.as_ref().filter(|_| is_given) {
+        warn_of_stale_images(cx, manifest, &images);
+    }
+    Ok(manifest)
+}
+
+/// Clang 22 runs no pass on such code, so the device job could neither expose nor refuse anything.
+fn refuse_wishes_for_spirv(cx: &Context) -> Result<()> {
+    let marked = markers::first_exposing(cx.module).map(|variable| variable.name());
+    let Options { include, managed, pinned, counter, coverage, .. } = cx.options;
+    let is_asked =
+        *coverage || [include, managed, pinned, counter].iter().any(|globs| !globs.is_empty());
+    if marked.is_some() || is_asked {
+        return target::refuse(SPIRV, marked);
+    }
+    Ok(())
 }
 
 fn read_images(cx: &Context) -> Result<Vec<(String, Contents)>> {
     let mut embedded = glue::embedded_images(cx.module);
-    if embedded.is_empty() {
-        embedded.extend(cx.job.gpu_binary().and_then(|path| fs::read(path).ok()));
+    if embedded.is_empty()
+        && let Some(path) = cx.job.gpu_binary()
+    {
+        embedded.push(file::read_image(&path)?);
     }
     let mut images = Vec::new();
-    // Compiler tests embed dummy files, which are no concern of ours.
-    for bytes in embedded.iter().filter(|bytes| container::is_container(bytes)) {
-        let containers = container::read_all(bytes);
-        let containers = containers
-            .map_err(|error| Diagnostic::unreadable("the embedded device image", &error))?;
-        for entry in container::without_redundant_ptx(containers.concat()) {
-            let contents = entry.bytes().and_then(|bytes| images::read_image(&bytes));
+    for bytes in &embedded {
+        for entry in container::without_redundant_ptx(entries(cx, bytes)?) {
+            let read = |bytes: Cow<[u8]>| match image::is_spirv(&bytes) {
+                // Nothing is ever exposed in it.
+                true => Ok(Contents::default()),
+                false => images::read_image(&bytes),
+            };
             let unreadable =
                 |error| Diagnostic::unreadable(format!("the image for {}", entry.arch), &error);
-            images.push((entry.arch.clone(), contents.map_err(unreadable)?));
+            images.push((entry.arch.clone(), entry.bytes().and_then(read).map_err(unreadable)?));
         }
     }
     Ok(images)
+}
+
+fn entries<'a>(cx: &Context, bytes: &'a [u8]) -> Result<Vec<Entry<'a>>> {
+    if let Some((language, arch)) = image::target(bytes).filter(|_| !container::is_container(bytes))
+    {
+        return Ok(vec![Entry::new(language, arch.unwrap_or_default(), bytes)]);
+    }
+    // A compile that is neither CUDA nor HIP can embed any file in the offload section.
+    let is_plain_code = || cx.job.host_language().is_none() && Glue::in_module(cx.module).is_none();
+    if container::is_placeholder(bytes) || !container::is_container(bytes) && is_plain_code() {
+        return Ok(Vec::new());
+    }
+    let containers = container::read_all(bytes);
+    Ok(containers
+        .map_err(|error| Diagnostic::unreadable("the embedded device image", &error))?
+        .concat())
 }
 
 fn warn_of_stale_images(cx: &mut Context, manifest: &Manifest, images: &[(String, Contents)]) {

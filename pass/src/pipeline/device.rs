@@ -1,43 +1,66 @@
-//! The device side: choose variables, expose them, and write the manifest.
+//! A device module's way through the pipeline: select, expose, and write the manifest.
 
 use std::collections::HashSet;
+use std::mem;
 
 use devshadow_common::diagnostic::Result;
 use devshadow_formats::Name;
-use devshadow_formats::manifest::{Language, Manifest};
+use devshadow_formats::manifest::{Language, Manifest, Variable};
 
-use crate::counters;
 use crate::coverage::{self, DeviceProfile};
-use crate::expose::{self, gather, indirect, ptx, repair};
+use crate::expose::assembly::Assembly;
+use crate::expose::{self, adopt, batch, gather, indirect, ptx, repair};
 use crate::invocation::{Context, cuid};
 use crate::ir::markers::{self, Marker};
-use crate::ir::special_arrays;
-use crate::llvm::{Module, version};
+use crate::ir::{special_arrays, target};
+use crate::llvm::{Global, Module, version};
 use crate::manifest::{file, handover, in_image};
-use crate::select::choose::{Choice, choose};
+use crate::select::choose::{Choice, choose, is_exposed_by_default};
+use crate::select::libraries;
 use crate::select::origin::{Definition, Origin, Origins};
 use crate::select::protect::{self, Protection};
 
 pub struct Device {
     language: Language,
+    /// The target's name, if it is one on which nothing can be exposed.
+    unsupported: Option<String>,
     origins: Origins,
+    /// Whether every variable has been looked at since the last change to them.
+    is_protected: bool,
     protection: Protection,
-    /// Symbols that an earlier run has dealt with.
+    /// The CUIDs of the manifests that are this module's own. Any other came with a library.
+    own_cuids: HashSet<String>,
+    /// Symbols that need no exposing: an earlier run, or a library's, has dealt with them.
     exposed: HashSet<Name>,
     profile: Option<DeviceProfile>,
 }
 
 impl Device {
-    pub fn start(cx: &mut Context, language: Language) -> Result<Self> {
-        markers::adopt_source_markers(cx.module)?;
-        repair::unsuffixed_statics(cx.module);
-        let earlier = in_image::load(cx.module)?;
-        let variables = earlier.iter().flat_map(|(_, manifest)| &manifest.variables);
+    pub fn start(
+        cx: &mut Context,
+        language: Language,
+        unsupported: Option<String>,
+    ) -> Result<Self> {
+        let (module, from_source) = (cx.module, cx.job.starts_from_source());
+        markers::adopt_source_markers(module)?;
+        if unsupported.is_none() {
+            repair::unsuffixed_statics(module);
+        }
+        let from_libraries = from_source.then(|| libraries::variables(cx.job)).transpose()?;
+        let mut own = in_image::load(module)?;
+        own.retain(|(_, manifest)| !from_source || manifest.source == module.source_name());
         Ok(Self {
             language,
-            origins: Origins::at_start(cx.module, language, cx.job.starts_from_source()),
+            unsupported,
+            origins: Origins::at_start(module, language, from_libraries.as_ref()),
+            is_protected: false,
             protection: Protection::default(),
-            exposed: variables.map(|variable| variable.symbol.as_str().into()).collect(),
+            own_cuids: own.iter().map(|(_, manifest)| manifest.cuid.clone()).collect(),
+            exposed: own
+                .iter()
+                .flat_map(|(_, own)| &own.variables)
+                .map(|variable| variable.symbol.as_str().into())
+                .collect(),
             profile: None,
         })
     }
@@ -47,10 +70,14 @@ impl Device {
             let cuid = cuid::of_unit(cx);
             self.profile = DeviceProfile::take_over(cx, self.language, &cuid)?;
         }
-        let has_changed = self.origins.update(cx.module, pass);
+        if !self.origins.is_current(cx.module) {
+            self.take_in_new_variables(cx.module)?;
+        }
+        self.origins.note_next_pass(pass);
+        let is_protected = mem::replace(&mut self.is_protected, true);
         for definition @ Definition { variable, name, origin } in self.origins.definitions() {
             // Most passes change no variable, and looking each up before each pass is slow.
-            let was_seen = *origin == Origin::Pass && !has_changed;
+            let was_seen = *origin == Origin::Pass && is_protected;
             let is_safe = protect::holds(*variable) && (was_seen || self.protection.lists(name));
             if is_safe || self.exposed.contains(name) {
                 continue;
@@ -62,98 +89,159 @@ impl Device {
         Ok(())
     }
 
-    pub fn lower_counters(&mut self, module: Module) -> bool {
-        self.profile.as_mut().is_some_and(|profile| profile.lower(module, self.language))
+    /// A pass may have linked in a library, whose source has markers too.
+    fn take_in_new_variables(&mut self, module: Module) -> Result<()> {
+        markers::adopt_source_markers(module)?;
+        self.origins.update(module);
+        self.is_protected = false;
+        Ok(())
     }
 
-    pub fn finish(&mut self, cx: &mut Context) -> Result<Manifest> {
+    pub fn lower_counters(&mut self, module: Module) -> bool {
+        let profile = self.profile.as_mut().filter(|_| self.unsupported.is_none());
+        profile.is_some_and(|profile| profile.lower(module, self.language))
+    }
+
+    /// Returns the manifest, unless the target is unsupported.
+    pub fn finish(&mut self, cx: &mut Context) -> Result<Option<Manifest>> {
         let module = cx.module;
         self.lower_counters(module);
         if cx.options.coverage {
             coverage::erase_profile_data(module);
         }
         self.protection.lift(module);
+        let (own, libraries): (Vec<_>, Vec<_>) = in_image::load(module)?
+            .into_iter()
+            .partition(|(_, manifest)| self.own_cuids.contains(&manifest.cuid));
+        let adopted = self.adopt(module, libraries)?;
         let choices = self.choose(cx)?;
-        indirect::lower_declarations(cx, self.language)?;
-        repair::illegal_declarations(module, self.language)?;
+        let has_work = self.profile.is_some()
+            || !adopted.is_empty()
+            || choices.iter().any(|choice| !choice.maybe_source);
 
-        let earlier = in_image::load(module)?.into_iter().next();
-        let (stored, mut manifest) = match earlier {
+        // A module that was linked from several has a manifest from each. The first takes what is new.
+        let mut own = own.into_iter();
+        let (stored, mut manifest) = match own.next() {
             Some((stored, manifest)) => (Some(stored), manifest),
             None => (None, Manifest::new(self.language, module.source_name(), cuid::of_unit(cx))),
         };
-        if self.profile.is_some() || choices.iter().any(|choice| !choice.maybe_source) {
-            self.expose(cx, &choices, &mut manifest)?;
+        if let Some(target) = &self.unsupported {
+            let chosen = choices.iter().find(|choice| !choice.maybe_source);
+            let variable = chosen.map(|choice| choice.variable).or(markers::first_exposing(module));
+            if has_work || variable.is_some() {
+                return target::refuse(target, variable.map(|variable| variable.name()));
+            }
+        } else {
+            indirect::lower_declarations(cx, self.language)?;
+            repair::illegal_declarations(module, self.language)?;
+        }
+        if has_work {
+            let left = self.left_alone(&choices);
+            self.expose(cx, &choices, adopted, &mut manifest)?;
+            in_image::note_left_alone(module, self.language, left);
             in_image::store(module, &manifest, stored)?;
+            self.own_cuids.insert(manifest.cuid.clone());
         } else {
             // Nothing but what clang could have made: the module stays as it is.
-            manifest
-                .variables
-                .extend(choices.iter().map(|choice| expose::describe(choice, self.language, "")));
+            let described =
+                choices.iter().map(|choice| expose::describe(choice, self.language, ""));
+            manifest.variables.extend(described);
         }
 
+        let mut listed: HashSet<_> =
+            manifest.variables.iter().map(|it| it.symbol.clone()).collect();
+        let others = own.flat_map(|(_, other)| other.variables);
+        manifest.variables.extend(others.filter(|other| listed.insert(other.symbol.clone())));
         handover::leave(cx, &manifest)?;
         if let Some(path) = &cx.options.emit_manifest {
             file::write(path, &manifest)?;
         }
-        Ok(manifest)
+        Ok(self.unsupported.is_none().then_some(manifest))
     }
 
-    fn choose(&mut self, cx: &Context) -> Result<Vec<Choice>> {
+    fn adopt(
+        &mut self,
+        module: Module,
+        libraries: Vec<(Global, Manifest)>,
+    ) -> Result<Vec<Variable>> {
+        let mut adopted = Vec::new();
+        for (record, library) in libraries {
+            adopted.extend(adopt::from_manifest(record, library)?);
+        }
+        self.take_in_new_variables(module)?;
+        adopted.extend(self.origins.definitions().iter().filter_map(adopt::hip_managed));
+        // A library can be linked twice, and its manifest lists its managed pairs too.
+        adopted.retain(|variable| self.exposed.insert(variable.symbol.as_str().into()));
+        Ok(adopted)
+    }
+
+    fn choose(&self, cx: &Context) -> Result<Vec<Choice>> {
         for function in cx.module.functions() {
             Marker::of(function)?;
         }
-        let mut choices = Vec::new();
-        self.origins.update(cx.module, "devshadow");
-        for definition in self.origins.definitions() {
-            if !self.exposed.contains(&definition.name) {
-                choices.extend(choose(definition, cx.options)?);
-            }
-        }
-        Ok(choices)
+        let definitions = self.origins.definitions().iter();
+        let open = definitions.filter(|definition| !self.exposed.contains(&definition.name));
+        open.filter_map(|definition| choose(definition, cx.options).transpose()).collect()
+    }
+
+    /// The passes' variables that "ignore" or `exclude=` kept from being chosen.
+    fn left_alone(&self, choices: &[Choice]) -> Vec<Name> {
+        let chosen: HashSet<_> = choices.iter().map(|choice| choice.variable).collect();
+        let is_left = |it: &&Definition| {
+            is_exposed_by_default(it)
+                && !chosen.contains(&it.variable)
+                && !self.exposed.contains(&it.name)
+        };
+        self.origins.definitions().iter().filter(is_left).map(|it| it.name.clone()).collect()
     }
 
     fn expose(
         &mut self,
         cx: &mut Context,
         choices: &[Choice],
+        mut variables: Vec<Variable>,
         manifest: &mut Manifest,
     ) -> Result<()> {
-        let module = cx.module;
+        let (module, language) = (cx.module, self.language);
         module.ensure_layout();
-        if self.language == Language::Cuda {
+        if language == Language::Cuda {
             ptx::check_initializers(module, choices)?;
         }
-        let globals: Vec<_> = choices.iter().map(|choice| choice.variable).collect();
-        let batched: Vec<_> = choices
-            .iter()
-            .filter(|choice| choice.is_counter && !cx.options.atomic_counters)
-            .map(|choice| choice.variable)
-            .collect();
-        special_arrays::release(module, &globals);
-        counters::batch_atomic_adds(module, self.language, &batched);
+        let assembly = Assembly::of(module, language);
+        special_arrays::release(module, &Vec::from_iter(choices.iter().map(|it| it.variable)));
+        batch::counters(cx, language, choices, &assembly);
 
-        // All are described first: one variable's initialiser can be another's only use.
-        let variables: Vec<_> = choices
-            .iter()
-            .map(|choice| expose::describe(choice, self.language, &manifest.cuid))
-            .collect();
+        let mut old_names = Vec::from_iter(variables.iter().map(|it| it.symbol.as_str().into()));
         let mut kept = Vec::new();
-        for (choice, variable) in choices.iter().zip(variables) {
-            kept.extend(expose::apply(choice, &variable, self.language)?);
-            if !choice.maybe_source {
-                cx.report.remark(|| {
-                    let (name, symbol) = (variable.name.readable(), &variable.symbol);
-                    format!(
-                        "exposed {} variable `{name}` ({} bytes) as `{symbol}`",
-                        variable.kind, variable.size
-                    )
-                });
-            }
-            self.exposed.insert(variable.symbol.as_str().into());
-            manifest.variables.push(variable);
+        for variable in &mut variables {
+            kept.extend(adopt::settle(module, variable, language, &manifest.cuid)?);
+        }
+        let adopted = variables.len();
+        // All are described first: one variable's initialiser can be another's only use.
+        for choice in choices {
+            let (mut variable, name) =
+                (expose::describe(choice, language, &manifest.cuid), choice.variable.name());
+            variable.unused &= !assembly.mentions(&name);
+            variables.push(variable);
+            old_names.push(name);
+        }
+        assembly.follow(old_names.into_iter().zip(&variables))?;
+        for (choice, variable) in choices.iter().zip(&variables[adopted..]) {
+            kept.extend(expose::apply(choice, variable, language)?);
         }
         special_arrays::keep_alive(module, &kept);
+
+        for variable in variables.iter().filter(|variable| !variable.maybe_source) {
+            let Variable { name, symbol, kind, size, .. } = variable;
+            cx.report.remark(|| {
+                format!(
+                    "exposed {kind} variable `{}` ({size} bytes) as `{symbol}`",
+                    name.readable()
+                )
+            });
+        }
+        self.exposed.extend(variables.iter().map(|variable| variable.symbol.as_str().into()));
+        manifest.variables.extend(variables);
         gather::add_if_worthwhile(module, manifest);
         if let Some(profile) = self.profile.take() {
             manifest.profile = Some(profile.into_manifest());

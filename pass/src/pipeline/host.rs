@@ -1,5 +1,6 @@
-//! The host side: read the manifest, give each variable a shadow, and register them.
+//! A host module's way through the pipeline: read the manifest, make shadows, and register them.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use devshadow_common::diagnostic::{Diagnostic, Result, fail};
@@ -11,22 +12,25 @@ use crate::glue::{Glue, entries};
 use crate::invocation::Context;
 use crate::ir::markers::{self, Marker};
 use crate::ir::{images, special_arrays};
-use crate::llvm::{Global, Module, version};
+use crate::llvm::{Global, version};
 use crate::manifest::incoming;
 use crate::register::{self, RECORD_NAME};
-use crate::shadow::{managed, pinned};
+use crate::shadow::{managed, own, pinned, strays};
 
 pub struct Host {
     /// Nothing if there is nothing to register, or an earlier run has registered it.
     manifest: Option<Manifest>,
     profile: Option<HostProfile>,
-    /// Found before a sanitizer has changed the globals that tell.
+    /// Decided at the start, because AddressSanitizer later changes the globals that show it.
     is_relocatable: bool,
+    /// Managed and pinned variables whose host namesake has been looked at, and whether that may be defined elsewhere.
+    taken_over: HashMap<Name, bool>,
 }
 
 impl Host {
     pub fn start(cx: &mut Context) -> Result<Self> {
         markers::adopt_source_markers(cx.module)?;
+        strays::remove(cx);
         entries::check_managed_can_register(cx.module)?;
         let records = images::records(cx.module, RECORD_NAME);
         let registered =
@@ -39,8 +43,8 @@ impl Host {
         let is_relocatable = manifest.is_some()
             && cx.job.is_relocatable() != Some(false)
             && Glue::in_module(cx.module).is_some_and(|glue| glue.relocatable);
-        let host = Self { manifest, profile: None, is_relocatable };
-        host.prepare(cx.module)?;
+        let mut host = Self { manifest, profile: None, is_relocatable, taken_over: HashMap::new() };
+        host.prepare(cx)?;
         Ok(host)
     }
 
@@ -54,7 +58,7 @@ impl Host {
     }
 
     pub fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.prepare(cx.module)?;
+        self.prepare(cx)?;
         let Some(manifest) = self.manifest.take() else {
             return Ok(());
         };
@@ -71,11 +75,19 @@ impl Host {
         if glue.language != manifest.language {
             fail!("the manifest is for {}, but the host module is {}", manifest.language, glue.language; "give it the manifest of its own device module");
         }
-        register::register(cx, &glue, manifest, self.profile.take())
+        let in_doubt = manifest.variables.iter();
+        let in_doubt =
+            in_doubt.filter(|variable| self.taken_over.get(&variable.name) == Some(&true));
+        let in_doubt: Vec<_> = in_doubt.cloned().collect();
+        register::register(cx, &glue, manifest, self.profile.take())?;
+        own::warn_at_start(cx.module, &in_doubt);
+        Ok(())
     }
 
-    /// What cannot wait until the optimiser has run. It is repeated for what passes add.
-    fn prepare(&self, module: Module) -> Result<()> {
+    /// Keeps the optimiser from trusting host accesses to variables that the device shares.
+    /// It runs before the first pass, and again at the end for what passes have added.
+    fn prepare(&mut self, cx: &mut Context) -> Result<()> {
+        let module = cx.module;
         let variables = self.manifest.iter().flat_map(|manifest| &manifest.variables);
         let variables: HashMap<&Name, &Variable> =
             variables.map(|variable| (&variable.name, variable)).collect();
@@ -88,8 +100,18 @@ impl Host {
             }
             let name = global.name();
             let variable = variables.get(&name).copied();
+            if let Some(variable) = variable.filter(|variable| variable.kind != Kind::Device)
+                && let Entry::Vacant(unseen) = self.taken_over.entry(name.clone())
+            {
+                unseen.insert(own::check_takeover(cx, global, variable)?);
+            }
             match kind(global, &name, marker, variable)? {
-                Some(Kind::Managed) => to_redirect.push((global, variable)),
+                Some(Kind::Managed) => {
+                    if !self.is_relocatable {
+                        managed::forbid_second_copy(global);
+                    }
+                    to_redirect.push((global, variable));
+                }
                 Some(Kind::Pinned) if variable.is_some() && !global.is_declaration() => {
                     pinned.push(global)
                 }
@@ -121,7 +143,7 @@ fn kind(
     };
     let shown = name.readable();
     if name.starts_with("_ZZ") {
-        fail!("`{shown}` is local to a function, and cannot be {marked}"; "move it to namespace scope");
+        fail!("`{shown}` is local to a function that runs on the host, and cannot be {marked}"; "move it to namespace scope, or into a `__device__` function");
     }
     match variable {
         Some(variable) if variable.kind != marked => {

@@ -6,12 +6,12 @@
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_common::options::Options;
-use devshadow_formats::manifest::Manifest;
+use devshadow_formats::manifest::{Language, Manifest};
 
 use super::device::Device;
 use super::host::Host;
 use crate::invocation::{Context, Job, Report};
-use crate::ir::target::{self, Side};
+use crate::ir::target::{self, Target};
 use crate::llvm::Module;
 
 pub struct Session {
@@ -62,7 +62,7 @@ impl Session {
     /// Returns a device module's manifest.
     pub fn finish(&mut self, module: Module, options: &Options) -> Result<Option<Manifest>> {
         match self.enter(module, options)? {
-            (Work::Device(device), mut cx) => device.finish(&mut cx).map(Some),
+            (Work::Device(device), mut cx) => device.finish(&mut cx),
             (Work::Host(host), mut cx) => host.finish(&mut cx).map(|()| None),
             (Work::Nothing, _) => Ok(None),
         }
@@ -76,11 +76,17 @@ impl Session {
         let mut cx = Context { module, options, job: &self.job, report: &mut self.report };
         let work = match self.work.take() {
             Some(work) => work,
-            None => match target::side(module) {
+            None => match Target::of(module) {
                 _ if cx.job.is_opencl() => Work::Nothing,
-                Side::Device(language) => Work::Device(Device::start(&mut cx, language)?.into()),
-                Side::Host => Work::Host(Host::start(&mut cx)?.into()),
-                Side::Foreign => Work::Nothing,
+                Target::Device(language) => {
+                    Work::Device(Device::start(&mut cx, language, None)?.into())
+                }
+                Target::Unsupported(name) => {
+                    let language = target::language(&module.triple()).unwrap_or(Language::Cuda);
+                    Work::Device(Device::start(&mut cx, language, Some(name))?.into())
+                }
+                Target::Host => Work::Host(Host::start(&mut cx)?.into()),
+                Target::OtherLanguage => Work::Nothing,
             },
         };
         Ok((self.work.insert(work), cx))

@@ -9,9 +9,8 @@ use crate::ir::special_arrays;
 use crate::ir::target::Dialect;
 use crate::ir::template::Template;
 use crate::llvm::{Global, Linkage, Module, Visibility, version};
+use crate::manifest::file;
 use crate::shadow::managed;
-
-const LAST_PRIORITY: u64 = 65535;
 
 /// Clang emits no glue for a unit with neither kernels nor variables in its source.
 pub fn for_manifest(cx: &Context, manifest: &Manifest) -> Result<Option<Glue>> {
@@ -27,12 +26,7 @@ pub fn for_manifest(cx: &Context, manifest: &Manifest) -> Result<Option<Glue>> {
         if !manifest.variables.iter().any(is_wanted) {
             return Ok(None);
         }
-        return match std::fs::read(&path) {
-            Ok(image) => glue(false, with_image(module, language, &image)),
-            Err(error) => {
-                fail!("cannot read `{}`: {error}", path.display(); "check the path after `-fcuda-include-gpubinary`")
-            }
-        };
+        return glue(false, with_image(module, language, &file::read_image(&path)?));
     }
     if language == Language::Hip && cx.job.is_relocatable() != Some(false) {
         // The driver defines these names for any suffix, so long as the units' differ.
@@ -83,6 +77,6 @@ fn constructor(language: Language, image: Global, handle: Global) -> Global {
     };
     let constructor = template.instantiate(module, &[("handle", &handle.name().to_string())]);
     wrapper.set_linkage(Linkage::Internal);
-    special_arrays::set_constructor(constructor, LAST_PRIORITY);
+    special_arrays::set_constructor(constructor, special_arrays::LAST_PRIORITY);
     constructor
 }

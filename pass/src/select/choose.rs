@@ -2,10 +2,10 @@
 
 use devshadow_common::diagnostic::{Result, fail};
 use devshadow_common::options::{Globs, Options};
-use devshadow_formats::Name;
 use devshadow_formats::manifest::Kind;
+use devshadow_formats::{Name, limits};
 
-use super::origin::{Definition, Origin};
+use super::origin::{self, Definition, Origin};
 use crate::ir::markers::Marker;
 use crate::ir::names;
 use crate::ir::target::{CONSTANT_SPACE, GENERIC_SPACE, GLOBAL_SPACE, SHARED_SPACE};
@@ -49,16 +49,20 @@ pub fn choose(definition: &Definition, options: &Options) -> Result<Option<Choic
     if kind != Kind::Device && variable.address_space() == CONSTANT_SPACE {
         fail!("`{}` is `const` or `__constant__`, and cannot be {kind}", name.readable(); "make it an ordinary device variable, or give it no kind");
     }
-    Ok(Some(Choice {
-        variable,
-        origin,
-        kind,
-        is_counter: marker == Some(Marker::Counter),
-        maybe_source,
-    }))
+    let most = limits::VARIABLE_BYTES.most;
+    if variable.size().is_some_and(|size| size > most) {
+        if maybe_source {
+            return Ok(None);
+        }
+        fail!("the size of `{}` is past the limit of {most} bytes", name.readable(); "make it smaller, or leave it out with `exclude=`");
+    }
+    let is_counter = marker == Some(Marker::Counter)
+        || !options.counter.is_empty() && options.counter.match_any(&names::spellings(name));
+    Ok(Some(Choice { variable, origin, kind, is_counter, maybe_source }))
 }
 
-/// `exclude` and "ignore" beat everything but a kind that source code relies on.
+/// "ignore" always wins. So does `exclude`, except over a source variable that is marked managed
+/// or pinned: host code uses that directly, and would break.
 pub fn wish(
     name: &Name,
     marker: Option<Marker>,
@@ -84,14 +88,22 @@ pub fn wish(
         }
         (true, false) => Wish::Expose(Kind::Managed),
         (false, true) => Wish::Expose(Kind::Pinned),
-        _ if marked.is_some() || options.include.match_any(&spellings) => {
+        _ if marked.is_some()
+            || options.include.match_any(&spellings)
+            || options.counter.match_any(&spellings) =>
+        {
             Wish::Expose(Kind::Device)
         }
         _ => Wish::None,
     })
 }
 
-fn is_writable(variable: Global) -> bool {
+pub fn is_exposed_by_default(definition: &Definition) -> bool {
+    let &Definition { variable, ref name, origin } = definition;
+    origin == Origin::Pass && is_writable(variable) && is_eligible(variable, name, origin)
+}
+
+pub fn is_writable(variable: Global) -> bool {
     !variable.is_constant() || variable.is_externally_initialized()
 }
 
@@ -99,18 +111,19 @@ fn is_reachable_space(variable: Global) -> bool {
     [GENERIC_SPACE, GLOBAL_SPACE, CONSTANT_SPACE].contains(&variable.address_space())
 }
 
-/// Whether a default or a glob may pick it. A glob passes over what a marker would be refused on.
+/// Whether the default or a glob may pick it. Where a marker would be an error, they just pass over it.
 fn is_eligible(variable: Global, name: &Name, origin: Origin) -> bool {
     let is_literal = variable.is_constant()
         && !variable.is_externally_initialized()
         && !variable.address_matters();
-    origin != Origin::Compiler
+    !matches!(origin, Origin::Compiler | Origin::Handle)
         && !name.as_bytes().is_empty()
         && !is_literal
         && is_reachable_space(variable)
         && !variable.is_thread_local()
         && variable.linkage() != Linkage::Appending
         && !(origin == Origin::Source && name.starts_with("_ZZ"))
+        && !origin::is_half_of_hip_managed(variable, name)
 }
 
 fn check_markable(variable: Global, name: &Name, origin: Origin) -> Result<()> {
@@ -124,8 +137,8 @@ fn check_markable(variable: Global, name: &Name, origin: Origin) -> Result<()> {
     if !is_reachable_space(variable) || variable.linkage() == Linkage::Appending {
         fail!("`{}` is in address space {}, which the host cannot reach", shown(), variable.address_space(); "put it in address space 1 or 4, or remove the marker");
     }
-    if origin == Origin::Source && name.starts_with("_ZZ") {
-        fail!("`{}` is local to a function, so the host cannot name it", shown(); "move it to namespace scope, or remove the marker");
+    if origin == Origin::Handle {
+        fail!("`{}` is a texture, surface or sampler reference, which has no value to reach", shown(); "remove the marker");
     }
     Ok(())
 }

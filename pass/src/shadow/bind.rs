@@ -1,19 +1,21 @@
 //! Finding or making a variable's shadow: the host address that stands for it in symbol copies.
 
 use devshadow_common::diagnostic::{Result, fail};
-use devshadow_formats::manifest::{Scope, Variable};
+use devshadow_formats::manifest::{Kind, Scope, Variable};
 
+use super::own;
+use super::uses::Uses;
 use crate::invocation::Context;
 use crate::ir::markers::Marker;
-use crate::ir::names;
-use crate::llvm::{Global, Linkage, Module, Shape, Value, Visibility, c_library_defines};
+use crate::llvm::{Global, Linkage, Module, Shape, Value, Visibility};
 
 /// Nothing if no host code can name the variable, so that any address will do.
 pub fn shadow(cx: &mut Context, variable: &Variable, relocatable: bool) -> Result<Option<Value>> {
     let module = cx.module;
-    let mut declaration = None;
+    let (mut declaration, mut is_in_doubt) = (None, false);
     if let Some(global) = namesake(module, variable)? {
-        if let Some(reason) = unfit(global, variable) {
+        let uses = Uses::of(*global);
+        if let Some(reason) = unfit(global, variable, &uses) {
             cx.report.warn(
                 format!("the host's `{}` {reason}, so it stays apart from the device variable of that name", variable.name.readable()),
                 "to share one variable make it `managed`; if they are unrelated, rename one or `exclude` the device's",
@@ -25,6 +27,8 @@ pub fn shadow(cx: &mut Context, variable: &Variable, relocatable: bool) -> Resul
             }
             check_size(global, variable)?;
             declaration = Some(global);
+            is_in_doubt =
+                uses.escapes && !uses.reaches_symbol_call && Marker::of(global)?.is_none();
         }
     }
     let is_shared = relocatable && variable.scope == Scope::Image;
@@ -35,7 +39,17 @@ pub fn shadow(cx: &mut Context, variable: &Variable, relocatable: bool) -> Resul
         .filter(|global| global.size() == Some(variable.image_size()))
         .map(Global::value_type);
     let ty = ty.unwrap_or_else(|| module.int(8).array(variable.image_size()));
-    Ok(Some(*define(module, variable, "shadow", ty.undef(), declaration, is_shared)))
+    let Some(declaration) = declaration.filter(|_| is_in_doubt) else {
+        return Ok(Some(*define(module, variable, "shadow", ty.undef(), declaration, is_shared)));
+    };
+    cx.report.warn(
+        format!("the host hands `{}` to code that devshadow cannot see, so it may be the program's own variable and not the device's", variable.name.readable()),
+        "if it is the device's, declare it with DEVSHADOW_SHADOW; if not, with DEVSHADOW_IGNORE, or rename one",
+    );
+    declaration.set_name("");
+    let shadow = define(module, variable, "shadow", ty.undef(), None, is_shared);
+    own::prefer_the_programs(declaration, &variable.name, shadow)?;
+    Ok(Some(*shadow))
 }
 
 /// The host's variable of the same name, unless it is marked to be ignored.
@@ -48,8 +62,9 @@ pub fn namesake(module: Module, variable: &Variable) -> Result<Option<Global>> {
 
 /// Defines the host's side of a variable, in place of its `declaration` if there is one.
 ///
-/// A shared one has a name of our own, with the variable's as a weak alias. If
-/// another file defines that name, it keeps it, and is not registered by mistake.
+/// `is_shared` means one definition for all files of the program. It gets a name of our own, and
+/// the variable's name as a weak alias. If another file defines that name, that file's variable
+/// keeps it, and is not registered by mistake.
 pub fn define(
     module: Module,
     variable: &Variable,
@@ -58,7 +73,7 @@ pub fn define(
     declaration: Option<Global>,
     is_shared: bool,
 ) -> Global {
-    let global = module.internal_variable(format!("__devshadow_{role}.{}", variable.symbol), value);
+    let global = module.internal_variable(own::host_name(role, variable), value);
     let declared_alignment =
         declaration.filter(|global| global.size().is_some()).map_or(1, Global::alignment);
     global.set_alignment(variable.align.max(declared_alignment)).exempt_from_sanitizers();
@@ -66,10 +81,7 @@ pub fn define(
         declaration.replace_with(*global);
     }
     let name = &variable.name;
-    // Even an internal `clock` would capture the backend's own calls to the C library.
-    let can_have_name = module.get(name).is_none()
-        && names::is_legal_in_elf(name)
-        && !c_library_defines(name.as_bytes());
+    let can_have_name = module.get(name).is_none() && own::can_be_named(name);
     if is_shared {
         global.share_within_binary();
         if can_have_name {
@@ -78,7 +90,7 @@ pub fn define(
                 .set_linkage(Linkage::Weak)
                 .set_visibility(Visibility::Hidden);
         }
-    } else if can_have_name && declaration.is_some() {
+    } else if can_have_name && declaration.is_some() && variable.kind == Kind::Device {
         global.set_name(name);
     }
     global
@@ -116,47 +128,13 @@ fn adopt(definition: Global) -> Value {
 }
 
 /// Why the host's variable cannot be the shadow.
-fn unfit(global: Global, variable: &Variable) -> Option<String> {
+fn unfit(global: Global, variable: &Variable, uses: &Uses) -> Option<String> {
     if global.is_thread_local() {
         return Some("is thread-local".into());
     }
-    if is_accessed(*global) {
+    if uses.is_accessed {
         return Some("is read or written by host code".into());
     }
     let size = global.size().filter(|&size| size != variable.size && !global.is_declaration())?;
     Some(format!("is defined with {size} bytes, not {}", variable.size))
-}
-
-fn is_accessed(address: Value) -> bool {
-    let (mut pending, mut seen) = (vec![address], std::collections::HashSet::new());
-    while let Some(pointer) = pending.pop() {
-        for user in pointer.users() {
-            let is_operand = |index: usize| user.operands().get(index) == Some(&pointer);
-            let is_accessed = match user.opcode() {
-                "load" => true,
-                "store" => is_operand(1),
-                "atomicrmw" | "cmpxchg" => is_operand(0),
-                "call" | "invoke" => user.callee().is_some_and(is_memory_function),
-                "getelementptr" | "addrspacecast" | "bitcast" | "select" | "phi" => {
-                    pending.extend(seen.insert(user).then_some(user));
-                    false
-                }
-                _ => false,
-            };
-            if is_accessed {
-                return true;
-            }
-        }
-    }
-    false
-}
-
-fn is_memory_function(callee: Value) -> bool {
-    const PREFIXES: [&str; 6] =
-        ["llvm.mem", "llvm.masked.", "__atomic_", "__asan_mem", "__tsan_", "__msan_mem"];
-    let name = callee.name();
-    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || ["memcpy", "memmove", "memset", "memcmp", "bcmp"]
-            .map(str::as_bytes)
-            .contains(&name.as_bytes())
 }

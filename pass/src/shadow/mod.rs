@@ -5,4 +5,7 @@
 
 pub mod bind;
 pub mod managed;
+pub mod own;
 pub mod pinned;
+pub mod strays;
+mod uses;

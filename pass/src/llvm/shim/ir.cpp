@@ -157,6 +157,20 @@ bool devshadow_is_atomic_add(Value *V) {
          !Update->isVolatile();
 }
 
+bool devshadow_is_must_tail_call(Value *V) {
+  auto *Call = dyn_cast<CallInst>(V);
+  return Call && Call->isMustTailCall();
+}
+
+Bytes devshadow_assembly_text(InlineAsm *Assembly) { return borrow(Assembly->getAsmString()); }
+
+void devshadow_set_assembly_text(CallBase *Call, Bytes Text) {
+  auto *Old = cast<InlineAsm>(Call->getCalledOperand());
+  Call->setCalledOperand(InlineAsm::get(Old->getFunctionType(), Text, Old->getConstraintString(),
+                                        Old->hasSideEffects(), Old->isAlignStack(),
+                                        Old->getDialect(), Old->canThrow()));
+}
+
 Instruction *devshadow_expression_as_instruction(ConstantExpr *Expression) {
   return Expression->getAsInstruction();
 }
@@ -186,6 +200,8 @@ void devshadow_set_own_comdat(GlobalObject *G) {
   G->setComdat(G->getParent()->getOrInsertComdat(G->getName()));
 }
 
+void devshadow_leave_comdat(GlobalObject *G) { G->setComdat(nullptr); }
+
 void devshadow_exempt_from_sanitizers(GlobalVariable *G) {
   GlobalValue::SanitizerMetadata Flags;
   if (G->hasSanitizerMetadata())
@@ -206,6 +222,10 @@ void devshadow_take_identity(GlobalVariable *To, GlobalVariable *From) {
 
 uint64_t devshadow_size_of(Module *M, Type *Ty) {
   return M->getDataLayout().getTypeAllocSize(Ty);
+}
+
+unsigned devshadow_default_globals_space(Module *M) {
+  return M->getDataLayout().getDefaultGlobalsAddressSpace();
 }
 
 uint64_t devshadow_field_offset(Module *M, StructType *Ty, unsigned Field) {
