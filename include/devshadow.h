@@ -15,7 +15,8 @@
 
 /* Clang drops an annotation from a declaration, and keeps only one of two sections. */
 #if defined(__clang__) && (defined(__CUDA__) || defined(__HIP__))
-#ifdef __SPIRV__ /* That backend crashes on an annotation before devshadow can refuse the target. */
+/* This backend crashes on an annotation before devshadow can refuse the target. */
+#if defined(__SPIRV__) && defined(__HIP_DEVICE_COMPILE__)
 #define DEVSHADOW_MARK_(word)
 #else
 #define DEVSHADOW_MARK_(word) __attribute__((section("devshadow." word), annotate("devshadow." word)))

@@ -102,3 +102,12 @@ extern "C" int hits;
 __global__ void k() { ADD(PASS_MADE(u64, "@hits = global i64 0"), 1); }
 int f() { return from_symbol<int>(&hits); }
 #endif
+
+// Under -fgpu-rdc it is one variable, which tests/programs/kinds_linked.cu checks.
+// REDEFINE: %{case} = INLINE
+// RUN: %{check}
+// INLINE: error: devshadow: managed variable `x` is `inline`
+// INLINE-NEXT: help: compile with `-fgpu-rdc`
+#ifdef INLINE
+inline DEVSHADOW_MANAGED int x;
+#endif

@@ -7,7 +7,10 @@
 #define LOG PASS_MADE(u64, "@events = linkonce_odr addrspace(1) global i64 2, !devshadow !0\n!0 = !{!\"pinned\"}")
 
 static DEVSHADOW_MANAGED int own = PART;
-inline DEVSHADOW_MANAGED u64 merged = 3;
+#ifdef __CLANG_RDC__
+inline
+#endif
+DEVSHADOW_MANAGED u64 merged = 3;
 extern "C" u64 made, events;
 
 #if PART == 1

@@ -34,7 +34,6 @@ pub fn add(suite: &mut Suite) {
         move |mode| mode.language == Hip && can(mode),
         managed_is_lowered_as_clang_lowers_it,
     );
-    suite.without_gpu("kinds::inline", Mode::is_plain, an_inline_variable_is_never_split_in_two);
     suite.without_gpu("kinds::lazy", Mode::is_main, an_untouched_managed_variable_starts_no_driver);
     suite.without_gpu("kinds::failures", Mode::is_main, failures_name_the_variable);
     suite.without_gpu(
@@ -190,18 +189,4 @@ fn a_plain_declaration_fails_to_link(case: &Case) {
     case.write("plain.cpp", "extern long long x; long long get() { return x; }");
     case.cmd("g++").args("-c -fPIC plain.cpp").succeeds();
     case.linker("x.o plain.o", "app").run().exits(1).says("undefined reference to `x'");
-}
-
-/// Under `-fgpu-rdc` it is one variable, which `kinds_linked.cu` checks.
-fn an_inline_variable_is_never_split_in_two(case: &Case) {
-    let source = "inline DEVSHADOW_MANAGED int total = 4;\n\
-        static __global__ void add() { total += 2; }\n\
-        int NAME() { add<<<1, 1>>>(); GPU(DeviceSynchronize)(); return total; }";
-    for name in ["main", "other"] {
-        case.cc_own("", "x.cu", source).args(&format!("-DNAME={name} -c -o {name}.o")).succeeds();
-    }
-    case.link("main.o", "alone");
-    case.program("alone").run().exits(6);
-    let both = case.linker("main.o other.o", "both").run();
-    both.exits(1).says("compile_with_fgpu_rdc_to_share_inline_managed.total");
 }

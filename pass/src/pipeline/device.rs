@@ -15,7 +15,7 @@ use crate::ir::markers::{self, Marker};
 use crate::ir::{special_arrays, target};
 use crate::llvm::{Global, Module, version};
 use crate::manifest::{file, handover, in_image};
-use crate::select::choose::{Choice, choose, is_exposed_by_default};
+use crate::select::choose::{Choice, choose, is_exposed_by_default, refuse_inline_managed};
 use crate::select::libraries;
 use crate::select::origin::{Definition, Origin, Origins};
 use crate::select::protect::{self, Protection};
@@ -181,7 +181,12 @@ impl Device {
         }
         let definitions = self.origins.definitions().iter();
         let open = definitions.filter(|definition| !self.exposed.contains(&definition.name));
-        open.filter_map(|definition| choose(definition, cx.options).transpose()).collect()
+        let choices = open.filter_map(|definition| choose(definition, cx.options).transpose());
+        let choices = choices.collect::<Result<Vec<_>>>()?;
+        if cx.job.is_relocatable() == Some(false) {
+            choices.iter().try_for_each(refuse_inline_managed)?;
+        }
+        Ok(choices)
     }
 
     /// The passes' variables that "ignore" or `exclude=` kept from being chosen.

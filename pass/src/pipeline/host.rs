@@ -106,12 +106,7 @@ impl Host {
                 unseen.insert(own::check_takeover(cx, global, variable)?);
             }
             match kind(global, &name, marker, variable)? {
-                Some(Kind::Managed) => {
-                    if !self.is_relocatable {
-                        managed::forbid_second_copy(global);
-                    }
-                    to_redirect.push((global, variable));
-                }
+                Some(Kind::Managed) => to_redirect.push((global, variable)),
                 Some(Kind::Pinned) if variable.is_some() && !global.is_declaration() => {
                     pinned.push(global)
                 }

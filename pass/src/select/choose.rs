@@ -61,6 +61,23 @@ pub fn choose(definition: &Definition, options: &Options) -> Result<Option<Choic
     Ok(Some(Choice { variable, origin, kind, is_counter, maybe_source }))
 }
 
+/// C++ promises one copy of an `inline` variable, but without `-fgpu-rdc` each file would have its own.
+/// nvcc refuses the same, and also lets templates and functions' statics pass.
+pub fn refuse_inline_managed(choice: &Choice) -> Result<()> {
+    let &Choice { variable, kind, origin, .. } = choice;
+    let is_merged = matches!(variable.linkage(), Linkage::LinkOnceOdr | Linkage::WeakOdr);
+    if kind == Kind::Managed && origin == Origin::Source && is_merged {
+        let name = variable.name();
+        if !name.starts_with("_ZZ") && !name.readable().contains('<') {
+            fail!(
+                "managed variable `{}` is `inline`, but without `-fgpu-rdc` each file has its own copy", name.readable();
+                "compile with `-fgpu-rdc` to share it, or make it `static`"
+            );
+        }
+    }
+    Ok(())
+}
+
 /// "ignore" always wins. So does `exclude`, except over a source variable that is marked managed
 /// or pinned: host code uses that directly, and would break.
 pub fn wish(

@@ -36,20 +36,6 @@ pub fn is_accessed(module: Module, variable: &Variable) -> bool {
     module.function(accessor_name(&variable.name)).is_some()
 }
 
-/// C++ promises one copy of an `inline` variable, but without `-fgpu-rdc` each file has an image
-/// and a copy of its own. So each defines one strong symbol, and a second file fails to link.
-///
-/// A template's instances are exempt, as they are with nvcc.
-pub fn forbid_second_copy(global: Global) {
-    let (module, name) = (global.module(), global.name().readable());
-    if global.comdat().is_some() && !name.ends_with('>') {
-        let name = names::legal(&global.name(), Language::Hip);
-        let symbol = format!("__devshadow_compile_with_fgpu_rdc_to_share_inline_managed.{name}");
-        let mark = module.define_variable(symbol, module.int(8).zero(), 0);
-        special_arrays::retain_in_link(module, &[mark.set_visibility(Visibility::Hidden)]);
-    }
-}
-
 /// Each global goes, so that no access can reach a dead shadow: another file
 /// that takes it for a plain variable fails to link.
 pub fn redirect_all(module: Module, globals: &[(Global, Option<&Variable>)]) -> Result<()> {
