@@ -25,7 +25,7 @@ fn a_concatenated_fat_binary_is_read(case: &Case) {
     let only_fatbinary =
         case.script("tools/fatbinary", &format!("exec {}/fatbinary \"$@\"", tools.display()));
     let folder = only_fatbinary.parent().unwrap().display();
-    let flags = "--offload-arch=sm_80 --offload-arch=sm_90a -Xcuda-fatbinary --concat -Xcuda-fatbinary --compress-all";
+    let flags = "--offload-arch=sm_80 --offload-arch=sm_90a --cuda-include-ptx=all -Xcuda-fatbinary --ident=odd.name -Xcuda-fatbinary --concat -Xcuda-fatbinary --compress-all";
     case.compile("round_trip.cu", "app.o", &format!("-B{folder} {flags} --cuda-feature=+ptx80"));
     let group = [0x00, 0x01, 0x01, 0x01];
     let object = case.read("app.o");

@@ -6,7 +6,9 @@
 //! | 4      | `u32` size of the header                  |
 //! | 8      | `u64` size of the contents, with padding  |
 //! | 16     | `u32` compressed size                     |
+//! | 20     | `u32` offset of the options, or zero      |
 //! | 28     | `u32` architecture, such as 90            |
+//! | 32     | `u32` offset and `u32` size of a name     |
 //! | 40     | `u64` flags                               |
 //! | 56     | `u64` size once decompressed              |
 
@@ -101,12 +103,13 @@ fn entry<'a>(header: Cursor, stored: Stored<'a>) -> Result<Entry<'a>> {
 /// size, a member's header has the offset of its contents.
 pub fn unpack(packed: Packed, table: &[u8]) -> Result<Vec<Entry<'static>>> {
     let mut table = Cursor::new(WHAT, table);
-    let (count, _size) = (table.u32()?, table.u32()?);
+    let (count, size) = (table.u32()?, table.u32()?);
+    let mut table = Cursor::new(WHAT, table.take(size.saturating_sub(8))?);
     limits::CONTAINER_ENTRIES.check(count)?;
     let plain = packed.unpack()?;
     let (mut entries, mut total) = (Vec::new(), 0);
     for _ in 0..count {
-        let header = Cursor::new(WHAT, table.take(USUAL_HEADER)?);
+        let header = Cursor::new(WHAT, table.take(member_header_size(table)?)?);
         let code =
             Cursor::new(WHAT, &plain).at(header.at(4)?.u32()?)?.take(header.at(8)?.u64()?)?;
         total += code.len();
@@ -115,5 +118,21 @@ pub fn unpack(packed: Packed, table: &[u8]) -> Result<Vec<Entry<'static>>> {
         }
         entries.push(entry(header, Stored::Plain(code.to_vec().into()))?);
     }
+    if !table.rest().is_empty() {
+        return Err(Error::unsupported("its concatenated entries have headers of an unknown form"));
+    }
     Ok(entries)
+}
+
+/// A header ends after its name and its options, each of which is followed by a zero.
+fn member_header_size(header: Cursor) -> Result<u64> {
+    let end_of_text = |at| {
+        let mut text = header.at(at)?;
+        Ok(text.u32()? + text.u32()? + 1)
+    };
+    let options = match header.at(20)?.u32()? {
+        0 => 0,
+        at => end_of_text(at)?,
+    };
+    Ok(USUAL_HEADER.max(end_of_text(32)?).max(options).next_multiple_of(8))
 }
