@@ -1,6 +1,6 @@
 //! The part of a manifest that carries clang's device counters to the host.
 //!
-//! Counters that always rise together share a *slot* on the device, and each
+//! Counters that are always equal are stored once on the device, in a *slot*. Each
 //! slot is spread over several copies, so that warps do not queue on one word.
 
 use serde::{Deserialize, Serialize};
