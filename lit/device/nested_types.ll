@@ -1,4 +1,6 @@
 ; Each structure holds the next twice. A walk that visits each field would never end.
+; LLVM 16's own verifier makes such a walk.
+; UNSUPPORTED: llvm-16
 ; RUN: %opt %nvptx -passes='devshadow<emit-manifest=%t.json>' %s -o %t.ll
 ; RUN: FileCheck %s < %t.json
 ; CHECK: "size": 549755813888,

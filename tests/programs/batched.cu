@@ -28,6 +28,8 @@ __global__ void kernel(int n) {
     if ((i + k) % 3)
       COUNT(1, (u64)k << (i % 40));
   COUNT(i % 3, 2);
+  // Equal steps that are known only at run time become one product.
+  COUNT(2, i), COUNT(2, i), COUNT(1, i), COUNT(2, i);
 }
 
 int main() {

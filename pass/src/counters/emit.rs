@@ -21,8 +21,10 @@ pub struct Planned {
     nodes: Vec<Node>,
     /// The last instruction of each node: a terminator, a stop, or a `musttail` call.
     ends: Vec<Value>,
-    /// Each site's instruction and step.
-    hits: Vec<(Value, Value)>,
+    /// The instructions that count.
+    hits: Vec<Value>,
+    /// Each site's step, and how many of its node's hits add that to the same counter.
+    steps: Vec<(Value, u64)>,
     sums: Vec<Sum>,
 }
 
@@ -37,13 +39,21 @@ impl Planned {
         let (mut nodes, mut ends, mut hits, mut sites) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (mut first_node, mut last_node) = (HashMap::new(), Vec::new());
+        let (mut steps, mut site_of) = (Vec::<(Value, u64)>::new(), HashMap::new());
         for block in function.blocks() {
             first_node.insert(block, nodes.len());
             let mut end = block.terminator();
             for instruction in block.instructions() {
                 if let Some(Hit { counter, step }) = as_hit(instruction) {
+                    hits.push(instruction);
+                    // An unrolled loop would leave a chain of adds, on which the backend is quadratic.
+                    let first = *site_of.entry((nodes.len(), counter, step)).or_insert(sites.len());
+                    if first < sites.len() && step.as_integer().is_none() {
+                        steps[first].1 += 1;
+                        continue;
+                    }
                     sites.push(Site { node: nodes.len(), counter, step: step.as_integer() });
-                    hits.push((instruction, step));
+                    steps.push((step, 1));
                 } else if instruction.is_must_tail_call() {
                     // Nothing may stand between it and the `ret`, so the block ends here.
                     end = instruction;
@@ -66,7 +76,7 @@ impl Planned {
                 block.successors().iter().map(|successor| first_node[successor]).collect();
         }
         let sums = plan::plan(&Flow::new(&nodes), &sites, share);
-        Some(Self { function, nodes, ends, hits, sums })
+        Some(Self { function, nodes, ends, hits, steps, sums })
     }
 
     pub fn function(&self) -> Global {
@@ -93,9 +103,12 @@ impl Planned {
         let registers: Vec<_> = self.sums.iter().map(start_at_zero).collect();
         for (sum, &register) in self.sums.iter().zip(&registers) {
             let ty = type_of(sum);
-            let value = |amount| match amount {
+            let value = |builder: &Builder, amount| match amount {
                 Amount::Fixed(step) => ty.constant(step),
-                Amount::OfSite(site) => self.hits[site].1,
+                Amount::OfSite(site) => match self.steps[site] {
+                    (step, 1) => step,
+                    (step, times) => builder.multiply(step, ty.constant(times)),
+                },
             };
             let flushes = match sum.flush {
                 Flush::At(ref node) => std::slice::from_ref(node),
@@ -103,14 +116,17 @@ impl Planned {
                 Flush::AtOnce => {
                     for &(node, amount) in &sum.adds {
                         let builder = at(node);
-                        warp.add(&builder, address(&builder, &sum.group), value(amount));
+                        warp.add(&builder, address(&builder, &sum.group), value(&builder, amount));
                     }
                     continue;
                 }
             };
             for &(node, amount) in &sum.adds {
                 let builder = at(node);
-                builder.store(builder.add(builder.load(ty, register), value(amount)), register);
+                builder.store(
+                    builder.add(builder.load(ty, register), value(&builder, amount)),
+                    register,
+                );
             }
             for &node in flushes {
                 let builder = at(node);
@@ -119,7 +135,7 @@ impl Planned {
                 builder.store(ty.zero(), register);
             }
         }
-        self.hits.iter().for_each(|(instruction, _)| instruction.erase_instruction());
+        self.hits.iter().for_each(|instruction| instruction.erase_instruction());
         Value::promote(&registers);
     }
 }
