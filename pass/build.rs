@@ -64,6 +64,10 @@ fn carry_c_api(libdir: &Path) {
     let member = member.unwrap_or_else(|| panic!("no Core.cpp.o in {}", archive.display()));
     let object = out_dir().join("Core.cpp.o");
     fs::write(&object, member.stdout).expect("the output folder is writable");
+    // Data is bound at load time, so in another LLVM a missing variable would preempt the version check.
+    let objcopy = env::var_os("OBJCOPY").unwrap_or("objcopy".into());
+    let status = Command::new(objcopy).arg("--weaken").arg(&object).status();
+    assert!(status.is_ok_and(|status| status.success()), "objcopy failed; it comes with binutils");
     println!("cargo::rustc-link-arg-cdylib={}", object.display());
 }
 
