@@ -18,7 +18,6 @@ pub struct Hit {
 
 pub struct Planned {
     function: Global,
-    nodes: Vec<Node>,
     /// The last instruction of each node: a terminator, a stop, or a `musttail` call.
     ends: Vec<Value>,
     /// The instructions that count.
@@ -76,7 +75,7 @@ impl Planned {
                 block.successors().iter().map(|successor| first_node[successor]).collect();
         }
         let sums = plan::plan(&Flow::new(&nodes), &sites, share);
-        Some(Self { function, nodes, ends, hits, steps, sums })
+        Some(Self { function, ends, hits, steps, sums })
     }
 
     pub fn function(&self) -> Global {
@@ -92,7 +91,6 @@ impl Planned {
         let module = self.function.module();
         let warp = Warp::of(self.function, language);
         let at = |node: usize| Builder::before(self.ends[node]);
-        let exits: Vec<_> = (0..self.nodes.len()).filter(|&node| self.nodes[node].exits).collect();
         let type_of = |sum: &Sum| module.int(if sum.is_small { 32 } else { 64 });
         let entry = Builder::before(self.function.first_statement());
         let start_at_zero = |sum| {
@@ -112,7 +110,7 @@ impl Planned {
             };
             let flushes = match sum.flush {
                 Flush::At(ref node) => std::slice::from_ref(node),
-                Flush::AtEveryExit => &exits,
+                Flush::AtExits(ref exits) => exits,
                 Flush::AtOnce => {
                     for &(node, amount) in &sum.adds {
                         let builder = at(node);

@@ -1,5 +1,7 @@
 //! What a control-flow graph says about how often its nodes run.
 
+use std::collections::{BTreeSet, HashSet};
+
 use petgraph::algo::dominators::{Dominators, simple_fast};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -14,6 +16,8 @@ pub struct Node {
 }
 
 pub struct Flow {
+    nodes: Vec<Node>,
+    exits: Vec<usize>,
     in_cycle: Vec<bool>,
     before: Dominators<NodeIndex>,
     after: Dominators<NodeIndex>,
@@ -38,6 +42,8 @@ impl Flow {
             }
         }
         Self {
+            nodes: nodes.to_vec(),
+            exits: (0..end).filter(|&node| nodes[node].exits).collect(),
             in_cycle,
             before: simple_fast(&graph, NodeIndex::new(0)),
             after: simple_fast(Reversed(&graph), NodeIndex::new(end)),
@@ -81,13 +87,33 @@ impl Flow {
         leaders
     }
 
+    /// Exits that include the first on every way on from `nodes`; nothing if that takes more than `most`.
+    pub fn next_exits(&self, nodes: &[usize], most: usize) -> Option<Vec<usize>> {
+        /// Searching further for each of a function's sums would be quadratic.
+        const FURTHEST: usize = 1000;
+        let (mut pending, mut seen) = (nodes.to_vec(), HashSet::<_>::from_iter(nodes.to_vec()));
+        let mut exits = BTreeSet::new();
+        while let Some(node) = pending.pop() {
+            if exits.len() > most || seen.len() > nodes.len() + FURTHEST {
+                return (self.exits.len() <= most).then(|| self.exits.clone());
+            }
+            match &self.nodes[node] {
+                Node { exits: true, .. } => _ = exits.insert(node),
+                Node { successors, .. } => {
+                    pending.extend(successors.iter().filter(|&&next| seen.insert(next)));
+                }
+            }
+        }
+        (exits.len() <= most).then(|| exits.into_iter().collect())
+    }
+
     /// The first node that a thread passes exactly once after it is done with all
     /// of `nodes`; nothing if there is none short of the exits.
     pub fn meeting_point(&self, nodes: &[usize]) -> Option<usize> {
         let onward = |node| std::iter::successors(Some(node), |&node| self.next(node));
         let common = nodes.iter().copied().reduce(|a, b| {
             // Both paths lead to the end, so walking them in step finds the meeting without seeing all of either.
-            let (mut paths, mut seen) = ([onward(a), onward(b)], std::collections::HashSet::new());
+            let (mut paths, mut seen) = ([onward(a), onward(b)], HashSet::new());
             let steps = (0..2 * (self.end + 1)).filter_map(|turn| paths[turn % 2].next());
             steps.into_iter().find(|&node| !seen.insert(node)).unwrap_or(self.end)
         })?;

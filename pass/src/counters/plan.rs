@@ -42,12 +42,12 @@ pub struct Sum {
     pub is_small: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Flush {
     /// Each add goes straight to memory.
     AtOnce,
     At(usize),
-    AtEveryExit,
+    AtExits(Vec<usize>),
 }
 
 /// With 64 lanes, this much for each still fits in 32 bits.
@@ -90,7 +90,11 @@ pub fn plan(flow: &Flow, sites: &[Site], share: bool) -> Vec<Sum> {
         let flush = match flow.meeting_point(&nodes) {
             Some(node) if nodes == [node] => Flush::AtOnce,
             Some(node) => Flush::At(node),
-            None => Flush::AtEveryExit,
+            None => {
+                // Each place is a copy of the code that writes the sum, which only a loop repays.
+                let most = if nodes.iter().any(|&node| flow.repeats(node)) { 16 } else { 2 };
+                flow.next_exits(&nodes, most * nodes.len()).map_or(Flush::AtOnce, Flush::AtExits)
+            }
         };
         for (adds, flush) in [(ending, flush), (endless, Flush::AtOnce)] {
             let most = adds.iter().try_fold(0, |total: u64, &(node, amount)| match amount {
@@ -126,7 +130,7 @@ mod tests {
     }
 
     /// What reaches memory when one thread takes `path`.
-    fn follow(sums: &[Sum], nodes: &[Node], path: &[usize]) -> [u64; 4] {
+    fn follow(sums: &[Sum], path: &[usize]) -> [u64; 4] {
         let mut counts = [0; 4];
         for sum in sums {
             let (mut register, mut written) = (0, 0);
@@ -135,10 +139,10 @@ mod tests {
                 register += amounts
                     .map(|(_, amount)| if let Amount::Fixed(step) = amount { *step } else { 7 })
                     .sum::<u64>();
-                match sum.flush {
-                    Flush::At(node) if node == at => written += register,
+                match &sum.flush {
+                    Flush::At(node) if *node == at => written += register,
                     Flush::AtOnce => written += std::mem::take(&mut register),
-                    Flush::AtEveryExit if nodes[at].exits => {
+                    Flush::AtExits(exits) if exits.contains(&at) => {
                         written += std::mem::take(&mut register)
                     }
                     _ => {}
@@ -175,11 +179,26 @@ mod tests {
                     let visits = path.iter().filter(|&&node| node == site.node).count() as u64;
                     expected[site.counter as usize] += visits * site.step.unwrap_or(7);
                 }
-                assert_eq!(follow(&sums, &nodes, &path), expected, "round {round}, path {path:?}");
+                assert_eq!(follow(&sums, &path), expected, "round {round}, path {path:?}");
                 paths += 1;
             }
         }
         assert!(paths > 5000);
+    }
+
+    #[test]
+    fn the_places_that_write_a_sum_do_not_grow_with_the_function() {
+        // A chain in which each even node may skip the barrier that follows it.
+        let link = |node: usize| Node {
+            successors: (node + 1..=node + 2 - node % 2).filter(|&next| next < 200).collect(),
+            exits: node % 2 == 1,
+        };
+        let nodes: Vec<_> = (0..200).map(link).collect();
+        let sites: Vec<_> =
+            (0..200).map(|node| Site { node, counter: node as u32, step: None }).collect();
+        let places =
+            |sum: &Sum| if let Flush::AtExits(exits) = &sum.flush { exits.len() } else { 1 };
+        assert!(plan(&Flow::new(&nodes), &sites, false).iter().all(|sum| places(sum) <= 2));
     }
 
     #[test]
@@ -189,8 +208,8 @@ mod tests {
         let sums = plan(&Flow::new(&graph(&[&[1, 2], &[2], &[]])), &sites, true);
         assert_eq!(sums.len(), 1);
         assert_eq!(
-            (&sums[0].group.counters[..], sums[0].flush),
-            (&[(0, 1), (1, 2)][..], Flush::AtOnce)
+            (&sums[0].group.counters[..], &sums[0].flush),
+            (&[(0, 1), (1, 2)][..], &Flush::AtOnce)
         );
     }
 }
