@@ -11,7 +11,7 @@ use devshadow_formats::manifest::Manifest;
 use crate::glue::entries::Entry;
 use crate::invocation::{Job, cuid};
 use crate::ir::images;
-use crate::ir::target::{Side, Target};
+use crate::ir::target::{self, Side, Target};
 use crate::llvm::{Global, OwnedModule, version};
 use crate::pipeline::Session;
 use crate::{glue, register};
@@ -51,7 +51,9 @@ impl Ir {
             OwnedModule::from_text(name, bytes)
                 .map_err(|why| format!("this is not valid LLVM IR: line {why}"))
         };
-        parsed.map(Self).map_err(|message| Diagnostic::error(message, help))
+        let module = parsed.map_err(|message| Diagnostic::error(message, help))?;
+        target::supply_triple(module.module());
+        Ok(Self(module))
     }
 
     pub fn side(&self) -> Side {
@@ -93,10 +95,26 @@ impl Ir {
         with_remarks: bool,
         said: &mut Vec<Diagnostic>,
     ) -> Result<Option<Manifest>> {
+        said.extend(self.why_it_is_left_alone());
         let mut session = Session::new(Job::default(), with_remarks);
         let manifest = session.finish(self.0.module(), options);
         said.extend(session.take_diagnostics());
         manifest
+    }
+
+    fn why_it_is_left_alone(&self) -> Option<Diagnostic> {
+        let (why, help) = match Target::of(self.0.module()) {
+            Target::OtherLanguage => (
+                "it is OpenMP offload or OpenCL code",
+                "use that language's own way to reach a variable",
+            ),
+            Target::Host if self.triple().is_empty() && !self.expects_device_code() => (
+                "it has no target triple, and no kernel that would tell one",
+                "if it is device code, add `target triple = \"nvptx64-nvidia-cuda\"` or `\"amdgcn-amd-amdhsa\"`",
+            ),
+            _ => return None,
+        };
+        Some(Diagnostic::warning(format!("no variable of this module is exposed: {why}"), help))
     }
 
     /// Makes a host module carry and register this container of device images.

@@ -26,6 +26,24 @@ pub fn language(triple: &str) -> Option<Language> {
     }
 }
 
+/// Gives a module that has no triple, as Triton's have not, the one that its kernels are for.
+pub fn supply_triple(module: Module) {
+    let language_of = |function: Global| match function.name() {
+        name if name.starts_with("llvm.nvvm.") => Some(Language::Cuda),
+        name if name.starts_with("llvm.amdgcn.") => Some(Language::Hip),
+        _ => function.kernel_convention(),
+    };
+    if !matches!(&*module.triple(), "" | "unknown" | "unknown-unknown-unknown") {
+        return;
+    }
+    let annotated = (!module.annotated_for_nvptx("kernel").is_empty()).then_some(Language::Cuda);
+    match annotated.or_else(|| module.functions().into_iter().find_map(language_of)) {
+        Some(Language::Cuda) => module.set_triple(c"nvptx64-nvidia-cuda"),
+        Some(Language::Hip) => module.set_triple(c"amdgcn-amd-amdhsa"),
+        None => {}
+    }
+}
+
 /// What devshadow can do with a module.
 pub enum Target {
     Device(Language),

@@ -23,6 +23,10 @@ impl Module {
         unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy().into_owned()
     }
 
+    pub fn set_triple(self, triple: &CStr) {
+        unsafe { LLVMSetTarget(self.0, triple.as_ptr()) }
+    }
+
     /// Gives a module with no data layout its target's, so that sizes are those of the image.
     pub fn ensure_layout(self) {
         unsafe { ffi::devshadow_ensure_layout(self.0, Bytes::new(&self.triple())) }

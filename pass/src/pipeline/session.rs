@@ -74,6 +74,9 @@ impl Session {
         options: &'a Options,
     ) -> Result<(&'a mut Work, Context<'a>)> {
         let mut cx = Context { module, options, job: &self.job, report: &mut self.report };
+        if self.work.is_none() {
+            target::supply_triple(module);
+        }
         let work = match self.work.take() {
             Some(work) => work,
             None => match Target::of(module) {
