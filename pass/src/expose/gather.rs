@@ -14,6 +14,21 @@ use crate::llvm::{Linkage, Module};
 /// Fewer variables are read about as fast one by one, and their image stays as clang would make it.
 const FEWEST_VARIABLES: usize = 4;
 
+/// The pass that finds this out has run by now. Left unsaid, the runtime would set each up for the
+/// launch, and boards without PCIe atomics refuse a kernel that asks for a hostcall buffer.
+const UNUSED_ON_AMD: [&str; 10] = [
+    "hostcall-ptr",
+    "heap-ptr",
+    "implicitarg-ptr",
+    "multigrid-sync-arg",
+    "default-queue",
+    "completion-action",
+    "queue-ptr",
+    "dispatch-ptr",
+    "dispatch-id",
+    "lds-kernel-id",
+];
+
 pub fn add_if_worthwhile(module: Module, manifest: &mut Manifest) {
     let ours = manifest.variables.iter().filter(|variable| !variable.maybe_source);
     if manifest.gather.is_some() || ours.count() < FEWEST_VARIABLES {
@@ -21,17 +36,15 @@ pub fn add_if_worthwhile(module: Module, manifest: &mut Manifest) {
     }
     let name = format!("__devshadow_gather_{}", manifest.cuid);
     let threads = GATHER_BLOCK.to_string();
-    let group_size = format!(r#""amdgpu-flat-work-group-size"="1,{threads}""#);
+    let unused = UNUSED_ON_AMD.map(|input| format!(r#" "amdgpu-no-{input}""#)).concat();
+    let for_amd = format!(r#""amdgpu-flat-work-group-size"="1,{threads}"{unused}"#);
     let [convention, block, thread, attributes] = match manifest.language {
         Language::Cuda => {
             ["ptx_kernel", "llvm.nvvm.read.ptx.sreg.ctaid.x", "llvm.nvvm.read.ptx.sreg.tid.x", ""]
         }
-        Language::Hip => [
-            "amdgpu_kernel",
-            "llvm.amdgcn.workgroup.id.x",
-            "llvm.amdgcn.workitem.id.x",
-            &group_size,
-        ],
+        Language::Hip => {
+            ["amdgpu_kernel", "llvm.amdgcn.workgroup.id.x", "llvm.amdgcn.workitem.id.x", &for_amd]
+        }
     };
     let blanks = [
         ("name", name.as_str()),

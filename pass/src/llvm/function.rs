@@ -1,6 +1,7 @@
 //! The globals that are functions.
 
 use devshadow_formats::Name;
+use devshadow_formats::manifest::Language;
 use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 
@@ -45,9 +46,18 @@ impl Global {
     }
 
     pub fn has_kernel_convention(self) -> bool {
+        self.kernel_convention().is_some()
+    }
+
+    /// The language whose kernels have its calling convention.
+    pub fn kernel_convention(self) -> Option<Language> {
         const PTX_KERNEL: u32 = 71;
         const AMDGPU_KERNEL: u32 = 91;
-        matches!(unsafe { LLVMGetFunctionCallConv(self.function()) }, PTX_KERNEL | AMDGPU_KERNEL)
+        match unsafe { LLVMGetFunctionCallConv(self.function()) } {
+            PTX_KERNEL => Some(Language::Cuda),
+            AMDGPU_KERNEL => Some(Language::Hip),
+            _ => None,
+        }
     }
 
     pub fn string_attribute(self, key: &str) -> Option<Name> {
