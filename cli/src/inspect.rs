@@ -80,7 +80,7 @@ fn write_table(out: &mut dyn std::io::Write, rows: &[Row]) -> std::io::Result<()
             out,
             ["NAME", "SYMBOL", "SIZE", "KIND", "ARCHITECTURES", "UNIT", "SHADOW"],
             &["SIZE"],
-            rows.iter().map(cells).collect(),
+            rows.iter().map(cells),
         )?;
     }
     Ok(())

@@ -59,7 +59,7 @@ impl Staged {
     }
 }
 
-enum Target {
+pub enum Target {
     File(PathBuf),
     /// A name for a file that is already open, such as `/dev/stdout`, with its number if it is open in this process.
     Descriptor(Option<RawFd>),
@@ -67,7 +67,7 @@ enum Target {
 
 /// Goes link by link, because the last one may lead nowhere yet, and a descriptor's leads to
 /// someone else's file.
-fn follow_links(path: &Path) -> io::Result<Target> {
+pub fn follow_links(path: &Path) -> io::Result<Target> {
     const MOST_LINKS: usize = 40;
     let mut path = std::path::absolute(path)?;
     for _ in 0..MOST_LINKS {
@@ -87,7 +87,7 @@ fn follow_links(path: &Path) -> io::Result<Target> {
 
 /// Opening the path again would give a position of its own, and overwrite what the shell writes next.
 #[allow(unsafe_code)]
-fn duplicate(descriptor: RawFd) -> io::Result<File> {
+pub fn duplicate(descriptor: RawFd) -> io::Result<File> {
     // SAFETY: `/proc` listed it as open, and the user named it for us to write to.
     Ok(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into())
 }

@@ -16,12 +16,31 @@ pub fn parse<T: DeserializeOwned>(what: &'static str, newest: u32, bytes: &[u8])
     limits::JSON_BYTES.check(bytes.len() as u64)?;
     let bytes = crate::without_bom(bytes);
     let corrupt = |error| Error::corrupt(what, error);
-    match serde_json::from_slice(bytes).map_err(corrupt)? {
-        Versioned { version: 0 } => Err(Error::corrupt(what, "versions start at 1")),
-        Versioned { version: found } if found > newest.into() => {
-            Err(Error::Newer { what, found, newest })
+    serde_json::from_slice::<Versioned>(bytes).map_err(corrupt)?.check(what, newest)?;
+    serde_json::from_slice(bytes).map_err(corrupt)
+}
+
+/// The same for documents that stand back to back, which may borrow from `bytes`.
+pub fn parse_each<'a, T: Deserialize<'a>>(
+    what: &'static str,
+    newest: u32,
+    bytes: &'a [u8],
+) -> Result<Vec<T>> {
+    let corrupt = |error| Error::corrupt(what, error);
+    let start = || serde_json::Deserializer::from_slice(bytes);
+    for document in start().into_iter::<Versioned>() {
+        document.map_err(corrupt)?.check(what, newest)?;
+    }
+    start().into_iter().map(|document| document.map_err(corrupt)).collect()
+}
+
+impl Versioned {
+    fn check(self, what: &'static str, newest: u32) -> Result<()> {
+        match self.version {
+            0 => Err(Error::corrupt(what, "versions start at 1")),
+            found if found > newest.into() => Err(Error::Newer { what, found, newest }),
+            _ => Ok(()),
         }
-        _ => serde_json::from_slice(bytes).map_err(corrupt),
     }
 }
 

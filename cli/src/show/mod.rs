@@ -6,19 +6,27 @@ mod rows;
 use std::io::{self, IsTerminal};
 
 use devshadow_common::diagnostic::Diagnostic;
-use devshadow_formats::dump::Dump;
-use devshadow_formats::limits;
+use devshadow_formats::dump::stream;
 
 use crate::arguments::Show;
-use crate::files;
 use crate::report::{self, InFile, Result};
+use crate::{files, sys};
 
 pub fn run(arguments: &Show) -> Result {
-    let mut rows = Vec::new();
-    for path in &arguments.dumps {
+    let mapped =
+        arguments.dumps.iter().map(|path| sys::map_file(path)).collect::<Result<Vec<_>>>()?;
+    let (mut rows, mut are_whole) = (Vec::new(), true);
+    for (path, bytes) in arguments.dumps.iter().zip(&mapped) {
         let label = files::label(path);
-        limits::JSON_BYTES.check_file(path).in_file(&label)?;
-        rows.extend(rows::of(&label, Dump::from_json(&files::read(path)?).in_file(&label)?));
+        let dump = stream::read((**bytes).as_ref()).in_file(&label)?;
+        if dump.is_cut {
+            let message =
+                "the dump is corrupt: it ends in the middle of a reading, which is left out";
+            let help = "its program was killed or is still writing; the earlier readings are shown";
+            report::say(Some(&label), &Diagnostic::error(message, help));
+            are_whole = false;
+        }
+        rows.extend(rows::of(&label, dump.readings));
     }
     if arguments.sum {
         rows = rows::sum(rows);
@@ -30,15 +38,16 @@ pub fn run(arguments: &Show) -> Result {
             None,
             &Diagnostic::warning(
                 message,
-                "a kernel fault makes device memory unreadable; pinned variables survive one",
+                "each says why; pinned variables survive a kernel fault, and need no waiting for",
             ),
         );
     }
-    match arguments {
+    let printed = match arguments {
         Show { json: true, .. } => files::print_json(&print::Json { version: 1, variables: &rows }),
         Show { csv: true, .. } => files::print(|out| print::csv(out, &rows)),
         _ => files::print(|out| {
             print::table(out, &rows, arguments.dumps.len() > 1, io::stdout().is_terminal())
         }),
-    }
+    };
+    report::conclude(printed, are_whole)
 }

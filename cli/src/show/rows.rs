@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::fmt;
 
 use devshadow_formats::Name;
-use devshadow_formats::dump::{Dump, Number, Point};
+use devshadow_formats::dump::Number;
+use devshadow_formats::dump::stream::{Moment, Reading, Text};
 use devshadow_formats::element::{Element, Scalar};
 use devshadow_formats::manifest::Kind;
 use serde::{Serialize, Serializer};
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct Row<'a> {
     pub name: String,
     pub kind: Kind,
     #[serde(rename = "type")]
@@ -21,7 +22,7 @@ pub struct Row {
     pub origin: Option<Origin>,
     /// How many copies' values are added up here.
     pub copies: usize,
-    pub values: Vec<Total>,
+    pub values: Values<'a>,
     /// Why the values, or some that belong in the sum, are not there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
@@ -32,7 +33,16 @@ pub struct Origin {
     pub dump: String,
     pub unit: Name,
     pub device: Option<i32>,
-    pub point: Point,
+    pub point: Moment,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+}
+
+/// The copies as the dumps spell them. They are parsed and added up as they are printed.
+pub struct Values<'a> {
+    copies: Vec<Text<'a>>,
+    /// Of the numbers in each.
+    count: usize,
 }
 
 /// Wide enough that adding 64-bit counters cannot wrap.
@@ -42,22 +52,20 @@ pub enum Total {
     Float(f64),
 }
 
-pub fn of(label: &str, dump: Dump) -> Vec<Row> {
+pub fn of<'a>(label: &str, readings: Vec<Reading<Text<'a>>>) -> Vec<Row<'a>> {
     let mut rows = Vec::new();
-    for reading in dump.readings {
-        rows.extend(reading.variables.into_iter().map(|variable| Row {
+    for Reading { unit, device, point, pid, variables, .. } in readings {
+        rows.extend(variables.into_iter().map(|variable| Row {
             name: variable.name.readable(),
+            origin: Some(Origin { dump: label.into(), unit: unit.clone(), device, point, pid }),
+            copies: variable.values.is_some().into(),
+            values: Values {
+                copies: variable.values.into_iter().collect(),
+                count: variable.count() as usize,
+            },
             kind: variable.kind,
             element: variable.element,
             size: variable.size,
-            origin: Some(Origin {
-                dump: label.into(),
-                unit: reading.unit.clone(),
-                device: reading.device,
-                point: reading.point,
-            }),
-            copies: variable.values.is_some().into(),
-            values: variable.values.into_iter().flatten().map(Total::from).collect(),
             missing: variable.missing.map(|why| Name::from(why).to_string()),
         }));
     }
@@ -80,12 +88,30 @@ pub fn sum(rows: Vec<Row>) -> Vec<Row> {
             sums.push(row);
             continue;
         };
-        sum.values.resize(sum.values.len().max(row.values.len()), Total::Integer(0));
-        sum.values.iter_mut().zip(row.values).for_each(|(total, value)| *total = total.plus(value));
+        sum.values.copies.extend(row.values.copies);
         sum.copies += row.copies;
         sum.missing = sum.missing.take().or(row.missing);
     }
     sums
+}
+
+impl Values<'_> {
+    pub fn len(&self) -> usize {
+        if self.copies.is_empty() { 0 } else { self.count }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Total> + Clone {
+        let mut copies: Vec<_> = self.copies.iter().map(|copy| copy.numbers()).collect();
+        std::iter::from_fn(move || {
+            copies.iter_mut().filter_map(Iterator::next).map(Total::from).reduce(Total::plus)
+        })
+    }
+}
+
+impl Serialize for Values<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
 }
 
 impl Total {

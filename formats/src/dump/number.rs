@@ -15,6 +15,10 @@ pub enum Number {
 
 /// Cuts a variable's bytes into numbers.
 pub fn numbers(element: &Element, bytes: &[u8]) -> Vec<Number> {
+    each_number(element, bytes).collect()
+}
+
+pub(super) fn each_number(element: &Element, bytes: &[u8]) -> impl Iterator<Item = Number> {
     let fields = element.fields();
     let read = |bytes: &[u8], field: &Field| {
         let bits = little_endian(&bytes[field.offset as usize..][..field.scalar.size() as usize]);
@@ -27,8 +31,10 @@ pub fn numbers(element: &Element, bytes: &[u8]) -> Vec<Number> {
             _ => Number::Integer(bits),
         }
     };
-    let elements = bytes.chunks_exact(element.size() as usize);
-    elements.flat_map(|bytes| fields.iter().map(move |field| read(bytes, field))).collect()
+    let size = element.size() as usize;
+    (0..bytes.len() / size * fields.len()).map(move |index| {
+        read(&bytes[index / fields.len() * size..], &fields[index % fields.len()])
+    })
 }
 
 impl Serialize for Number {

@@ -14,8 +14,16 @@ pub struct Process {
 
 /// When a process started, in clock ticks since boot; zero if `/proc` does not say.
 pub fn start_time(pid: u32) -> u64 {
-    const FIELDS_AFTER_NAME: usize = 19;
-    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let mut fields = status.rsplit(')').next().unwrap_or_default().split_whitespace();
-    fields.nth(FIELDS_AFTER_NAME).and_then(|ticks| ticks.parse().ok()).unwrap_or(0)
+    status_field(pid, 19).unwrap_or(0)
+}
+
+pub fn parent(pid: u32) -> Option<u32> {
+    status_field(pid, 1)?.try_into().ok()
+}
+
+/// `index` counts from the field after the command's name, which can hold anything.
+fn status_field(pid: u32, index: usize) -> Option<u64> {
+    let status = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let fields = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
+    fields.split_whitespace().nth(index)?.parse().ok()
 }
