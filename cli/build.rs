@@ -41,7 +41,8 @@ fn provide_llvm() {
 /// It has a profile of its own, and Cargo cannot hand one crate's object file to another,
 /// so this runs Cargo again.
 fn carry_runtime() {
-    let sources = ["../formats", "../runtime", "../include", "../Cargo.toml"];
+    let sources =
+        ["../common", "../formats", "../preload", "../runtime", "../include", "../Cargo.toml"];
     sources.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
     // Builds that set this share one folder, rather than each profile filling its own.
     println!("cargo::rerun-if-env-changed=DEVSHADOW_INNER_TARGET_DIR");
@@ -52,17 +53,19 @@ fn carry_runtime() {
     // Just the object: the archive that rustc makes adds megabytes that are never used.
     let object = target.join("devshadow_runtime.o");
     let emit = format!("--emit=obj={}", object.display());
-    cargo(
-        &target,
-        &["rustc", "--profile", "runtime", "--package", "devshadow-runtime", "--", &emit],
-    );
+    cargo(&target, "devshadow-runtime --crate-type staticlib", &emit);
     let sealed = out.join("devshadow_runtime.o");
     seal(&object, &sealed);
     cc::Build::new().cargo_metadata(false).object(sealed).compile("devshadow_runtime");
 
+    // Its hooks must call each other, and not a program's functions of the same names.
+    cargo(&target, "devshadow-preload", "-Clink-arg=-Wl,-Bsymbolic-functions,-s");
+    let preloaded = out.join("libdevshadow_run.so");
+    fs::copy(target.join("runtime/libdevshadow_run.so"), &preloaded).expect("it was built");
+
     let mut digest = md5::Context::new();
     let headers = ["../include/devshadow.h", "../include/devshadow_managed.h"].map(PathBuf::from);
-    for file in [out.join("libdevshadow_runtime.a")].iter().chain(&headers) {
+    for file in [out.join("libdevshadow_runtime.a"), preloaded].iter().chain(&headers) {
         digest.consume(fs::read(file).expect("it was built"));
     }
     println!("cargo::rustc-env=DEVSHADOW_ASSETS_DIGEST={:x}", digest.finalize());
@@ -87,9 +90,11 @@ fn seal(object: &Path, sealed: &Path) {
     assert!(status.is_ok_and(|status| status.success()), "objcopy failed; it comes with binutils");
 }
 
-fn cargo(target: &Path, arguments: &[&str]) {
+fn cargo(target: &Path, package: &str, for_rustc: &str) {
     let status = Command::new(variable("CARGO"))
-        .args(arguments)
+        .args(["rustc", "--profile", "runtime", "--package"])
+        .args(package.split(' '))
+        .args(["--", for_rustc])
         .current_dir("..")
         .env("CARGO_TARGET_DIR", target)
         // These are meant for the outer build: clippy, or a build for another folder or target.
@@ -98,5 +103,5 @@ fn cargo(target: &Path, arguments: &[&str]) {
         .env_remove("CARGO_BUILD_TARGET")
         .stdout(std::io::stderr())
         .status();
-    assert!(status.is_ok_and(|status| status.success()), "`cargo {}` failed", arguments.join(" "));
+    assert!(status.is_ok_and(|status| status.success()), "cannot build {package}");
 }

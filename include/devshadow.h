@@ -1,7 +1,8 @@
 /* devshadow: source markers, and the C API of the run-time library.
  *
  * The markers need only the plugin, except DEVSHADOW_PINNED. That and the
- * functions need the library: link with `devshadow cc` or `devshadow flags --link`.
+ * functions need the library: link with `devshadow cc` or `devshadow flags --link`,
+ * or build a shared library for `devshadow run --tool`.
  *
  * SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
  */
@@ -56,7 +57,9 @@
  *
  * Every function is thread-safe and leaves the caller's current device and last
  * GPU error as they were. A `stream` is a cudaStream_t or hipStream_t of `device`,
- * or NULL; the operation is ordered in it, and done when the function returns. */
+ * or NULL; the operation is ordered in it, and done when the function returns. A
+ * stream that is being captured is refused. A pinned variable waits for no stream.
+ * If the thread's current context is on `device`, that context's copy is meant. */
 
 #ifdef __cplusplus
 extern "C" {
@@ -65,7 +68,7 @@ extern "C" {
 
 typedef enum devshadow_status {
   DEVSHADOW_OK = 0,
-  DEVSHADOW_ERROR_ARGUMENT = 1,  /* a null pointer, or a range outside the variable */
+  DEVSHADOW_ERROR_ARGUMENT = 1,  /* a null pointer, a range outside the variable, or a captured stream */
   DEVSHADOW_ERROR_NOT_FOUND = 2, /* no such variable, or its library was unloaded */
   DEVSHADOW_ERROR_GPU = 3,       /* the GPU runtime failed */
   DEVSHADOW_ERROR_INTERNAL = 4   /* out of memory, or a bug in devshadow */
@@ -103,6 +106,29 @@ devshadow_status devshadow_list(devshadow_variable *out, size_t capacity, size_t
 /* The same for every copy with this name, mangled or demangled. None is an error. */
 devshadow_status devshadow_find(const char *name, devshadow_variable *out, size_t capacity, size_t *count);
 
+/* IR integers have no sign. */
+typedef enum devshadow_scalar {
+  DEVSHADOW_U8 = 0,
+  DEVSHADOW_U16 = 1,
+  DEVSHADOW_U32 = 2,
+  DEVSHADOW_U64 = 3,
+  DEVSHADOW_F32 = 4,
+  DEVSHADOW_F64 = 5,
+  DEVSHADOW_POINTER = 6
+} devshadow_scalar;
+
+typedef struct devshadow_field {
+  size_t offset;
+  devshadow_scalar type;
+} devshadow_field;
+
+/* A variable is one element or an array of them. This gives the element's size and
+ * number of fields, and describes the first `capacity` fields. */
+devshadow_status devshadow_fields(devshadow_handle variable, size_t *element_size, devshadow_field *out, size_t capacity, size_t *count);
+
+/* Where a pinned variable is in host memory, until its library is unloaded. */
+devshadow_status devshadow_pinned_address(devshadow_handle variable, void **out);
+
 /* Each covers `size` bytes of the variable, from `offset` on. */
 devshadow_status devshadow_read(devshadow_handle variable, size_t offset, size_t size, void *out, int device, void *stream);
 devshadow_status devshadow_write(devshadow_handle variable, size_t offset, size_t size, const void *in, int device, void *stream);
@@ -125,16 +151,29 @@ void devshadow_snapshot_destroy(devshadow_snapshot *snapshot);
 typedef enum devshadow_point {
   DEVSHADOW_AT_EXIT = 0,
   DEVSHADOW_BEFORE_RESET = 1,
-  DEVSHADOW_BEFORE_UNLOAD = 2
+  DEVSHADOW_BEFORE_UNLOAD = 2,
+  DEVSHADOW_AT_FLUSH = 3
 } devshadow_point;
 
 typedef void (*devshadow_last_read)(devshadow_point point, int device, void *user);
 
 /* Calls `callback` when variables are about to go but can still be read, once for
- * each device that has had a launch, with that device current and idle. A library
+ * each context that has had a launch. That context is current, and idle unless
+ * DEVSHADOW_TIMEOUT has passed. Variables keep their values after a flush and after
+ * HIP's reset, so a tool that adds them up should zero what it has read. A library
  * that adds a callback must remove it before it is unloaded. */
 devshadow_status devshadow_add_last_read(devshadow_last_read callback, void *user);
 devshadow_status devshadow_remove_last_read(devshadow_last_read callback, void *user);
+
+/* Does a last read now: callbacks, the dump and coverage. A later one replaces it. */
+devshadow_status devshadow_flush(void);
+
+typedef void (*devshadow_unit_loaded)(const devshadow_variable *variables, size_t count, void *user);
+
+/* Calls `callback` once for each unit with variables: at once for those that are
+ * loaded already, and for each later one as it loads. */
+devshadow_status devshadow_add_unit_loaded(devshadow_unit_loaded callback, void *user);
+devshadow_status devshadow_remove_unit_loaded(devshadow_unit_loaded callback, void *user);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -26,6 +26,10 @@ build_devshadow() {
 build_stand_in() {
   cargo build --release --locked --manifest-path "$ROOT/Cargo.toml" --package stand-in
   cp --remove-destination "${CARGO_TARGET_DIR:-$ROOT/target}/release/libstand_in.so" "$ROOT/build/"
+  # The driver is known by this name, so an empty library of that name leads to the stand-in.
+  mkdir -p "$ROOT/build/stand-in"
+  cc -shared -o "$ROOT/build/stand-in/libcuda.so.1" -Wl,-soname,libcuda.so.1,--no-as-needed \
+    "-L$ROOT/build" -lstand_in '-Wl,-rpath,$ORIGIN/..'
 }
 
 # build/static-clang/clang++, from the static libraries of LLVM 22.

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use devshadow_formats::abi;
 
 /// Lets the host reach device globals that a pass adds to CUDA or HIP code.
 #[derive(Parser)]
@@ -29,6 +30,8 @@ pub enum Command {
     Cc(Cc),
     /// Print the flags that `cc` would add
     Flags(Flags),
+    /// Run a program, and reach the variables of whatever GPU code it loads
+    Run(Run),
     /// Print the values in dumps that DEVSHADOW_DUMP wrote
     Show(Show),
     /// Write this command, its libraries, headers, CMake package, manual and completions under a folder
@@ -162,6 +165,22 @@ pub struct Flags {
 }
 
 #[derive(Args)]
+pub struct Run {
+    /// Write every variable to this file; %p, %h and %q{NAME} are filled in
+    #[arg(long, value_name = "PATH")]
+    pub dump: Option<PathBuf>,
+    /// Load this shared library, which can call the functions of devshadow.h
+    #[arg(long, value_name = "LIB.so")]
+    pub tool: Vec<PathBuf>,
+    /// How long a last read waits for kernels to end [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<String>,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM ARGS", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
 pub struct Show {
     /// Dump files, or - for standard input
     #[arg(value_name = "DUMP", required = true)]
@@ -204,6 +223,10 @@ fn architecture(text: &str) -> Result<String, &'static str> {
     is_known.then(|| text.to_owned()).ok_or("write it like sm_90 or gfx90a")
 }
 
+fn seconds(text: &str) -> Result<String, &'static str> {
+    abi::timeout(text).map(|_| text.to_owned()).ok_or("write it like 2.5, or inf")
+}
+
 pub fn command() -> clap::Command {
     Cli::command().version(format!(
         "{} (LLVM {})",
@@ -214,8 +237,8 @@ pub fn command() -> clap::Command {
 
 pub fn parse() -> Command {
     let mut words: Vec<_> = std::env::args_os().collect();
-    // A compiler gets its response files as they are.
-    if words.get(1).is_some_and(|first| first != "cc") {
+    // Another program gets its `@` arguments as they are.
+    if words.get(1).is_some_and(|first| first != "cc" && first != "run") {
         words = devshadow_common::command_line::expand_response_files(words);
     }
     let parsed = Cli::from_arg_matches(&command().get_matches_from(words));

@@ -11,6 +11,7 @@ mod inspect;
 mod install;
 mod report;
 mod rewrite;
+mod run;
 mod show;
 mod sys;
 mod table;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments),
         Command::Cc(arguments) => build_flags::cc(&arguments),
         Command::Flags(arguments) => build_flags::print(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),
         Command::Install { prefix } => install::run(&prefix),
     }));

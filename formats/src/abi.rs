@@ -3,7 +3,8 @@
 //! Objects outlive releases, so fields and functions are only ever appended,
 //! with a new [`VERSION`].
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::time::Duration;
 
 pub const VERSION: u64 = 1;
 
@@ -91,29 +92,41 @@ api! {
 /// address, an offset in the buffer and a size. It runs in blocks of this many threads.
 pub const GATHER_BLOCK: u32 = 256;
 
-/// The launches and resets that the library must see; it defines `__wrap_NAME` for each.
+/// The calls that the library must see; it defines `__wrap_NAME` for each.
+#[rustfmt::skip]
 pub const WRAPPED: &[&str] = &[
-    "cudaLaunchKernel",
-    "cudaLaunchKernel_ptsz",
-    "__cudaLaunchKernel",
-    "__cudaLaunchKernel_ptsz",
-    "cudaLaunchKernelExC",
-    "cudaLaunchKernelExC_ptsz",
-    "cudaLaunchCooperativeKernel",
-    "cudaLaunchCooperativeKernel_ptsz",
-    "cudaGraphLaunch",
-    "cudaGraphLaunch_ptsz",
-    "cudaDeviceReset",
-    "cudaThreadExit",
-    "hipLaunchKernel",
-    "hipLaunchKernel_spt",
-    "hipLaunchKernelExC",
-    "hipExtLaunchKernel",
-    "hipLaunchCooperativeKernel",
-    "hipLaunchCooperativeKernel_spt",
-    "hipGraphLaunch",
-    "hipGraphLaunch_spt",
-    "hipDeviceReset",
+    "cudaLaunchKernel", "cudaLaunchKernel_ptsz", "__cudaLaunchKernel", "__cudaLaunchKernel_ptsz",
+    "cudaLaunchCooperativeKernel", "cudaLaunchCooperativeKernel_ptsz", "cudaLaunchKernelExC",
+    "cudaLaunchKernelExC_ptsz", "cudaLaunchCooperativeKernelMultiDevice", "cudaLaunch",
+    "cudaGraphLaunch", "cudaGraphLaunch_ptsz", "cudaGraphAddKernelNode",
+    "__cudaPushCallConfiguration", "__hipPushCallConfiguration", "cudaStreamBeginCapture",
+    "cudaStreamBeginCapture_ptsz", "cudaStreamBeginCaptureToGraph",
+    "cudaStreamBeginCaptureToGraph_ptsz", "cudaStreamEndCapture", "cudaStreamEndCapture_ptsz",
+    "cudaLibraryLoadData", "cudaLibraryLoadFromFile", "cudaLibraryUnload", "cudaDeviceReset",
+    "cudaThreadExit", "cuLaunchKernel", "cuLaunchKernel_ptsz", "hipModuleLaunchKernel",
+    "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel_ptsz",
+    "hipModuleLaunchCooperativeKernel", "cuLaunchKernelEx", "cuLaunchKernelEx_ptsz",
+    "hipDrvLaunchKernelEx", "cuLaunchCooperativeKernelMultiDevice",
+    "hipModuleLaunchCooperativeKernelMultiDevice", "cuLaunch", "hipLaunchByPtr", "cuLaunchGrid",
+    "cuLaunchGridAsync", "cuGraphLaunch", "cuGraphLaunch_ptsz", "hipGraphLaunch",
+    "hipGraphLaunch_spt", "cuGraphAddKernelNode", "cuGraphAddKernelNode_v2",
+    "hipGraphAddKernelNode", "hipLaunchKernel", "hipLaunchKernel_spt", "hipLaunchCooperativeKernel",
+    "hipLaunchCooperativeKernel_spt", "hipExtLaunchKernel", "hipLaunchKernelExC",
+    "hipLaunchCooperativeKernelMultiDevice", "hipExtLaunchMultiKernelMultiDevice",
+    "hipExtModuleLaunchKernel",
+    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j",
+    "hipHccModuleLaunchKernel",
+    "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_",
+    "cuStreamBeginCapture_v2", "cuStreamBeginCapture_v2_ptsz", "hipStreamBeginCapture",
+    "hipStreamBeginCapture_spt", "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph_ptsz",
+    "hipStreamBeginCaptureToGraph", "cuStreamEndCapture", "cuStreamEndCapture_ptsz",
+    "hipStreamEndCapture", "hipStreamEndCapture_spt", "cuModuleLoad", "hipModuleLoad",
+    "cuModuleLoadData", "cuModuleLoadFatBinary", "hipModuleLoadData", "hipModuleLoadFatBinary",
+    "cuModuleLoadDataEx", "hipModuleLoadDataEx", "cuLibraryLoadData", "cuLibraryLoadFromFile",
+    "cuModuleUnload", "hipModuleUnload", "cuLibraryUnload", "cuCtxDestroy", "cuCtxDestroy_v2",
+    "cuCtxDetach", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2", "hipDeviceReset",
+    "_exit", "_Exit", "quick_exit", "execl", "execle", "execlp", "execv", "execve", "execvp",
+    "execvpe", "fexecve",
 ];
 
 /// A program exports these, so that the libraries that it loads share its copy of the library.
@@ -134,4 +147,25 @@ pub const EXPORTED: &[&str] = &[
     "devshadow_snapshot_destroy",
     "devshadow_add_last_read",
     "devshadow_remove_last_read",
+    "__devshadow_event",
+    "devshadow_fields",
+    "devshadow_pinned_address",
+    "devshadow_flush",
+    "devshadow_add_unit_loaded",
+    "devshadow_remove_unit_loaded",
 ];
+
+/// Only the library that `devshadow run` preloads defines this.
+pub const PRELOADED: &CStr = c"__devshadow_preloaded";
+
+pub const DUMP_VARIABLE: &str = "DEVSHADOW_DUMP";
+pub const TIMEOUT_VARIABLE: &str = "DEVSHADOW_TIMEOUT";
+/// The libraries for the preloaded one to load, with `:` between them.
+pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
+
+/// A value of [`TIMEOUT_VARIABLE`]: seconds, or `inf`.
+pub fn timeout(text: &str) -> Option<Duration> {
+    const A_CENTURY: f64 = 3e9;
+    let seconds = text.trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0)?;
+    Some(Duration::from_secs_f64(seconds.min(A_CENTURY)))
+}

@@ -10,6 +10,7 @@ pub mod element;
 pub mod host;
 pub mod image;
 pub mod limits;
+pub mod loaded;
 pub mod manifest;
 pub mod mapping;
 pub mod name;

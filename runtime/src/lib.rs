@@ -1,24 +1,34 @@
 //! The host half of a tool: `devshadow.h` declares what it offers.
 //!
-//! ```text
-//! unit constructors ──▶ registry ◀── access, snapshot ◀── C API
-//! wrapped launches  ──▶ launch ──▶ pinned
-//! exit, reset, dlclose ──▶ last_read ──▶ callbacks, dump, coverage
-//! ```
+//! Each module imports only those before it:
 //!
-//! It is linked statically into programs and shared libraries that can be
-//! unloaded, so it keeps no thread-local value with a destructor: one would hold
-//! the library in memory. It reaches the GPU runtime only through each unit's table.
-//! All `unsafe` is in [`sys`].
+//! | Module      | Job                                                        |
+//! |-------------|------------------------------------------------------------|
+//! | `sys`       | Calls out: the C library and the two GPU APIs              |
+//! | `gpu`       | Working in a context without disturbing the program        |
+//! | `lifecycle` | What must be read, and who may do what when                |
+//! | `state`     | The units, and the one lock around all that changes        |
+//! | `reach`     | Reading and writing variables                              |
+//! | `sinks`     | Where a last read's values go: dumps and coverage counters |
+//! | `events`    | What to do when something loads, launches or ends          |
+//! | `exports`   | Calls in: the C API and the hooks                          |
+//!
+//! `unsafe` is in the first and the last. The library is linked statically into shared
+//! libraries that can be unloaded, so it keeps no thread-local value with a destructor:
+//! one would hold the library in memory.
 
-mod access;
-mod coverage;
-mod dump;
-mod dump_path;
-mod error;
-mod last_read;
-mod launch;
-mod pinned;
-mod registry;
-mod snapshot;
-mod sys;
+pub mod sys;
+
+mod gpu;
+
+mod lifecycle;
+
+mod state;
+
+mod reach;
+
+mod sinks;
+
+mod events;
+
+pub mod exports;

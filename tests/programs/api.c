@@ -8,7 +8,8 @@
 
 int launch_in_library(int threads);
 
-enum { HERE = DEVSHADOW_CURRENT_DEVICE };
+/* HIP's reset leaves variables as they are. */
+enum { HERE = DEVSHADOW_CURRENT_DEVICE, AFTER_RESET = IS_HIP ? 36 : 4 };
 
 static devshadow_variable only(const char *name) {
   devshadow_variable found;
@@ -25,7 +26,7 @@ static u64 value_of(devshadow_handle handle, int device) {
 }
 
 static devshadow_variable hits[2];
-static u64 seen[3];
+static u64 seen[4];
 
 static void last_read(devshadow_point point, int device, void *user) {
   EXPECT_EQ(user == seen, 1);
@@ -69,7 +70,7 @@ static void thread_state(void) {
   EXPECT_OK(GPU(GetLastError)());
 
   EXPECT_EQ(GPU(SetDevice)(99), 101);
-  EXPECT_EQ(value_of(hits[0].handle, 0), 32);
+  EXPECT_EQ(value_of(hits[0].handle, HERE), 32);
   EXPECT_EQ(devshadow_read(hits[0].handle, 0, 8, &value, 98, NULL), DEVSHADOW_ERROR_GPU);
   EXPECT_EQ(GPU(GetLastError)(), 101);
 
@@ -105,7 +106,7 @@ static void across_a_reset(void) {
   EXPECT_EQ(seen[DEVSHADOW_BEFORE_RESET], 32);
   EXPECT_OK(launch_in_library(4));
   EXPECT_OK(devshadow_snapshot_take(all, NULL));
-  EXPECT_EQ(*(const u64 *)devshadow_snapshot_value(all, 0), 4);
+  EXPECT_EQ(*(const u64 *)devshadow_snapshot_value(all, 0), AFTER_RESET);
   devshadow_snapshot_destroy(all);
 }
 
@@ -120,7 +121,7 @@ static void across_an_unload(void) {
   EXPECT_OK(devshadow_snapshot_take(all, NULL));
   EXPECT_EQ(*(const u64 *)devshadow_snapshot_value(all, 7), 6);
   dlclose(library);
-  EXPECT_EQ(seen[DEVSHADOW_BEFORE_UNLOAD], 4);
+  EXPECT_EQ(seen[DEVSHADOW_BEFORE_UNLOAD], AFTER_RESET);
   EXPECT_EQ(devshadow_read(loaded, 0, 8, &value, HERE, NULL), DEVSHADOW_ERROR_NOT_FOUND);
   EXPECT_EQ(devshadow_snapshot_take(all, NULL), DEVSHADOW_ERROR_NOT_FOUND);
   devshadow_snapshot_destroy(all);
@@ -136,6 +137,8 @@ int main(void) {
   EXPECT_EQ(value_of(hits[1].handle, HERE), 0);
   parts();
   thread_state();
+  EXPECT_OK(devshadow_flush());
+  EXPECT_EQ(seen[DEVSHADOW_AT_FLUSH], 32);
 
   pthread_t threads[4];
   for (int i = 0; i < 4; ++i)

@@ -1,15 +1,43 @@
-// Loads, uses and unloads a library 100 times.
+// Loads, uses and unloads libraries. With no arguments it is one library, 100 times.
+//
+//   reloads [ROUNDS LIBRARY...]   a thread for each library, and one that launches from `./libstays.so`
 #include "gpu.h"
 
 #include <dlfcn.h>
 
-int main() {
-  for (int round = 0; round < 100; ++round) {
-    void *library = dlopen("./libcounted.so", RTLD_NOW);
-    EXPECT_EQ(library != nullptr, true);
-    EXPECT_OK(((int (*)(int))dlsym(library, "launch_in_library"))(32));
+#include <atomic>
+#include <thread>
+#include <vector>
+
+static void launch_in(void *library, int threads) {
+  EXPECT_EQ(library != nullptr, true);
+  EXPECT_OK(((int (*)(int))dlsym(library, "launch_in_library"))(threads));
+}
+
+static void reload(const char *path, int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    void *library = dlopen(path, RTLD_NOW);
+    launch_in(library, 32);
     EXPECT_OK(dlclose(library));
-    EXPECT_EQ(dlopen("./libcounted.so", RTLD_NOW | RTLD_NOLOAD) == nullptr, true);
+    EXPECT_EQ(dlopen(path, RTLD_NOW | RTLD_NOLOAD) == nullptr, true);
   }
+}
+
+int main(int count, char **arguments) {
+  if (count == 1)
+    return reload("./libcounted.so", 100), passed();
+  void *stays = dlopen("./libstays.so", RTLD_NOW);
+  launch_in(stays, 1);
+  auto launch = (int (*)(int))dlsym(stays, "launch_in_library");
+  std::atomic<int> busy(count - 2);
+  std::vector<std::thread> threads;
+  for (int i = 2; i < count; ++i)
+    threads.emplace_back([&, i] { reload(arguments[i], atoi(arguments[1])), --busy; });
+  int launches = 1;
+  for (; busy; ++launches)
+    EXPECT_OK(launch(1));
+  for (std::thread &thread : threads)
+    thread.join();
+  printf("stays %d\n", launches);
   return passed();
 }

@@ -34,6 +34,18 @@ struct cudaLaunchConfig_t {
   unsigned attribute_count;
 };
 int cudaLaunchKernelExC(const cudaLaunchConfig_t *, const void *, void **);
+
+struct LaunchParams {
+  const void *kernel;
+  dim3 grid, block;
+  void **arguments;
+  size_t shared;
+  void *stream;
+};
+int GPU(LaunchCooperativeKernelMultiDevice)(LaunchParams *, unsigned, unsigned);
+int hipExtLaunchMultiKernelMultiDevice(LaunchParams *, int, unsigned);
+int hipConfigureCall(dim3, dim3, size_t, void *);
+int hipLaunchByPtr(const void *);
 #endif
 
 enum { GPU(MemcpyHostToDevice) = 1, GPU(MemcpyDeviceToHost) = 2 };

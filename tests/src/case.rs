@@ -260,11 +260,26 @@ impl Case {
         let cmd = cmd.env("ASAN_OPTIONS", "protect_shadow_gap=0");
         match backend() {
             Backend::StandIn => cmd
+                .env("LD_LIBRARY_PATH", root().join("build/stand-in"))
                 .env("TWIN_DIR", self.folder.join("twins"))
                 .env("TWIN_CLANG", self.llvm_bin().join("clang")),
             Backend::Gpu => cmd.env("LD_LIBRARY_PATH", self.cuda().join("lib64")),
             Backend::Pack | Backend::Check => cmd.env("LD_LIBRARY_PATH", "../lib"),
         }
+    }
+
+    /// The same through `devshadow run` with these options.
+    pub fn under_run(&self, options: &str, words: &str) -> Cmd {
+        let (devshadow, cache) = match backend() {
+            Backend::StandIn | Backend::Gpu => {
+                (self.product("devshadow"), root().join("build/cache"))
+            }
+            Backend::Pack | Backend::Check => {
+                ("../lib/devshadow".into(), "/tmp/devshadow-tests".into())
+            }
+        };
+        let launcher = Cmd::new(&self.folder, devshadow).arg("run").args(options).arg("--");
+        self.program(words).through(launcher.env("XDG_CACHE_HOME", cache))
     }
 
     /// Runs all of a test's programs. A test that can run on a GPU calls this once.

@@ -1,6 +1,6 @@
-//! The run-time library: its API, the last read, and dumps.
+//! The run-time library: its API and the last read.
 
-use harness::{Case, Cmd, Cuda, Mode, Suite, Tested, root};
+use harness::{Case, Cmd, Cuda, Mode, Suite, Tested};
 use serde_json::{Value, json};
 
 pub fn add(suite: &mut Suite) {
@@ -27,8 +27,6 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("runtime::devices", each_language, only_used_devices_are_read);
     suite.without_gpu("runtime::failures", each_language, any_call_may_fail);
     suite.without_gpu("runtime::one_copy", each_language, a_dump_takes_one_copy_and_leaks_nothing);
-    suite.without_gpu("runtime::paths", Mode::is_main, dump_paths_are_expanded_or_warned_of);
-    suite.without_gpu("runtime::show", Mode::is_main, show_prints_and_adds_up);
     suite.without_gpu("runtime::exports", Mode::is_main, the_library_defines_what_the_flags_name);
     for sanitizer in ["address", "thread"] {
         suite.without_gpu(&format!("runtime::{sanitizer}_sanitizer"), each_language, move |case| {
@@ -37,13 +35,13 @@ pub fn add(suite: &mut Suite) {
     }
 }
 
-fn build_scenarios(case: &Case, compile: &str, link: &str) {
+pub fn build_scenarios(case: &Case, compile: &str, link: &str) {
     case.compile("counted.cu", "counted.o", compile);
     case.compile("scenarios.cpp", "main.o", "");
     case.link_with_library("", &format!("main.o counted.o {link}"), "app");
 }
 
-fn scenario(case: &Case, name: &str) -> Cmd {
+pub fn scenario(case: &Case, name: &str) -> Cmd {
     case.program("app").arg(name).env("DEVSHADOW_DUMP", format!("{name}.json"))
 }
 
@@ -60,7 +58,7 @@ pub fn summed(case: &Case, dumps: &str, name: &str) -> Value {
     rows.find(|row| row["name"] == name).unwrap_or_else(|| panic!("no `{name}` in {shown}")).clone()
 }
 
-fn total(case: &Case, dump: &str) -> u64 {
+pub fn total(case: &Case, dump: &str) -> u64 {
     summed(case, &format!("{dump}.json"), "hits")["values"][0].as_u64().unwrap()
 }
 
@@ -95,7 +93,7 @@ fn totals_are_exact(case: &Case, link: &str) -> Tested {
     Ok(())
 }
 
-fn build_library(case: &Case, compile: &str, link: &str) {
+pub fn build_library(case: &Case, compile: &str, link: &str) {
     case.compile(
         "counted.cu",
         "library.o",
@@ -134,8 +132,16 @@ fn build_api(case: &Case, flags: &str) {
 
 fn the_api_works_from_c(case: &Case) -> Tested {
     build_api(case, "");
-    let [api] = case.run([case.program("api").env("STAND_IN_DEVICES", "2")])?;
-    api.passed().says("at exit on device 0: 4").never_says("device 1");
+    let runs = [
+        case.program("api"),
+        case.program("api").env("STAND_IN_ROCM", "7"),
+        case.under_run("", "api"),
+    ];
+    let expected =
+        format!("at exit on device 0: {}\n", if case.mode.language == Cuda { 4 } else { 36 });
+    for api in case.run(runs.map(|run| run.env("STAND_IN_DEVICES", "2")))? {
+        api.passed().says(&expected).never_says("device 1");
+    }
     Ok(())
 }
 
@@ -220,46 +226,6 @@ fn a_dump_takes_one_copy_and_leaks_nothing(case: &Case) {
     assert_eq!(value("odd"), json!(["u8", [97, 98, 99]]));
     assert_eq!(value("scale"), json!(["f32", [0.5]]));
     assert_eq!(value("pair")[1], json!([1, 2.5]));
-}
-
-fn dump_paths_are_expanded_or_warned_of(case: &Case) {
-    build_scenarios(case, "", "");
-    for rank in ["0", "1"] {
-        scenario(case, "resets")
-            .env("RANK", rank)
-            .env("DEVSHADOW_DUMP", "rank %q{RANK} é.json")
-            .run()
-            .passed();
-    }
-    assert_eq!(total(case, "rank*"), 60);
-    // A second run replaces the first's dump.
-    (0..2).for_each(|_| _ = scenario(case, "resets").run().passed());
-    assert_eq!(total(case, "resets"), 30);
-    scenario(case, "exit")
-        .env("DEVSHADOW_DUMP", "absent/dump.json")
-        .run()
-        .exits(3)
-        .says("warning: cannot write the dump to");
-    case.cmd("ls").arg("-A").succeeds().never_says(".tmp");
-}
-
-fn show_prints_and_adds_up(case: &Case) {
-    let sample =
-        String::from_utf8(std::fs::read(root().join("tests/samples/v1/dump.json")).unwrap())
-            .unwrap();
-    case.write("a.json", sample.replace("\"hits\"", "\"=hits,\\\"x\\\"\""));
-    case.write("b.json", format!("\u{feff}{}", sample.replace('\n', "\r\n")));
-    case.devshadow("show b.json").succeeds().says("bins[1]").says("reset").never_says("█");
-    let line = case.devshadow("show b.json").shell_line();
-    case.cmd("script").args("-qec").arg(line).arg("/dev/null").succeeds().says("█");
-    case.devshadow("show --csv a.json").succeeds().says(r#""'=hits,""x""",u64,,0,10"#);
-    assert_eq!(summed(case, "b.json b.json", "hits")["values"], json!([60]));
-
-    case.write("newer.json", sample.replace("\"version\":1", "\"version\":2"));
-    case.write("cut.json", &sample[..sample.len() / 2]);
-    case.devshadow("show newer.json").run().exits(1).says("newer.json: error").says("version 2");
-    case.devshadow("show cut.json").run().exits(1).says("cut.json: error").says("corrupt");
-    case.devshadow("show --json --csv a.json").run().exits(2);
 }
 
 fn the_library_defines_what_the_flags_name(case: &Case) {

@@ -5,10 +5,12 @@
 #[cfg(not(static_llvm))]
 mod llvm;
 mod mapped;
+mod signals;
 
 #[cfg(not(static_llvm))]
 pub use self::llvm::ir_tools;
 pub use self::mapped::map_file;
+pub use self::signals::pass_on_signals;
 
 pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR"), 10) {
     Ok(major) => major,

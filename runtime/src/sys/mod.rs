@@ -1,23 +1,24 @@
-//! The boundary with C: what calls in, what is called, and all of this crate's `unsafe`.
+//! What this library calls: the C library, the GPU runtimes, and the tables in host objects.
 
 #![allow(unsafe_code)]
 
-mod c_api;
-mod gpu;
-mod lock;
-mod process;
-mod raw_unit;
-mod wrappers;
+pub mod callback;
+pub mod error;
+pub mod gpu;
+pub mod host_table;
+pub mod loader;
+pub mod lock;
+pub mod memory;
+pub mod process;
+pub mod signals;
+pub mod thread;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use c_api::Callback;
-pub use gpu::{Address, Gpu, Stream};
-pub use lock::Lock;
-pub use process::{Dso, host_name, on_helper_thread};
-pub use raw_unit::RawUnit;
+/// On the device or the host; only the GPU runtime looks behind it.
+pub type Address = usize;
 
-/// Runs work that C called for and cannot be told the outcome of. A panic has printed its message.
-fn contained(work: impl FnOnce()) {
-    _ = catch_unwind(AssertUnwindSafe(work));
+/// Runs work that C called for. After a panic, which has printed its message, there is no result.
+pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
 }

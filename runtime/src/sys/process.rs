@@ -1,79 +1,111 @@
-//! Exit handlers, threads and other things of the C library.
+//! Exit handlers, and facts about this process.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::mem::MaybeUninit;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use devshadow_formats::Name;
 
+use super::{Address, contained, loader};
+
+type Handler = unsafe extern "C" fn(*mut c_void);
+
 unsafe extern "C" {
-    fn __cxa_atexit(
-        handler: unsafe extern "C" fn(*mut c_void),
-        argument: *mut c_void,
-        dso: *mut c_void,
-    ) -> c_int;
+    fn __cxa_atexit(handler: Handler, argument: *mut c_void, dso: *mut c_void) -> c_int;
+    fn __cxa_thread_atexit_impl(handler: Handler, argument: *mut c_void, dso: *mut c_void)
+    -> c_int;
+    fn __cxa_finalize(dso: *mut c_void);
     static __dso_handle: u8;
 }
 
 /// The main program or a shared library, by its `__dso_handle`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Dso(pub(super) usize);
+pub struct Dso(pub(super) Address);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Exit,
+    Unload,
+}
+
+unsafe extern "C" fn run_boxed<F: FnOnce()>(handler: *mut c_void) {
+    // SAFETY: whoever added the handler boxed an `F`, and a handler runs once.
+    contained(unsafe { Box::from_raw(handler.cast::<F>()) });
+}
 
 impl Dso {
     /// The one that holds this copy of the library.
     pub fn own() -> Self {
-        Self(&raw const __dso_handle as usize)
+        Self(&raw const __dso_handle as Address)
     }
 
-    pub fn is_main_program(self) -> bool {
-        let base = |address: usize| {
-            let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-            // SAFETY: `dladdr` takes any address, and all zeros is a valid `Dl_info`.
-            unsafe {
-                libc::dladdr(address as *const c_void, info.as_mut_ptr());
-                info.assume_init().dli_fbase
-            }
-        };
-        // SAFETY: it has no precondition.
-        base(self.0) == base(unsafe { libc::getauxval(libc::AT_PHDR) } as usize)
+    pub fn file(self) -> Option<loader::File> {
+        loader::file_at(self.0)
     }
 
     /// Runs `handler` when this is unloaded or the process exits, before every handler added earlier.
     pub fn at_close<F: FnOnce() + Send + 'static>(self, handler: F) {
-        unsafe extern "C" fn run<F: FnOnce()>(handler: *mut c_void) {
-            // SAFETY: it is the box made below, and a handler runs once.
-            super::contained(unsafe { Box::from_raw(handler.cast::<F>()) });
-        }
         // SAFETY: a library that binds to this copy's symbols keeps this copy loaded.
         unsafe {
-            __cxa_atexit(run::<F>, Box::into_raw(Box::new(handler)).cast(), self.0 as *mut c_void)
+            __cxa_atexit(run_boxed::<F>, Box::into_raw(Box::new(handler)).cast(), self.0 as _)
         };
+    }
+
+    /// The same, and tells `handler` which of the two it is.
+    ///
+    /// It is added twice. The later entry belongs to no library, so only `exit` gets to it first.
+    pub fn at_ending(self, handler: fn(Self, Ending)) {
+        struct Pair {
+            dso: Dso,
+            handler: fn(Dso, Ending),
+            has_run: AtomicBool,
+        }
+        unsafe extern "C" fn at_exit(pair: *mut c_void) {
+            // SAFETY: only `at_unload` frees it, after it has had this entry run.
+            let pair = unsafe { &*pair.cast::<Pair>() };
+            if !pair.has_run.swap(true, Ordering::SeqCst) {
+                contained(|| (pair.handler)(pair.dso, Ending::Exit));
+            }
+        }
+        unsafe extern "C" fn at_unload(raw: *mut c_void) {
+            // SAFETY: it is the box made below. Finalising its address removes the other entry.
+            unsafe {
+                if !(*raw.cast::<Pair>()).has_run.swap(true, Ordering::SeqCst) {
+                    __cxa_finalize(raw);
+                    let pair = Box::from_raw(raw.cast::<Pair>());
+                    contained(|| (pair.handler)(pair.dso, Ending::Unload));
+                } else {
+                    drop(Box::from_raw(raw.cast::<Pair>()));
+                }
+            }
+        }
+        let pair =
+            Box::into_raw(Box::new(Pair { dso: self, handler, has_run: false.into() })).cast();
+        // SAFETY: as for `at_close`.
+        unsafe {
+            __cxa_atexit(at_unload, pair, self.0 as _);
+            __cxa_atexit(at_exit, pair, pair);
+        }
     }
 }
 
-/// Runs `work` on a new thread and waits for it; nothing if no thread can be had.
-///
-/// `std::thread` would leave a thread-local destructor on the calling thread.
-pub fn on_helper_thread<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
-    extern "C" fn start(task: *mut c_void) -> *mut c_void {
-        // SAFETY: it points at `task` below, which outlives the thread.
-        (unsafe { &mut *task.cast::<&mut dyn FnMut()>() })();
-        ptr::null_mut()
-    }
-    let (mut work, mut outcome) = (Some(work), None);
-    let mut task: &mut dyn FnMut() =
-        &mut || outcome = work.take().map(|work| catch_unwind(AssertUnwindSafe(work)));
-    let mut thread = MaybeUninit::uninit();
-    // SAFETY: the thread is joined before anything that it borrows goes away.
+/// Runs `handler` before all exit handlers, if the main thread is the one that exits. Does
+/// nothing in a shared library, which this would keep from being unloaded.
+pub fn before_exit_handlers<F: FnOnce() + 'static>(handler: F) {
+    // SAFETY: the handler's code is in the main program.
     unsafe {
-        if libc::pthread_create(thread.as_mut_ptr(), ptr::null(), start, (&raw mut task).cast())
-            == 0
-        {
-            libc::pthread_join(thread.assume_init(), ptr::null_mut());
+        let is_main_thread = libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid());
+        if is_main_thread && Dso::own().file() == Some(loader::main_program()) {
+            let handler = Box::into_raw(Box::new(handler)).cast();
+            __cxa_thread_atexit_impl(run_boxed::<F>, handler, Dso::own().0 as _);
         }
     }
-    Some(outcome?.unwrap_or_else(|panic| resume_unwind(panic)))
+}
+
+/// Allocates nothing.
+pub fn has_variable(name: &CStr) -> bool {
+    // SAFETY: the result is null or a string.
+    unsafe { libc::getenv(name.as_ptr()).as_ref().is_some_and(|&first| first != 0) }
 }
 
 pub fn host_name() -> Name {
@@ -81,4 +113,16 @@ pub fn host_name() -> Name {
     // SAFETY: the length leaves the last byte zero.
     unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len() - 1) };
     CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes().into()
+}
+
+/// How long ago this clock tick, counted from boot, ended.
+pub fn time_since_tick(tick: u64) -> Duration {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: neither has a precondition.
+    let ticks_a_second = unsafe {
+        libc::clock_gettime(libc::CLOCK_BOOTTIME, &raw mut now);
+        libc::sysconf(libc::_SC_CLK_TCK).max(1)
+    };
+    let then = Duration::from_secs(tick + 1) / ticks_a_second as u32;
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32).saturating_sub(then)
 }

@@ -1,7 +1,8 @@
-//! A registered device image, and its twin on each device.
+//! A device image, and its twin in each context.
 
-use std::collections::HashMap;
-use std::ffi::{CString, c_void};
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,16 +11,22 @@ use std::{env, fs, slice};
 use devshadow_formats::image::{self, Contents, Symbol};
 use devshadow_formats::{Name, container};
 
+use crate::context::Values;
+
 pub struct Image {
     pub kernels: Vec<Name>,
     pub variables: HashMap<Name, Symbol>,
-    twins: HashMap<i32, Twin>,
+    /// The kernels that have been loaded into each context.
+    pub launched: HashSet<(usize, Name)>,
+    twins: HashMap<usize, Twin>,
 }
 
 pub struct Twin {
     library: usize,
+    /// A launch must not wait for the dynamic loader, as the real ones do not.
+    found: RefCell<HashMap<Name, usize>>,
     /// Each variable's address, and its bytes as they were at first.
-    first_values: Vec<(usize, Vec<u8>)>,
+    first_values: Values,
 }
 
 type Launcher = unsafe extern "C" fn(*mut *mut c_void);
@@ -30,29 +37,48 @@ impl Image {
         let bytes = unsafe {
             slice::from_raw_parts(address as *const u8, end_of_mapping(address) - address)
         };
-        let entries = container::without_redundant_ptx(container::read_first(bytes).unwrap());
-        let wanted = env::var("STAND_IN_ARCH").ok();
-        let entry =
-            entries.iter().find(|entry| wanted.as_ref().is_none_or(|arch| *arch == entry.arch));
-        let Contents { kernels, variables, .. } =
-            image::read(&entry.unwrap().bytes().unwrap()).unwrap();
+        Self::of(bytes)
+    }
+
+    pub fn in_file(path: *const c_char) -> Self {
+        Self::of(&fs::read(unsafe { CStr::from_ptr(path) }.to_str().unwrap()).unwrap())
+    }
+
+    fn of(bytes: &[u8]) -> Self {
+        let contents = if container::is_container(bytes) {
+            let entries = container::without_redundant_ptx(container::read_first(bytes).unwrap());
+            let wanted = env::var("STAND_IN_ARCH").ok();
+            let entry =
+                entries.iter().find(|it| wanted.as_ref().is_none_or(|arch| *arch == it.arch));
+            image::read(&entry.unwrap().bytes().unwrap())
+        } else if image::is_elf(bytes) {
+            image::read(bytes)
+        } else {
+            image::read(bytes.split(|&byte| byte == 0).next().unwrap())
+        };
+        let Contents { kernels, variables, .. } = contents.unwrap();
         let variables = variables.into_iter().map(|symbol| (symbol.name.clone(), symbol)).collect();
-        Self { kernels, variables, twins: HashMap::new() }
+        Self { kernels, variables, launched: HashSet::new(), twins: HashMap::new() }
     }
 
-    pub fn on(&mut self, device: i32) -> &Twin {
+    pub fn is_in(&self, context: usize) -> bool {
+        self.twins.contains_key(&context)
+    }
+
+    pub fn on(&mut self, context: usize) -> &Twin {
         let variables = &self.variables;
-        self.twins.entry(device).or_insert_with(|| Twin::load(variables))
+        self.twins.entry(context).or_insert_with(|| Twin::load(variables))
     }
 
-    pub fn holds(&self, device: i32, start: usize, size: usize) -> bool {
-        let mut variables = self.twins.get(&device).into_iter().flat_map(|twin| &twin.first_values);
+    pub fn holds(&self, context: usize, start: usize, size: usize) -> bool {
+        let mut variables =
+            self.twins.get(&context).into_iter().flat_map(|twin| &twin.first_values);
         variables.any(|(address, bytes)| *address <= start && start + size <= address + bytes.len())
     }
 
     /// Managed variables keep their values, as they do on NVIDIA's runtime.
-    pub fn reset(&self, device: i32) {
-        let Some(twin) = self.twins.get(&device) else { return };
+    pub fn reset(&self, context: usize) {
+        let Some(twin) = self.twins.get(&context) else { return };
         let managed = self.variables.values().filter(|symbol| symbol.managed);
         let managed: Vec<_> = managed.filter_map(|symbol| twin.address(&symbol.name)).collect();
         for (address, bytes) in
@@ -69,14 +95,14 @@ impl Twin {
             variables.keys().filter(|name| name.starts_with("__twin_")).collect();
         units.sort();
         assert!(!units.is_empty(), "this image was compiled without its twin");
-        // The dynamic linker loads a file once, and each device needs its own variables.
+        // The dynamic linker loads a file once, and each context needs its own variables.
         let copy = tempfile::NamedTempFile::new_in(folder()).unwrap().into_temp_path();
         fs::copy(linked(&units), &copy).unwrap();
         let path = CString::new(copy.as_os_str().as_bytes()).unwrap();
         let library = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) } as usize;
         assert!(library != 0, "{:?}", unsafe { std::ffi::CStr::from_ptr(libc::dlerror()) });
 
-        let mut twin = Self { library, first_values: Vec::new() };
+        let mut twin = Self { library, found: RefCell::default(), first_values: Vec::new() };
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         for symbol in variables.values() {
             let Some(address) = twin.address(&symbol.name) else { continue };
@@ -95,9 +121,21 @@ impl Twin {
         twin
     }
 
+    pub fn values(&self) -> Values {
+        let now = |(address, first): &(usize, Vec<u8>)| {
+            (
+                *address,
+                unsafe { slice::from_raw_parts(*address as *const u8, first.len()) }.to_vec(),
+            )
+        };
+        self.first_values.iter().map(now).collect()
+    }
+
     pub fn address(&self, name: &Name) -> Option<usize> {
-        let name = CString::new(name.as_bytes()).unwrap();
-        let address = unsafe { libc::dlsym(self.library as _, name.as_ptr()) } as usize;
+        let address = *self.found.borrow_mut().entry(name.clone()).or_insert_with(|| {
+            let name = CString::new(name.as_bytes()).unwrap();
+            unsafe { libc::dlsym(self.library as _, name.as_ptr()) as usize }
+        });
         (address != 0).then_some(address)
     }
 

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use devshadow_formats::Name;
 
+use crate::driver_api::through_driver;
 use crate::image::Image;
 use crate::state::{Registered, State, trace, with_state};
 
@@ -18,18 +19,20 @@ unsafe fn registered(handle: usize, name: *const c_char) -> Registered {
     Registered { handle, name: Name::from(unsafe { CStr::from_ptr(name) }.to_bytes()) }
 }
 
-fn add_image(state: &mut State, container: usize) -> usize {
-    state.handles_made += 1;
-    state.images.insert(state.handles_made, (container, Image::at(container)));
-    trace(format_args!("image {}", state.handles_made));
-    state.handles_made
+fn add_image(state: &mut State, wrapper: &Wrapper) -> usize {
+    let handle = state.images.keys().filter(|&&it| it < 0x10000).max().map_or(1, |last| last + 1);
+    state
+        .images
+        .insert(handle, (std::ptr::from_ref(wrapper) as usize, Image::at(wrapper.container)));
+    trace(format_args!("image {handle}"));
+    handle
 }
 
 /// The same image again gets a second copy of its variables.
 #[unsafe(no_mangle)]
 extern "C" fn __cudaRegisterFatBinary(wrapper: &Wrapper) -> usize {
     assert_eq!(wrapper.magic, 0x4662_43B1);
-    with_state(|state| add_image(state, wrapper.container))
+    with_state(|state| add_image(state, wrapper))
 }
 
 /// The same image again gets the same handle.
@@ -37,8 +40,11 @@ extern "C" fn __cudaRegisterFatBinary(wrapper: &Wrapper) -> usize {
 extern "C" fn __hipRegisterFatBinary(wrapper: &Wrapper) -> usize {
     assert_eq!((wrapper.magic, wrapper.version), (0x4849_5046, 1));
     with_state(|state| {
-        let known = state.images.iter().find(|(_, (container, _))| *container == wrapper.container);
-        known.map(|(&handle, _)| handle).unwrap_or_else(|| add_image(state, wrapper.container))
+        let container =
+            |at: usize| unsafe { (at as *const Wrapper).as_ref() }.map(|it| it.container);
+        let known =
+            state.images.iter().find(|(_, (at, _))| container(*at) == Some(wrapper.container));
+        known.map(|(&handle, _)| handle).unwrap_or_else(|| add_image(state, wrapper))
     })
 }
 
@@ -47,7 +53,11 @@ extern "C" fn __cudaRegisterFatBinaryEnd(_: usize) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn __cudaUnregisterFatBinary(handle: usize) {
+    if with_state(|state| state.loaded.remove(&handle)) {
+        _ = through_driver(c"cuLibraryUnload", &[handle]);
+    }
     let image = with_state(|state| {
+        state.contexts.values_mut().for_each(|context| context.pending.retain(|it| it.1 != handle));
         state.symbols.retain(|_, symbol| symbol.handle != handle);
         state.managed.retain(|_, (symbol, _)| symbol.handle != handle);
         state.images.remove(&handle)

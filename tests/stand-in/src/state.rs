@@ -5,28 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 
 use devshadow_formats::Name;
-use devshadow_formats::manifest::Language;
 
+use crate::context::{Context, Launch};
 use crate::image::Image;
-
-pub type Outcome<T = ()> = Result<T, i32>;
-
-pub const INVALID_VALUE: i32 = 1;
-pub const NOT_INITIALIZED: i32 = 3;
-pub const UNLOADING: i32 = 4;
-pub const INVALID_SYMBOL: i32 = 13;
-pub const INVALID_FUNCTION: i32 = 98;
-pub const NO_DEVICE: i32 = 100;
-pub const INVALID_DEVICE: i32 = 101;
-pub const ALREADY_PINNED: i32 = 712;
-pub const LAUNCH_FAILED: i32 = 719;
-pub const ILLEGAL_IN_CAPTURE: i32 = 900;
-pub const INJECTED: i32 = 999;
+use crate::status::*;
 
 thread_local! {
+    /// HIP's current device, and CUDA's while there is no context.
     pub static DEVICE: Cell<i32> = const { Cell::new(0) };
-    pub static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
-    pub static CAPTURE_MODE: Cell<i32> = const { Cell::new(0) };
+    /// CUDA's contexts, the current one first.
+    pub static STACK: Cell<[usize; 8]> = const { Cell::new([0; 8]) };
 }
 
 #[derive(Clone)]
@@ -35,34 +23,27 @@ pub struct Registered {
     pub name: Name,
 }
 
-#[derive(Clone)]
-pub struct Launch {
-    pub kernel: usize,
-    pub blocks: u32,
-    pub threads: u32,
-}
-
-#[derive(Default)]
-pub struct Context {
-    pub faulted: bool,
-    pub allocations: BTreeMap<usize, Vec<u64>>,
-    pub pinned: BTreeSet<usize>,
-}
-
 #[derive(Default)]
 pub struct State {
-    /// By handle, with the address of each one's container.
+    /// By handle, with the address of each one's wrapper if a compiler registered it.
     pub images: BTreeMap<usize, (usize, Image)>,
+    /// The registered images that the CUDA runtime has handed to the driver.
+    pub loaded: BTreeSet<usize>,
+    /// The context of each image that is a module.
+    pub homes: BTreeMap<usize, usize>,
     pub handles_made: usize,
-    /// Variables and kernels, by their host address.
+    /// Variables and kernels, by their host address or the driver's handle.
     pub symbols: BTreeMap<usize, Registered>,
     /// By the address of the host's pointer, with HIP's allocation.
     pub managed: BTreeMap<usize, (Registered, Vec<u8>)>,
-    pub contexts: BTreeMap<i32, Context>,
-    /// What a stream capture in progress has recorded.
-    pub capture: Option<Vec<Launch>>,
+    pub contexts: BTreeMap<usize, Context>,
+    pub retained: BTreeMap<i32, u32>,
     pub graphs: Vec<Vec<Launch>>,
+    /// Whether each has completed.
+    pub events: BTreeMap<usize, bool>,
     pub devices: i32,
+    /// Of the call that is being made.
+    pub is_hip: bool,
     started_in: Option<u32>,
     unloading: bool,
     calls: u32,
@@ -74,8 +55,9 @@ struct Shared(UnsafeCell<libc::pthread_mutex_t>, UnsafeCell<Option<State>>);
 unsafe impl Sync for Shared {}
 
 static SHARED: Shared =
-    Shared(UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER), UnsafeCell::new(None));
+    Shared(UnsafeCell::new(libc::PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP), UnsafeCell::new(None));
 
+/// As with the real ones, a signal handler that interrupts a call can still exit.
 pub fn with_state<T>(work: impl FnOnce(&mut State) -> T) -> T {
     unsafe {
         libc::pthread_mutex_lock(SHARED.0.get());
@@ -91,25 +73,40 @@ pub fn trace(event: std::fmt::Arguments) {
     }
 }
 
-/// One call of the public API.
-pub fn call(language: Language, name: &str, work: impl FnOnce(&mut State) -> Outcome) -> i32 {
-    let status =
-        with_state(|state| state.admit(name).and_then(|()| work(state))).err().unwrap_or(0);
-    // HIP's last error is that of the last call, even one that succeeded.
-    if status != 0 || language == Language::Hip {
-        LAST_ERROR.set(status);
+/// One call of any of the APIs. Those with a name can be made to fail.
+pub fn call<T>(
+    is_hip: bool,
+    name: &str,
+    work: impl FnOnce(&mut State) -> Outcome<T>,
+) -> Outcome<T> {
+    let outcome = with_state(|state| {
+        state.is_hip = is_hip;
+        state.admit(name).and_then(|()| work(state))
+    });
+    while outcome.as_ref().is_err_and(|&status| status == WAITS_FOR_EVER) {
+        unsafe { libc::pause() };
     }
-    status
+    outcome
+}
+
+pub fn primary(device: i32) -> usize {
+    0x1000 + device as usize
+}
+
+pub fn set_current(context: usize) {
+    let mut stack = STACK.get();
+    stack[0] = context;
+    STACK.set(stack);
 }
 
 impl State {
-    fn admit(&mut self, name: &str) -> Outcome {
+    pub fn start(&mut self) {
         // From here on, handlers that were installed earlier find the runtime gone.
         extern "C" fn unload() {
             with_state(|state| {
                 state.unloading = true;
                 let allocations: usize =
-                    state.contexts.values().map(|context| context.allocations.len()).sum();
+                    state.contexts.values().map(|it| it.allocations.len()).sum();
                 trace(format_args!(
                     "exit after {} calls with {allocations} allocations",
                     state.calls
@@ -120,19 +117,21 @@ impl State {
             trace(format_args!("driver started"));
             self.started_in = Some(std::process::id());
             let hidden = env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| list.is_empty());
-            self.devices = if hidden {
-                0
-            } else {
-                env::var("STAND_IN_DEVICES").map_or(1, |count| count.parse().unwrap())
-            };
+            let count = env::var("STAND_IN_DEVICES").map_or(1, |count| count.parse().unwrap());
+            self.devices = if hidden { 0 } else { count };
             unsafe { libc::atexit(unload) };
         }
-        self.calls += 1;
+    }
+
+    fn admit(&mut self, name: &str) -> Outcome {
+        self.calls += u32::from(!name.is_empty());
         match env::var("STAND_IN_FAIL") {
             _ if self.started_in != Some(std::process::id()) => Err(NOT_INITIALIZED),
             _ if self.unloading => Err(UNLOADING),
             _ if self.devices == 0 => Err(NO_DEVICE),
-            Ok(chosen) if chosen == name || chosen == self.calls.to_string() => {
+            Ok(chosen)
+                if !name.is_empty() && [name, &self.calls.to_string()].contains(&&*chosen) =>
+            {
                 trace(format_args!("failing {name}"));
                 Err(INJECTED)
             }
@@ -140,92 +139,58 @@ impl State {
         }
     }
 
-    /// The current device's context, made at its first use.
-    pub fn context(&mut self) -> Outcome<&mut Context> {
-        let context = self.contexts.entry(DEVICE.get()).or_insert_with(|| {
-            trace(format_args!("context on device {}", DEVICE.get()));
-            Context::default()
+    pub fn new_handle(&mut self) -> usize {
+        self.handles_made += 1;
+        0x10000 + self.handles_made
+    }
+
+    pub fn check_device(&self, device: i32) -> Outcome<i32> {
+        (0..self.devices).contains(&device).then_some(device).ok_or(INVALID_DEVICE)
+    }
+
+    pub fn make_context(&mut self, handle: usize, device: i32) {
+        let id = self.new_handle() as u64;
+        self.contexts.entry(handle).or_insert_with(|| {
+            trace(format_args!("context on device {device}"));
+            Context { id, device, ..Context::default() }
         });
+    }
+
+    /// CUDA's variables go back to their first values. HIP's code objects stay as they are.
+    pub fn end_context(&mut self, handle: usize) {
+        self.contexts.remove(&handle);
+        if !self.is_hip {
+            self.images.values().for_each(|(_, image)| image.reset(handle));
+            self.homes.values_mut().filter(|home| **home == handle).for_each(|home| *home = 0);
+        }
+    }
+
+    pub fn current(&mut self) -> usize {
+        if !self.is_hip {
+            return STACK.get()[0];
+        }
+        self.make_context(primary(DEVICE.get()), DEVICE.get());
+        primary(DEVICE.get())
+    }
+
+    /// The context that work in a stream runs in.
+    pub fn owner(&mut self, stream: usize) -> usize {
+        let owner = self.contexts.iter().find(|(_, context)| context.streams.contains_key(&stream));
+        owner.map(|(&handle, _)| handle).unwrap_or_else(|| self.current())
+    }
+
+    pub fn context_at(&mut self, handle: usize) -> Outcome<&mut Context> {
+        let missing = if handle == 0 { INVALID_CONTEXT } else { CONTEXT_DESTROYED };
+        self.contexts.get_mut(&handle).ok_or(missing)
+    }
+
+    pub fn context_of(&mut self, stream: usize) -> Outcome<&mut Context> {
+        let handle = self.owner(stream);
+        let context = self.context_at(handle)?;
         if context.faulted { Err(LAUNCH_FAILED) } else { Ok(context) }
     }
 
-    /// The context, for a call that would break a stream capture.
-    pub fn context_outside_capture(&mut self) -> Outcome<&mut Context> {
-        const RELAXED: i32 = 2;
-        if self.capture.is_some() && CAPTURE_MODE.get() != RELAXED {
-            return Err(ILLEGAL_IN_CAPTURE);
-        }
-        self.context()
-    }
-
-    pub fn image(&mut self, handle: usize) -> &mut Image {
-        &mut self.images.get_mut(&handle).expect("the handle is registered").1
-    }
-
-    /// A registered variable's address on the current device, and its size.
-    pub fn resolve(&mut self, language: Language, shadow: usize) -> Outcome<(usize, usize)> {
-        self.context()?;
-        self.fill_managed_slots();
-        let is_value = |(slot, _): &(&usize, _)| unsafe { *(**slot as *const usize) } == shadow;
-        if let Some((_, (Registered { handle, name }, _))) = self.managed.iter().find(is_value) {
-            let name = name.with_suffix(if language == Language::Hip { ".managed" } else { "" });
-            return Ok((shadow, self.images[handle].1.variables[&name].size as usize));
-        }
-        let Registered { handle, name } = self.symbols.get(&shadow).ok_or(INVALID_SYMBOL)?.clone();
-        let image = self.image(handle);
-        let size = match image.variables.get(&name).filter(|symbol| symbol.reachable) {
-            Some(symbol) => symbol.size as usize,
-            None if language == Language::Cuda => return Err(INVALID_SYMBOL),
-            None => panic!("HIP aborts here: the image has no `{name}`"),
-        };
-        Ok((image.on(DEVICE.get()).address(&name).ok_or(INVALID_SYMBOL)?, size))
-    }
-
-    /// CUDA tells the host where a managed variable is; HIP tells the device.
-    fn fill_managed_slots(&mut self) {
-        for (&slot, (Registered { handle, name }, allocation)) in &self.managed {
-            let image = &mut self.images.get_mut(handle).unwrap().1;
-            assert!(
-                !allocation.is_empty() || image.variables[name].managed,
-                "`{name}` is not managed in the image"
-            );
-            let (slot, symbol) =
-                (slot as *mut usize, image.on(DEVICE.get()).address(name).unwrap());
-            unsafe {
-                if allocation.is_empty() { *slot = symbol } else { *(symbol as *mut usize) = *slot }
-            }
-        }
-    }
-
-    pub fn launch(&mut self, launch: &Launch, arguments: *mut *mut std::ffi::c_void) -> Outcome {
-        self.context()?;
-        let Registered { handle, name } =
-            self.symbols.get(&launch.kernel).ok_or(INVALID_FUNCTION)?.clone();
-        if !self.image(handle).kernels.contains(&name) {
-            return Err(INVALID_FUNCTION);
-        }
-        if let Some(capture) = &mut self.capture {
-            capture.push(launch.clone());
-            return Ok(());
-        }
-        self.fill_managed_slots();
-        let finished = self.image(handle).on(DEVICE.get()).run(
-            &name,
-            arguments,
-            launch.blocks,
-            launch.threads,
-        );
-        self.context()?.faulted = !finished;
-        Ok(())
-    }
-
-    /// Whether a range lies within one allocation or variable: real copies cannot span two.
-    pub fn is_device_memory(&self, start: usize, size: usize) -> bool {
-        let within = |base: usize, length: usize| base <= start && start + size <= base + length;
-        let mut allocations =
-            self.contexts.get(&DEVICE.get()).into_iter().flat_map(|context| &context.allocations);
-        allocations.any(|(&base, words)| within(base, words.len() * 8))
-            || self.managed.values().any(|(_, bytes)| within(bytes.as_ptr() as usize, bytes.len()))
-            || self.images.values().any(|(_, image)| image.holds(DEVICE.get(), start, size))
+    pub fn context(&mut self) -> Outcome<&mut Context> {
+        self.context_of(0)
     }
 }

@@ -1,0 +1,165 @@
+//! Giving out our hooks where a program asks for a driver's function by name.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::transmute;
+
+use devshadow_formats::abi::Status;
+use devshadow_runtime::sys::error::warn;
+use devshadow_runtime::sys::loader::next_dlsym;
+use devshadow_runtime::sys::{Address, contained};
+
+use crate::hooks::{self, Hook};
+
+/// The newest driver API whose signatures the hooks were checked against.
+const KNOWN_VERSION: i32 = 13000;
+
+/// The version from which `cuGetProcAddress` gives a name's `_v2`.
+const SECOND_FORMS: [(&str, i32); 6] = [
+    ("cuCtxDestroy", 4000),
+    ("cuStreamBeginCapture", 10010),
+    ("cuDevicePrimaryCtxRelease", 11000),
+    ("cuDevicePrimaryCtxReset", 11000),
+    ("cuGetProcAddress", 12000),
+    ("cuGraphAddKernelNode", 12000),
+];
+
+static FIND: Hook = Hook::new("cuGetProcAddress\0", find as *const ());
+static FIND_V2: Hook = Hook::new("cuGetProcAddress_v2\0", find_v2 as *const ());
+static FIND_IN_HIP: Hook = Hook::new("hipGetProcAddress\0", find_in_hip as *const ());
+
+type Find = unsafe extern "C" fn(*const c_char, *mut Address, i32, u64) -> Status;
+type FindWithResult =
+    unsafe extern "C" fn(*const c_char, *mut Address, i32, u64, *mut i32) -> Status;
+
+fn named(name: &[u8]) -> Option<&'static Hook> {
+    let may_be_ours = [&b"cu"[..], b"hip", b"_Z24hip"].iter().any(|start| name.starts_with(start));
+    let mut all = hooks::for_gpus().chain([&FIND, &FIND_V2, &FIND_IN_HIP]);
+    may_be_ours.then(|| all.find(|hook| hook.name.to_bytes() == name)).flatten()
+}
+
+// The real `dlsym` goes by its return address to tell what `RTLD_NEXT` and `RTLD_DEFAULT` mean.
+devshadow_runtime::trampoline!(#[unsafe(no_mangle)] dlsym => choose_dlsym);
+
+unsafe extern "C" fn choose_dlsym(library: *mut c_void, name: *const c_char) -> Address {
+    // SAFETY: `dlsym` takes a string.
+    let is_hooked = !name.is_null() && named(unsafe { CStr::from_ptr(name) }.to_bytes()).is_some();
+    match is_hooked && library != libc::RTLD_NEXT {
+        true => hooked_dlsym as *const () as Address,
+        false => next_dlsym() as Address,
+    }
+}
+
+unsafe extern "C" fn hooked_dlsym(library: *mut c_void, name: *const c_char) -> Address {
+    // SAFETY: the arguments are the program's own.
+    let (found, hook) =
+        unsafe { (next_dlsym()(library, name) as Address, named(CStr::from_ptr(name).to_bytes())) };
+    match hook {
+        // The program is asking whether a driver is loaded, and must get its error too.
+        // SAFETY: as above.
+        Some(hook) if found == hook.ours() && hook.find_real().is_none() => unsafe {
+            next_dlsym()(libc::RTLD_NEXT, name) as Address
+        },
+        // With two definitions, one is a layer over the other, and the hook is in front of one only.
+        Some(hook) if found != 0 && found != hook.ours() && hook.adopt(found) == found => {
+            hook.ours()
+        }
+        _ => found,
+    }
+}
+
+#[unsafe(export_name = "cuGetProcAddress")]
+unsafe extern "C" fn find(
+    name: *const c_char,
+    out: *mut Address,
+    version: i32,
+    flags: u64,
+) -> Status {
+    // SAFETY: it is the function of this name, and the arguments are the program's own.
+    unsafe {
+        let real = transmute::<Address, Find>(FIND.real());
+        let status = real(name, out, version, flags);
+        replace(status, name, out, version, flags, |known| {
+            _ = real(name, known, KNOWN_VERSION, flags)
+        })
+    }
+}
+
+#[unsafe(export_name = "cuGetProcAddress_v2")]
+unsafe extern "C" fn find_v2(
+    name: *const c_char,
+    out: *mut Address,
+    version: i32,
+    flags: u64,
+    result: *mut i32,
+) -> Status {
+    // SAFETY: as above.
+    unsafe {
+        let real = transmute::<Address, FindWithResult>(FIND_V2.real());
+        let status = real(name, out, version, flags, result);
+        replace(status, name, out, version, flags, |known| {
+            _ = real(name, known, KNOWN_VERSION, flags, &mut 0)
+        })
+    }
+}
+
+/// `find_known` gives the same function as it was in [`KNOWN_VERSION`].
+unsafe fn replace(
+    status: Status,
+    name: *const c_char,
+    out: *mut Address,
+    version: i32,
+    flags: u64,
+    find_known: impl FnOnce(&mut Address),
+) -> Status {
+    const PER_THREAD_STREAM: u64 = 2;
+    if status != 0 {
+        return status;
+    }
+    // SAFETY: the driver has just read the one and written the other.
+    let (name, out) = unsafe { (CStr::from_ptr(name).to_string_lossy(), &mut *out) };
+    contained(|| {
+        let is_second = SECOND_FORMS.iter().any(|&(it, since)| it == name && version >= since);
+        let plain = format!("{name}{}", if is_second { "_v2" } else { "" });
+        let per_thread =
+            (flags & PER_THREAD_STREAM != 0).then(|| named(format!("{plain}_ptsz").as_bytes()));
+        let Some(hook) = per_thread.flatten().or(named(plain.as_bytes())).filter(|_| *out != 0)
+        else {
+            return;
+        };
+        let mut known = *out;
+        if version > KNOWN_VERSION {
+            find_known(&mut known);
+        }
+        if known != *out {
+            return warn(format_args!(
+                "this driver has a newer `{name}`, whose calls are not seen"
+            ));
+        }
+        if *out != hook.ours() {
+            hook.adopt(std::mem::replace(out, hook.ours()));
+        }
+    });
+    status
+}
+
+#[unsafe(export_name = "hipGetProcAddress")]
+unsafe extern "C" fn find_in_hip(
+    name: *const c_char,
+    out: *mut Address,
+    version: i32,
+    flags: u64,
+    result: *mut i32,
+) -> Status {
+    // SAFETY: it is the function of this name, and has written `out` if it succeeded.
+    unsafe {
+        let status = transmute::<Address, FindWithResult>(FIND_IN_HIP.real())(
+            name, out, version, flags, result,
+        );
+        if status == 0 && *out != 0 {
+            let hook =
+                named(CStr::from_ptr(name).to_bytes()).filter(|it| it.find_real() == Some(*out));
+            *out = hook.map_or(*out, Hook::ours);
+        }
+        status
+    }
+}

@@ -1,0 +1,68 @@
+//! The end of a context: a reset, a destruction, or the last release of a primary one.
+
+use devshadow_formats::dump::stream::Moment;
+use devshadow_formats::manifest::Language;
+
+use super::{images, last_read};
+use crate::gpu::Context;
+use crate::lifecycle::{Owner, Scope};
+use crate::state::{self, Shared};
+use crate::sys::gpu::{Driver, RawContext};
+
+/// Makes `call`, which ends `context` if it returns zero.
+pub fn end(context: Context, scope: &Scope, call: impl FnOnce() -> i32) -> i32 {
+    _ = last_read::run(Moment::Reset, scope);
+    let status = call();
+    if status == 0 {
+        has_ended(context);
+    }
+    status
+}
+
+pub(super) fn has_ended(context: Context) {
+    state::with(|state| {
+        state.ledger.end(context);
+        state.notes.pinned.retain(|&(_, there)| there != context);
+        state.notes.spare.retain(|buffer| buffer.context != context);
+    });
+    if context.language == Language::Cuda {
+        images::forget_modules_of(context);
+    }
+}
+
+pub fn destroy(raw: RawContext, call: impl FnOnce() -> i32) -> i32 {
+    let own = Driver::known().and_then(|driver| driver.identity(raw).ok()).map(|id| (id, raw));
+    let known = Shared.with(|ledger| {
+        let homes = ledger.units().filter_map(|unit| unit.home());
+        ledger.contexts().chain(homes).find(|context| own.is_some() && context.own == own)
+    });
+    match known {
+        Some(context) => end(context, &Scope::Context(context), call),
+        None => call(),
+    }
+}
+
+pub fn retained(device: i32) {
+    state::with(|state| *state.notes.retained.entry(device).or_default() += 1);
+}
+
+pub fn release(device: i32, call: impl FnOnce() -> i32) -> i32 {
+    let (is_last, is_exiting) = state::with(|state| {
+        let count = state.notes.retained.entry(device).or_default();
+        *count = count.saturating_sub(1);
+        (*count == 0, state.notes.exit.is_some())
+    });
+    if !is_last {
+        return call();
+    }
+    let context = Context::primary(Language::Cuda, device);
+    _ = last_read::run(
+        if is_exiting { Moment::Exit } else { Moment::Reset },
+        &Scope::Context(context),
+    );
+    let status = call();
+    if !is_exiting && Driver::known().is_some_and(|driver| driver.primary(device).is_none()) {
+        has_ended(context);
+    }
+    status
+}

@@ -1,0 +1,256 @@
+//! The last moment at which variables can be read: before exit, a reset or an unload.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use devshadow_formats::dump::stream::Moment;
+use devshadow_formats::manifest::{Kind, Language};
+
+use super::wait::{Busy, Caller};
+use crate::gpu::{self, Context, Place};
+use crate::lifecycle::{Claim, Owner, Scope};
+use crate::reach::range::{Operation, Range};
+use crate::reach::route::{self, Route};
+use crate::reach::snapshot::{self, Snapshot};
+use crate::sinks::coverage;
+use crate::sinks::dump::{self, Occasion, Value};
+use crate::state::{self, Located, Notes, Shared, Unit, settings};
+use crate::sys::callback::Callback;
+use crate::sys::error::{Error, Result, Status, say, warn};
+use crate::sys::gpu::{Driver, Stream};
+use crate::sys::signals::{self, Interrupted};
+use crate::sys::thread::{self, Errand};
+
+const STALLED: &str = "the GPU runtime did not answer; a signal or a running kernel holds it up";
+const GONE: &str = "its context was reset or destroyed by a call that devshadow did not see";
+
+/// Whether anything would be done with the unit's values. Allocates nothing.
+pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
+    unit.has_counters()
+        || notes.callbacks.iter().any(Callback::is_for_last_read)
+        || !unit.listed.is_empty() && settings::wants_dump()
+}
+
+/// Reads the scope's units in each context that has had a launch. Warns of each trouble, and
+/// returns the last.
+pub fn run(moment: Moment, scope: &Scope) -> Result {
+    let has_work = |state: &mut state::State| {
+        state.ledger.is_being_read() || state.ledger.has_unread(|it| is_wanted(it, &state.notes))
+    };
+    if !state::has_launched() || !state::with(has_work) {
+        return Ok(());
+    }
+    let interrupted =
+        if moment == Moment::Exit { signals::interrupted() } else { Interrupted::Nothing };
+    if interrupted == Interrupted::CLibrary {
+        say(
+            "devshadow: warning: nothing was read: a signal handler ends the program from inside the C library\n",
+        );
+        return Ok(());
+    }
+    let has_timed_out =
+        state::with(|state| state.notes.exit.is_some_and(|exit| exit.has_timed_out));
+    let timeout = if has_timed_out { Duration::ZERO } else { settings::timeout() };
+    let caller = Caller::new(timeout, moment == Moment::Exit, interrupted == Interrupted::Other);
+    let mut reader = Reader { moment, scope, caller, outcome: Ok(()) };
+    let errand = Errand {
+        works_alone: moment != Moment::Flush || thread::errand().works_alone,
+        ..thread::errand()
+    };
+    errand.run(|| {
+        for (place, units) in Shared.with(|ledger| ledger.due(scope)) {
+            reader.visit(place, units);
+        }
+    });
+    reader.outcome
+}
+
+struct Reader<'a> {
+    moment: Moment,
+    scope: &'a Scope,
+    caller: Caller,
+    outcome: Result,
+}
+
+impl Reader<'_> {
+    fn visit(&mut self, place: Place, mut units: Vec<Arc<Unit>>) {
+        state::with(|state| units.retain(|unit| is_wanted(unit, &state.notes)));
+        let is_gone = self.caller.call(move || place.is_gone()) == Some(true);
+        let mut busy = None;
+        if let Some(unit) = units.iter().find(|unit| route::is_open(unit)).filter(|_| !is_gone) {
+            busy = self.caller.settle(unit, place.context);
+            if self.call_back(unit, place.context, busy.is_some()) && busy.is_none() {
+                // The tool may have launched a kernel of its own.
+                busy = self.caller.settle(unit, place.context);
+            }
+        }
+        let (scope, is_final) = (self.scope, self.moment != Moment::Flush);
+        let read = |claim| self.read(claim, place.context, busy, is_gone);
+        if Shared.claim(place, scope, is_final, settings::patience(), read).is_none() {
+            self.complain(place.context, "are lost: another last read has not ended");
+        }
+    }
+
+    /// Returns whether any callback ran.
+    fn call_back(&mut self, unit: &Arc<Unit>, context: Context, is_busy: bool) -> bool {
+        let mut callbacks = state::with(|state| state.notes.callbacks.clone());
+        callbacks.retain(Callback::is_for_last_read);
+        if callbacks.is_empty() || thread::errand().is_in_callback {
+            return false;
+        }
+        let (unit, moment) = (unit.clone(), self.moment);
+        let errand =
+            Errand { is_in_callback: true, avoids_default_stream: is_busy, ..thread::errand() };
+        let tell = move || {
+            errand.run(|| {
+                callbacks.iter().for_each(|it| it.tell_of_last_read(moment, context.device))
+            });
+        };
+        self.caller.call_for(settings::timeout(), move || with_current(&unit, context, tell));
+        true
+    }
+
+    fn read(
+        &mut self,
+        claim: Claim<Arc<Unit>>,
+        context: Context,
+        busy: Option<Busy>,
+        is_gone: bool,
+    ) {
+        let Claim { mut units, life } = claim;
+        // What the CUDA runtime has not loaded has not run.
+        state::with(|state| {
+            let has_run = |unit: &Unit| route::is_open(unit) || !state.notes.sees_runtime_loads;
+            units.retain(|unit| is_wanted(unit, &state.notes) && has_run(unit));
+        });
+        let Some(any) = units.first().cloned() else { return };
+        let doubt = busy.map(|busy| match busy {
+            Busy::Kernel => "it was read while a kernel was still running",
+            Busy::Capture => "it was read during a stream capture, without waiting for kernels",
+        });
+        // Other threads may go on with the default stream.
+        let errand = Errand { avoids_default_stream: true, ..thread::errand() };
+        let occasion = Occasion { moment: self.moment, context, life, doubt };
+        let caller = &mut self.caller;
+        let written = dump::write(&units, &occasion, |variables| {
+            if is_gone {
+                return without_gpu(&variables, GONE);
+            }
+            errand.run(|| read_values(caller, variables, context, busy.is_none()))
+        });
+        if let Err(error) = written {
+            warn(&error);
+            self.outcome = Err(error);
+        }
+        for unit in units.into_iter().filter(|unit| unit.has_counters() && !is_gone) {
+            let source = unit.manifest.source.clone();
+            let collect = move || errand.run(|| coverage::collect(&unit, context, life));
+            if let Some(Err(error)) = self.caller.call(collect) {
+                self.report(format!(
+                    "the counts of {source} on device {} are lost: {error}",
+                    context.device
+                ));
+            }
+        }
+        self.conclude(any, context, busy, is_gone);
+    }
+
+    fn conclude(&mut self, unit: Arc<Unit>, context: Context, busy: Option<Busy>, is_gone: bool) {
+        if is_gone {
+            self.complain(context, &format!("are lost: {GONE}; `devshadow run` sees every call"));
+        } else if self.caller.has_stalled() {
+            self.complain(context, &format!("were not all read: {STALLED}"));
+        } else if let Some(busy) = busy {
+            let what = if busy == Busy::Kernel { "a kernel" } else { "a stream capture" };
+            let help = "DEVSHADOW_TIMEOUT sets how many seconds to wait";
+            self.complain(context, &format!("may not be the last: {what} has not ended; {help}"));
+            state::with(|state| {
+                state.notes.exit.iter_mut().for_each(|exit| exit.has_timed_out = true)
+            });
+        } else if self.moment != Moment::Flush {
+            self.caller.call(move || {
+                route::with(&unit, |route| {
+                    gpu::enter(route.gpu(), context, || {
+                        Ok(snapshot::free_spare_buffers(route.gpu(), context))
+                    })
+                })
+            });
+        }
+    }
+
+    fn complain(&mut self, context: Context, what: &str) {
+        self.report(format!("the values on device {} {what}", context.device));
+    }
+
+    fn report(&mut self, message: String) {
+        warn(&message);
+        self.outcome = Err(Error::new(Status::Gpu, message));
+    }
+}
+
+/// Runs `tell` with the context current, or without if that fails: pinned variables are still
+/// there. It holds no lease meanwhile, since a callback may wait for the dynamic loader.
+fn with_current(unit: &Unit, context: Context, tell: impl Fn()) {
+    if let Some(driver) = Driver::known().filter(|_| context.language == Language::Cuda) {
+        let entered = gpu::enter(&driver, context, || {
+            tell();
+            Ok(())
+        });
+        return entered.unwrap_or_else(|_| tell());
+    }
+    let set = |device| _ = route::with(unit, |route| route.gpu().set_device(device));
+    let before = route::with(unit, |route| route.gpu().current_device()).ok();
+    if before == Some(context.device) {
+        return tell();
+    }
+    set(context.device);
+    tell();
+    before.into_iter().for_each(set);
+}
+
+fn read_one(located: &Located, context: Option<Context>, why_not: &str) -> Value {
+    let mut bytes = snapshot::zeroed(located.variable().size as usize).map_err(|it| it.message)?;
+    let context = |_: &Route| context.ok_or_else(|| Error::new(Status::Gpu, why_not));
+    let outcome =
+        Range::whole(located.clone()).apply(Operation::Read(&mut bytes), context, Stream::DEFAULT);
+    outcome.map(|()| bytes).map_err(|error| error.message)
+}
+
+fn without_gpu(variables: &[Located], why: &str) -> Vec<Value> {
+    let read = |located: &Located| match located.variable().kind {
+        Kind::Pinned => read_one(located, None, why),
+        Kind::Device | Kind::Managed => Err(why.into()),
+    };
+    variables.iter().map(read).collect()
+}
+
+/// One snapshot, or one read for each variable if that fails, to save what can be saved.
+fn read_values(
+    caller: &mut Caller,
+    variables: Vec<Located>,
+    context: Context,
+    is_idle: bool,
+) -> Vec<Value> {
+    if is_idle && variables.len() > 1 {
+        let all = variables.clone();
+        let values = caller.call(move || {
+            let mut snapshot = Snapshot::new(all, |_| Ok(context)).ok()?;
+            snapshot.take(Stream::DEFAULT).ok()?;
+            (0..snapshot.len()).map(|index| Some(Ok(snapshot.value(index)?.to_vec()))).collect()
+        });
+        if let Some(values) = values.flatten() {
+            return values;
+        }
+    }
+    let mut values = Vec::new();
+    // Few enough that reading them cannot be taken for a stall.
+    const AT_ONCE: usize = 1000;
+    let of_each_unit = variables.chunk_by(|a, b| a.unit.id == b.unit.id);
+    for some in of_each_unit.flat_map(|variables| variables.chunks(AT_ONCE)) {
+        let own = some.to_vec();
+        let read =
+            caller.call(move || own.iter().map(|it| read_one(it, Some(context), "")).collect());
+        values.extend(read.unwrap_or_else(|| without_gpu(some, STALLED)));
+    }
+    values
+}

@@ -1,0 +1,10 @@
+//! What to do when something loads, launches or ends, however we came to hear of it.
+
+pub mod context;
+pub mod images;
+pub mod last_read;
+pub mod launch;
+pub mod load;
+
+mod unload;
+mod wait;

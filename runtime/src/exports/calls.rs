@@ -1,0 +1,128 @@
+//! Every function that the library stands in front of, with its parameters and what it means.
+//!
+//! Each list takes a macro, which makes link-time wrappers or preloaded functions of it.
+//! `abi::WRAPPED` has the same names for the linker.
+
+/// CUDA's runtime API. `devshadow run` sees these where they reach the driver.
+#[macro_export]
+macro_rules! cuda_runtime_calls {
+    ($define:ident) => {
+        $define! {
+            [
+                "cudaLaunchKernel", "cudaLaunchKernel_ptsz", "__cudaLaunchKernel", "__cudaLaunchKernel_ptsz",
+                "cudaLaunchCooperativeKernel", "cudaLaunchCooperativeKernel_ptsz"
+            ] (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream)
+                => Call::Launch(stream);
+            ["cudaLaunchKernelExC", "cudaLaunchKernelExC_ptsz"] (config: usize, kernel: usize, arguments: usize)
+                => Call::LaunchAsConfigured(config);
+            ["cudaLaunchCooperativeKernelMultiDevice"] (list: usize, count: u32, flags: u32)
+                => Call::LaunchEach { list, count, stream_offset: 48 };
+            ["cudaLaunch"] (kernel: usize) => Call::Launch(Stream::DEFAULT);
+            ["cudaGraphLaunch", "cudaGraphLaunch_ptsz"] (graph: usize, stream: Stream) => Call::Launch(stream);
+            // A node runs on the device that is current when it is added.
+            ["cudaGraphAddKernelNode"] (node: usize, graph: usize, after: usize, count: usize, kernel: usize)
+                => Call::Launch(Stream::DEFAULT);
+            ["__cudaPushCallConfiguration", "__hipPushCallConfiguration"]
+                (grid: Dim3, block: Dim3, shared: usize, stream: Stream) => Call::Configure(stream);
+
+            ["cudaStreamBeginCapture", "cudaStreamBeginCapture_ptsz"] (stream: Stream, mode: i32)
+                => Call::StartCapture(stream);
+            ["cudaStreamBeginCaptureToGraph", "cudaStreamBeginCaptureToGraph_ptsz"]
+                (stream: Stream, graph: usize, after: usize, edges: usize, count: usize, mode: i32)
+                => Call::StartCapture(stream);
+            ["cudaStreamEndCapture", "cudaStreamEndCapture_ptsz"] (stream: Stream, graph: usize)
+                => Call::EndCapture(stream);
+
+            ["cudaLibraryLoadData"]
+                (out: usize, image: usize, jit: usize, jit_values: usize, jit_count: u32, options: usize, values: usize, count: u32)
+                => Call::Load { out, image, is_library: true };
+            ["cudaLibraryLoadFromFile"]
+                (out: usize, path: usize, jit: usize, jit_values: usize, jit_count: u32, options: usize, values: usize, count: u32)
+                => Call::LoadFile { out, path, is_library: true };
+            ["cudaLibraryUnload"] (handle: usize) => Call::Unload { handle, is_library: true };
+            ["cudaDeviceReset", "cudaThreadExit"] () => Call::ResetCurrent;
+        }
+    };
+}
+
+/// CUDA's driver API, and HIP, which are always in shared libraries.
+#[macro_export]
+macro_rules! shared_library_calls {
+    ($define:ident) => {
+        $define! {
+            ["cuLaunchKernel", "cuLaunchKernel_ptsz", "hipModuleLaunchKernel"]
+                (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: u32, stream: Stream, arguments: usize, extra: usize)
+                => Call::Launch(stream);
+            ["cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel_ptsz", "hipModuleLaunchCooperativeKernel"]
+                (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: u32, stream: Stream, arguments: usize)
+                => Call::Launch(stream);
+            ["cuLaunchKernelEx", "cuLaunchKernelEx_ptsz", "hipDrvLaunchKernelEx"]
+                (config: usize, kernel: usize, arguments: usize, extra: usize) => Call::LaunchAsConfigured(config);
+            ["cuLaunchCooperativeKernelMultiDevice", "hipModuleLaunchCooperativeKernelMultiDevice"]
+                (list: usize, count: u32, flags: u32) => Call::LaunchEach { list, count, stream_offset: 40 };
+            ["cuLaunch", "hipLaunchByPtr"] (kernel: usize) => Call::Launch(Stream::DEFAULT);
+            ["cuLaunchGrid"] (kernel: usize, width: i32, height: i32) => Call::Launch(Stream::DEFAULT);
+            ["cuLaunchGridAsync"] (kernel: usize, width: i32, height: i32, stream: Stream) => Call::Launch(stream);
+            ["cuGraphLaunch", "cuGraphLaunch_ptsz", "hipGraphLaunch", "hipGraphLaunch_spt"]
+                (graph: usize, stream: Stream) => Call::Launch(stream);
+            ["cuGraphAddKernelNode", "cuGraphAddKernelNode_v2", "hipGraphAddKernelNode"]
+                (node: usize, graph: usize, after: usize, count: usize, kernel: usize) => Call::Launch(Stream::DEFAULT);
+
+            ["hipLaunchKernel", "hipLaunchKernel_spt"]
+                (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream)
+                => Call::Launch(stream);
+            ["hipLaunchCooperativeKernel", "hipLaunchCooperativeKernel_spt"]
+                (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: u32, stream: Stream)
+                => Call::Launch(stream);
+            ["hipExtLaunchKernel"]
+                (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream, start: usize, stop: usize, flags: i32)
+                => Call::Launch(stream);
+            ["hipLaunchKernelExC"] (config: usize, kernel: usize, arguments: usize) => Call::LaunchAsConfigured(config);
+            ["hipLaunchCooperativeKernelMultiDevice", "hipExtLaunchMultiKernelMultiDevice"]
+                (list: usize, count: u32, flags: u32) => Call::LaunchEach { list, count, stream_offset: 48 };
+            // Older headers declare these two in C++.
+            ["hipExtModuleLaunchKernel", "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"]
+                (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: usize, stream: Stream, arguments: usize, extra: usize, start: usize, stop: usize, flags: u32)
+                => Call::Launch(stream);
+            ["hipHccModuleLaunchKernel", "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"]
+                (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: usize, stream: Stream, arguments: usize, extra: usize, start: usize, stop: usize)
+                => Call::Launch(stream);
+
+            ["cuStreamBeginCapture_v2", "cuStreamBeginCapture_v2_ptsz", "hipStreamBeginCapture", "hipStreamBeginCapture_spt"]
+                (stream: Stream, mode: i32) => Call::StartCapture(stream);
+            ["cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph_ptsz", "hipStreamBeginCaptureToGraph"]
+                (stream: Stream, graph: usize, after: usize, edges: usize, count: usize, mode: i32)
+                => Call::StartCapture(stream);
+            ["cuStreamEndCapture", "cuStreamEndCapture_ptsz", "hipStreamEndCapture", "hipStreamEndCapture_spt"]
+                (stream: Stream, graph: usize) => Call::EndCapture(stream);
+
+            ["cuModuleLoad", "hipModuleLoad"] (out: usize, path: usize) => Call::LoadFile { out, path, is_library: false };
+            ["cuModuleLoadData", "cuModuleLoadFatBinary", "hipModuleLoadData", "hipModuleLoadFatBinary"]
+                (out: usize, image: usize) => Call::Load { out, image, is_library: false };
+            ["cuModuleLoadDataEx", "hipModuleLoadDataEx"] (out: usize, image: usize, count: u32, options: usize, values: usize)
+                => Call::Load { out, image, is_library: false };
+            ["cuLibraryLoadData"]
+                (out: usize, image: usize, jit: usize, jit_values: usize, jit_count: u32, options: usize, values: usize, count: u32)
+                => Call::Load { out, image, is_library: true };
+            ["cuLibraryLoadFromFile"]
+                (out: usize, path: usize, jit: usize, jit_values: usize, jit_count: u32, options: usize, values: usize, count: u32)
+                => Call::LoadFile { out, path, is_library: true };
+            ["cuModuleUnload", "hipModuleUnload"] (handle: usize) => Call::Unload { handle, is_library: false };
+            ["cuLibraryUnload"] (handle: usize) => Call::Unload { handle, is_library: true };
+
+            ["cuCtxDestroy", "cuCtxDestroy_v2", "cuCtxDetach"] (context: RawContext) => Call::Destroy(context);
+            ["cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2"] (device: i32) => Call::Reset(device);
+            ["hipDeviceReset"] () => Call::ResetCurrent;
+        }
+    };
+}
+
+/// The ways to end or replace a process that run no exit handler.
+#[macro_export]
+macro_rules! ending_calls {
+    ($define:ident) => {
+        $define! {
+            "_exit", "_Exit", "quick_exit", "execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"
+        }
+    };
+}

@@ -1,0 +1,218 @@
+//! From a call that a hook has seen to the event that it is.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+
+use devshadow_formats::abi::Status;
+use devshadow_formats::dump::stream::Moment;
+use devshadow_formats::manifest::Language;
+
+use crate::events::images::{self, Loaded};
+use crate::events::launch::{self, Runtime};
+use crate::events::{context, last_read};
+use crate::gpu::Context;
+use crate::lifecycle::{Owner, Scope};
+use crate::state::{self, Shared, settings};
+use crate::sys::error::warn;
+use crate::sys::gpu::{GetDevice, Hip, Image, RawContext, Stream};
+use crate::sys::memory::LoadedImage;
+use crate::sys::thread::{self, Errand};
+use crate::sys::{Address, contained, loader};
+
+/// Copies of the library from different releases pass these to each other, so a change to
+/// this or to [`Event`] needs a new name for `__devshadow_event`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum Call {
+    Launch(Stream),
+    /// The address of a `cudaLaunchConfig_t`, or of the driver's or HIP's like it.
+    LaunchAsConfigured(Address),
+    /// An array of one launch for each device.
+    LaunchEach {
+        list: Address,
+        count: u32,
+        stream_offset: u32,
+    },
+    /// The start of a `<<<…>>>` launch, which no project's own `--wrap` hides.
+    Configure(Stream),
+    /// A project's own `--wrap` has taken the place of one of our launch wrappers.
+    LaunchesAreHidden,
+    StartCapture(Stream),
+    EndCapture(Stream),
+    /// `out` gets the handle.
+    Load {
+        out: Address,
+        image: Address,
+        is_library: bool,
+    },
+    LoadFile {
+        out: Address,
+        path: Address,
+        is_library: bool,
+    },
+    Unload {
+        handle: usize,
+        is_library: bool,
+    },
+    ResetCurrent,
+    Reset(i32),
+    Retain(i32),
+    Release(i32),
+    Destroy(RawContext),
+    /// The process ends or is replaced, and runs no exit handler.
+    End,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Event {
+    pub call: Call,
+    pub is_hip: bool,
+    /// The hook is in front of CUDA's driver, where the CUDA runtime's calls arrive too.
+    pub is_under_runtime: bool,
+    /// The function that the hook stands for.
+    pub real: Address,
+    pub get_device: GetDevice,
+}
+
+/// Whether a hook with this name is in front of HIP.
+pub const fn is_hip(name: &str) -> bool {
+    matches!(name.as_bytes(), [b'h', b'i', b'p', ..] | [b'_', b'_', b'h', ..] | [b'_', b'Z', ..])
+}
+
+impl Call {
+    pub fn is_launch(self) -> bool {
+        matches!(self, Self::Launch(_) | Self::LaunchAsConfigured(_) | Self::LaunchEach { .. })
+    }
+}
+
+impl Event {
+    fn runtime(&self) -> Runtime {
+        let language = if self.is_hip { Language::Hip } else { Language::Cuda };
+        let hip = self.is_hip.then(|| Hip::near(self.get_device.address().unwrap_or(self.real)));
+        Runtime { language, get_device: self.get_device, hip: hip.flatten() }
+    }
+
+    fn errand(&self) -> Errand {
+        let before = thread::errand();
+        Errand { is_under_runtime: before.is_under_runtime || self.is_under_runtime, ..before }
+    }
+}
+
+/// Does what the event calls for, around the call of the real function.
+///
+/// # Safety
+/// The event's addresses must be those that the program gave to that function.
+#[inline]
+pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status {
+    if event.call.is_launch() {
+        if state::has_units() {
+            // SAFETY: the caller's promise.
+            contained(|| unsafe { before_launch(event) });
+        }
+        return real();
+    }
+    // Whatever goes wrong here, the program's call is made, once.
+    let (mut real, mut status, outside) = (Some(real), 0, thread::errand());
+    let mut call = || {
+        status = real.take().map_or(status, |real| outside.run(real));
+        status
+    };
+    if !state::is_forked_child() {
+        // SAFETY: the caller's promise.
+        contained(|| event.errand().run(|| unsafe { around(event, &mut call) }));
+    }
+    call()
+}
+
+/// For `_exit` and its like. The child of a `vfork` may be the caller, so that is asked first.
+pub fn ending() {
+    if state::has_launched() {
+        contained(|| {
+            launch::assume_hidden();
+            _ = last_read::run(Moment::Exit, &Scope::All);
+        });
+    }
+}
+
+unsafe fn before_launch(event: &Event) {
+    const STREAM_IN_CONFIG: usize = 32;
+    const LISTED_LAUNCH_SIZE: usize = 56;
+    let launch = |stream| launch::before(event.runtime(), stream, event.is_under_runtime);
+    // SAFETY: the structures are the program's, and each has a stream there.
+    let launch_at = |field: Address| launch(unsafe { *(field as *const Stream) });
+    match event.call {
+        Call::Launch(stream) | Call::Configure(stream) => launch(stream),
+        Call::LaunchAsConfigured(config @ 1..) => launch_at(config + STREAM_IN_CONFIG),
+        Call::LaunchEach { list: list @ 1.., count, stream_offset } => (0..count as usize)
+            .for_each(|index| {
+                launch_at(list + index * LISTED_LAUNCH_SIZE + stream_offset as usize)
+            }),
+        _ => {}
+    }
+}
+
+unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
+    let capture = |stream: Stream| stream.created().unwrap_or_else(thread::id);
+    let image = |handle, is_library| {
+        if is_library { Image::Library(handle) } else { Image::Module(handle) }
+    };
+    let reset = |device, call| {
+        let language = event.runtime().language;
+        launch::assume_hidden();
+        context::end(Context::primary(language, device), &Scope::Device(language, device), call);
+    };
+    match event.call {
+        // SAFETY: the caller's promise.
+        Call::Configure(_) => unsafe { before_launch(event) },
+        Call::LaunchesAreHidden => launch::expect_hidden(event.is_hip),
+        Call::StartCapture(stream) => {
+            let was_capturing = Shared.with(|ledger| ledger.has_capture(capture(stream)));
+            Shared.start_capture(capture(stream), settings::timeout());
+            if call() != 0 && !was_capturing {
+                Shared.with(|ledger| ledger.end_capture(capture(stream)));
+            }
+        }
+        Call::EndCapture(stream) => {
+            call();
+            Shared.with(|ledger| ledger.end_capture(capture(stream)));
+        }
+        Call::Load { out, image: address, is_library } if call() == 0 => {
+            // SAFETY: the driver has just read the image, and written the handle.
+            let (handle, memory) = unsafe { (*(out as *const usize), LoadedImage::at(address)) };
+            images::load(Loaded {
+                image: image(handle, is_library),
+                bytes: memory.contents(),
+                file: loader::file_at(memory.address()),
+                is_wrapped: memory.address() != address,
+                hip: event.runtime().hip,
+            });
+        }
+        Call::LoadFile { out, path, is_library } if call() == 0 => {
+            // SAFETY: the driver has just opened the path, and written the handle.
+            let (handle, path) = unsafe { (*(out as *const usize), CStr::from_ptr(path as _)) };
+            let (image, hip) = (image(handle, is_library), event.runtime().hip);
+            match std::fs::read(OsStr::from_bytes(path.to_bytes())) {
+                Ok(bytes) => images::load(Loaded {
+                    image,
+                    bytes: Ok(&bytes),
+                    file: None,
+                    is_wrapped: false,
+                    hip,
+                }),
+                Err(error) => warn(format_args!("any variables in {path:?} are left out: {error}")),
+            }
+        }
+        Call::Unload { handle, is_library } => images::unload(image(handle, is_library)),
+        Call::ResetCurrent => {
+            if let Some(device) = event.runtime().device_of(Stream::DEFAULT) {
+                reset(device, call);
+            }
+        }
+        Call::Reset(device) => reset(device, call),
+        Call::Retain(device) if call() == 0 => context::retained(device),
+        Call::Release(device) => _ = context::release(device, call),
+        Call::Destroy(raw) => _ = context::destroy(raw, call),
+        _ => {}
+    }
+}

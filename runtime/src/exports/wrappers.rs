@@ -1,0 +1,253 @@
+//! The functions that `--wrap` puts in front of the GPU runtimes'.
+//!
+//! Linking is the only step that sees calls from every compiler's objects.
+//! Each program and shared library has wrappers of its own, since each may have
+//! its own copy of the GPU runtime. They report to whichever copy of this library
+//! the dynamic linker finds first, so that one state serves the process.
+
+use std::arch::global_asm;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use devshadow_formats::abi::{self, Dim3, Status};
+
+use super::forward::{self, forward};
+use super::hook::{self, Call, Event, is_hip};
+use crate::events::load;
+use crate::state;
+use crate::sys::error::die;
+use crate::sys::gpu::{GetDevice, RawContext, Stream};
+use crate::sys::host_table::HostTable;
+use crate::sys::{Address, contained};
+
+type Reset = unsafe extern "C" fn() -> Status;
+type Proceed = unsafe extern "C" fn(*mut c_void) -> Status;
+
+/// Whether a project's own wrapper has taken the place of one of this file's launch wrappers.
+static HAS_RIVAL: AtomicBool = AtomicBool::new(false);
+
+/// The address that the linker gives a symbol: null if it is `weak` and nothing defines it.
+///
+/// Rust has no weak references, and would call its own exports directly.
+macro_rules! linked {
+    ($binding:ident $($symbol:literal),+ as $type:ty) => {{
+        mod cell {
+            std::arch::global_asm!(
+                concat!(".pushsection .data.rel.ro.cell_", $($symbol),+, ",\"aw\""),
+                ".balign 8",
+                concat!(".", stringify!($binding), " ", $($symbol),+),
+                concat!(".globl __devshadow_cell_", $($symbol),+),
+                concat!(".hidden __devshadow_cell_", $($symbol),+),
+                concat!("__devshadow_cell_", $($symbol),+, ": .8byte ", $($symbol),+),
+                ".popsection",
+            );
+        }
+        unsafe extern "C" {
+            #[link_name = concat!("__devshadow_cell_", $($symbol),+)]
+            safe static CELL: Option<$type>;
+        }
+        CELL
+    }};
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __devshadow_unit_loaded(unit: &'static abi::Unit) {
+    forward!(__devshadow_unit_loaded(unit));
+    contained(|| load::host_unit(HostTable(unit)));
+}
+
+/// Without `proceed`, the caller makes the real call afterwards, and learns whether there are units here.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __devshadow_event(
+    event: &Event,
+    proceed: Option<Proceed>,
+    with: *mut c_void,
+) -> Status {
+    forward!(__devshadow_event(event, proceed, with));
+    if let Call::End = event.call {
+        hook::ending();
+        return 0;
+    }
+    // SAFETY: a wrapper made the event, and `proceed` takes `with`.
+    unsafe { hook::intercept(event, || proceed.map_or(state::has_units().into(), |it| it(with))) }
+}
+
+// Wrappers from the first release call these two, and its link flags export no others.
+
+#[unsafe(no_mangle)]
+extern "C" fn __devshadow_before_launch(is_hip: bool, get_device: GetDevice) {
+    forward!(__devshadow_before_launch(is_hip, get_device));
+    let call = Call::Launch(Stream::DEFAULT);
+    // SAFETY: the event holds no address.
+    unsafe {
+        hook::intercept(&Event { call, is_hip, is_under_runtime: false, real: 0, get_device }, || 0)
+    };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __devshadow_reset(is_hip: bool, get_device: GetDevice, reset: Reset) -> Status {
+    forward!(__devshadow_reset(is_hip, get_device, reset));
+    let (call, real) = (Call::ResetCurrent, reset as Address);
+    // SAFETY: it is the runtime's own function, which the program meant to call.
+    unsafe {
+        hook::intercept(&Event { call, is_hip, is_under_runtime: false, real, get_device }, || {
+            reset()
+        })
+    }
+}
+
+fn event(call: Call, is_hip: bool, real: Address) -> Event {
+    let get_device = GetDevice(match is_hip {
+        true => linked!(weak "hipGetDevice" as unsafe extern "C" fn(*mut c_int) -> Status),
+        false => linked!(weak "cudaGetDevice" as unsafe extern "C" fn(*mut c_int) -> Status),
+    });
+    Event { call, is_hip, is_under_runtime: false, real, get_device }
+}
+
+unsafe fn tell(event: &Event, proceed: Option<Proceed>, with: *mut c_void) -> Status {
+    type Hook = unsafe extern "C" fn(&Event, Option<Proceed>, *mut c_void) -> Status;
+    // SAFETY: the caller's promises are the hook's.
+    unsafe {
+        linked!(globl "__devshadow_event" as Hook).unwrap_or(__devshadow_event)(
+            event, proceed, with,
+        )
+    }
+}
+
+/// # Safety
+/// `real` must make the call that the event describes.
+#[inline]
+unsafe fn wrap<F: FnMut() -> Status>(event: &Event, mut real: F) -> Status {
+    unsafe extern "C" fn proceed<F: FnMut() -> Status>(real: *mut c_void) -> Status {
+        // SAFETY: it is the closure below.
+        unsafe { (*real.cast::<F>())() }
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        match event.call {
+            Call::Configure(_) if !HAS_RIVAL.load(Ordering::Relaxed) => real(),
+            Call::ResetCurrent => reset(event),
+            call if call.is_launch() => {
+                if tell(event, None, std::ptr::null_mut()) == 0 {
+                    tell_older_copy(event);
+                }
+                real()
+            }
+            _ => tell(event, Some(proceed::<F>), (&raw mut real).cast()),
+        }
+    }
+}
+
+/// The units are in the program's copy if that was linked with the first release's flags.
+fn tell_older_copy(event: &Event) {
+    let hook = linked!(globl "__devshadow_before_launch" as extern "C" fn(bool, GetDevice));
+    hook.unwrap_or(__devshadow_before_launch)(event.is_hip, event.get_device);
+}
+
+unsafe fn reset(event: &Event) -> Status {
+    let hook =
+        linked!(globl "__devshadow_reset" as extern "C" fn(bool, GetDevice, Reset) -> Status);
+    // SAFETY: the caller's event is that of a reset.
+    let real = unsafe { std::mem::transmute::<Address, Reset>(event.real) };
+    hook.unwrap_or(__devshadow_reset)(event.is_hip, event.get_device, real)
+}
+
+/// Makes `$function` the wrapper of `$name`, unless the project has one of its own.
+macro_rules! as_wrapper {
+    ($name:literal, $function:ident) => {
+        global_asm!(
+            concat!(".weak __wrap_", $name),
+            concat!(".hidden __wrap_", $name),
+            concat!(".set __wrap_", $name, ", {}"),
+            sym $function,
+        );
+    };
+}
+
+macro_rules! real {
+    ($name:literal as $type:ty) => {
+        linked!(weak "__real_", $name as $type)
+            .unwrap_or_else(|| die(concat!("`", $name, "` is called, but no library that has it is linked")))
+    };
+}
+
+macro_rules! define_wrappers {
+    ($([$($name:literal),+] $parameters:tt => $call:expr;)*) => {
+        $($(define_wrappers!(@one $name $parameters $call);)+)*
+    };
+    (@one $name:literal ($($parameter:ident: $type:ty),*) $call:expr) => {
+        const _: () = {
+            mod defined {
+                use super::*;
+
+                unsafe extern "C" fn wrapper($($parameter: $type),*) -> Status {
+                    let real = real!($name as unsafe extern "C" fn($($type),*) -> Status);
+                    // SAFETY: the arguments are the program's own, unchanged.
+                    unsafe { wrap(&event($call, const { is_hip($name) }, real as Address), || real($($parameter),*)) }
+                }
+
+                as_wrapper!($name, wrapper);
+
+                #[used]
+                #[unsafe(link_section = ".init_array")]
+                static CHECK: extern "C" fn() = {
+                    extern "C" fn check() {
+                        let linked = linked!(weak "__wrap_", $name as unsafe extern "C" fn());
+                        if linked.map(|it| it as Address) != Some(wrapper as *const () as Address) {
+                            has_rival($name);
+                        }
+                    }
+                    check
+                };
+            }
+        };
+    };
+}
+
+fn has_rival(name: &str) {
+    if name.contains("Launch") {
+        HAS_RIVAL.store(true, Ordering::Relaxed);
+        // SAFETY: the event holds no address.
+        unsafe {
+            tell(&event(Call::LaunchesAreHidden, is_hip(name), 0), None, std::ptr::null_mut())
+        };
+    }
+}
+
+macro_rules! define_endings {
+    ($($name:literal),*) => {$(
+        const _: () = {
+            mod defined {
+                use super::*;
+
+                extern "C" fn before() -> unsafe extern "C" fn() {
+                    // SAFETY: the event holds no address.
+                    unsafe { tell(&event(Call::End, false, 0), None, std::ptr::null_mut()) };
+                    real!($name as unsafe extern "C" fn())
+                }
+
+                crate::trampoline!(wrapper => before);
+                as_wrapper!($name, wrapper);
+            }
+        };
+    )*};
+}
+
+crate::cuda_runtime_calls!(define_wrappers);
+crate::shared_library_calls!(define_wrappers);
+crate::ending_calls!(define_endings);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static LOOK_FOR_PRELOADED: extern "C" fn() = {
+    extern "C" fn look() {
+        forward::look();
+    }
+    look
+};
+
+/// The link flags ask for this to pull the library in. It is hidden, so that each binary gets a copy.
+#[unsafe(no_mangle)]
+extern "C" fn __devshadow_link_with_devshadow_flags_link() {}
+
+global_asm!(".hidden __devshadow_link_with_devshadow_flags_link");

@@ -1,0 +1,6 @@
+//! Reading and writing variables, through whichever GPU API can reach their unit.
+
+pub mod pinned;
+pub mod range;
+pub mod route;
+pub mod snapshot;

@@ -1,0 +1,156 @@
+//! The way to one unit's symbols: its host shadows, or its names in a loaded image.
+
+use std::ffi::CString;
+use std::time::Duration;
+
+use devshadow_formats::manifest::{Kind, Language};
+
+use crate::gpu::{self, Context};
+use crate::lifecycle::Owner;
+use crate::state::{Origin, Shared, Unit};
+use crate::sys::error::{Error, Result, Status};
+use crate::sys::gpu::{Calls, Driver, Image, Launch, RuntimeApi, Stream};
+use crate::sys::host_table::HostTable;
+use crate::sys::{Address, thread};
+
+pub struct Route<'a> {
+    unit: &'a Unit,
+    way: Way<'a>,
+}
+
+enum Way<'a> {
+    Shadows(RuntimeApi<'a>, &'a HostTable),
+    Driver(Driver, Image),
+    HipModule(RuntimeApi<'a>, Image),
+}
+
+/// Runs `work` while the unit cannot be unloaded.
+pub fn lease<T>(unit: &Unit, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    Shared.lease(unit.id, work).unwrap_or_else(|| {
+        let why = format!("the library that held {} was unloaded", unit.manifest.source);
+        Err(Error::new(Status::NotFound, why))
+    })
+}
+
+pub fn with<T>(unit: &Unit, work: impl FnOnce(&Route) -> Result<T>) -> Result<T> {
+    lease(unit, || work(&Route::to(unit)?))
+}
+
+/// Whether there is a route now. The CUDA runtime cannot be called while it calls us.
+pub fn is_open(unit: &Unit) -> bool {
+    unit.image().is_some() || !thread::errand().is_under_runtime
+}
+
+impl<'a> Route<'a> {
+    /// The caller has a lease on the unit, or is unloading it.
+    pub fn to(unit: &'a Unit) -> Result<Self> {
+        let way = match (&unit.origin, unit.image().zip(Driver::known())) {
+            (Origin::Image { hip: Some(api), image, .. }, _) => {
+                Way::HipModule(RuntimeApi::new(api, Language::Hip), *image)
+            }
+            (_, Some((image, driver))) => Way::Driver(driver, image),
+            (Origin::Host { table, .. }, _) if is_open(unit) => {
+                Way::Shadows(table.runtime(unit.language()), table)
+            }
+            _ => {
+                let why = "the CUDA runtime has not loaded it where the driver API can find it";
+                return Err(Error::new(Status::Gpu, why));
+            }
+        };
+        Ok(Self { unit, way })
+    }
+
+    pub fn gpu(&self) -> &dyn Calls {
+        match &self.way {
+            Way::Shadows(runtime, _) | Way::HipModule(runtime, _) => runtime,
+            Way::Driver(driver, _) => driver,
+        }
+    }
+
+    /// The context whose copy a `device` argument of the C API asks for.
+    pub fn context(&self, device: i32) -> Result<Context> {
+        match self.unit.home() {
+            Some(home) if home.is_named_by(device) => Ok(home),
+            Some(home) => {
+                let why = format!("its module is loaded on device {}, not {device}", home.device);
+                Err(Error::new(Status::Argument, why))
+            }
+            None => Context::named(self.gpu(), device),
+        }
+    }
+
+    /// Runs `work` in `context`, in the order of `stream`, unless that would harm a capture.
+    pub fn in_stream<T: Send>(
+        &self,
+        context: Context,
+        stream: Stream,
+        work: impl FnOnce(Stream) -> Result<T> + Send,
+    ) -> Result<T> {
+        let gpu = self.gpu();
+        gpu::within(gpu, context, stream, || {
+            if stream == Stream::DEFAULT && thread::errand().avoids_default_stream {
+                return gpu::aside(gpu, work);
+            }
+            let unless_captured = || {
+                if gpu.is_capturing(stream) {
+                    let why =
+                        "the stream is being captured, or waits for one that is; give another";
+                    return Err(Error::new(Status::Argument, why));
+                }
+                work(stream)
+            };
+            match stream == Stream::DEFAULT {
+                // Any other thread could start a capture that this stream would wait for.
+                true => Shared.quietly(Duration::ZERO, |_| unless_captured()),
+                false => unless_captured(),
+            }
+        })
+    }
+
+    /// Where a variable's symbol is, as the current context sees it.
+    pub fn address(&self, index: usize) -> Result<Address> {
+        let variable = &self.unit.manifest.variables[index];
+        match self.way {
+            Way::Shadows(_, table)
+                if (variable.kind, self.unit.language()) == (Kind::Managed, Language::Hip) =>
+            {
+                let address = Some(table.managed_address(index)).filter(|&address| address != 0);
+                address.ok_or_else(|| Error::new(Status::Gpu, "HIP could not allocate it"))
+            }
+            _ => self.row_address(index, &variable.symbol, variable.kind == Kind::Managed),
+        }
+    }
+
+    /// `row` is the symbol's place in the host's table.
+    pub fn row_address(&self, row: usize, symbol: &str, is_managed: bool) -> Result<Address> {
+        match self.way {
+            Way::Shadows(runtime, table) => runtime.symbol_address(table.shadow(row)),
+            Way::Driver(_, image) | Way::HipModule(_, image) => {
+                self.gpu().address_in(image, &CString::new(symbol).unwrap_or_default(), is_managed)
+            }
+        }
+    }
+
+    /// Has the unit's code loaded into the current context. Doing so waits for every kernel there.
+    pub fn load(&self) -> Result<Address> {
+        match &self.unit.manifest.profile {
+            Some(profile) if self.unit.manifest.variables.is_empty() => {
+                self.row_address(0, &profile.slots_symbol, false)
+            }
+            _ => self.address(0),
+        }
+    }
+
+    pub fn gather(&self, launch: &Launch) -> Result {
+        let errand = thread::Errand { is_own_launch: true, ..thread::errand() };
+        errand.run(|| match self.way {
+            Way::Shadows(runtime, table) => {
+                runtime.launch(table.gather_kernel().unwrap_or(0), launch)
+            }
+            Way::Driver(_, image) | Way::HipModule(_, image) => {
+                let name = self.unit.manifest.gather.clone().unwrap_or_default();
+                self.gpu().launch_in(image, &CString::new(name).unwrap_or_default(), launch)
+            }
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! `DEVSHADOW_DUMP`: writing every variable at each last read.
+
+mod file;
+mod path;
+mod run;
+
+use std::env;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use devshadow_formats::dump::lines::MISSING_SUFFIX;
+use devshadow_formats::dump::stream::{self, Bytes, Moment, Reading};
+use devshadow_formats::dump::{self, Process};
+use devshadow_formats::limits;
+use devshadow_formats::manifest::Kind;
+
+use crate::gpu::Context;
+use crate::state::{self, DumpNotes, Located, Unit, settings};
+use crate::sys::error::{Error, Result, Status};
+use crate::sys::{process, signals};
+
+/// About this much is in memory at a time, or one variable if that is larger.
+const BATCH_BYTES: u64 = 16 << 20;
+
+/// A variable's bytes, or why there are none.
+pub type Value = std::result::Result<Vec<u8>, String>;
+
+pub struct Occasion<'a> {
+    pub moment: Moment,
+    pub context: Context,
+    pub life: u32,
+    /// Why the values may not be the last.
+    pub doubt: Option<&'a str>,
+}
+
+/// Some of one unit's variables. A unit is always cut in the same places.
+struct Part {
+    number: usize,
+    variables: Vec<Located>,
+}
+
+/// Notes where the program started, before it can change its folder.
+pub fn prepare() {
+    if state::with(|state| state.notes.dump.is_none()) {
+        let folder = env::current_dir().unwrap_or_default();
+        let notes = DumpNotes { folder, loaded_at: SystemTime::now(), tidy_size: None };
+        state::with(|state| _ = state.notes.dump.get_or_insert(notes));
+    }
+}
+
+/// Does nothing unless a dump is asked for.
+pub fn write(
+    units: &[Arc<Unit>],
+    occasion: &Occasion,
+    mut read: impl FnMut(Vec<Located>) -> Vec<Value>,
+) -> Result {
+    let notes = state::with(|state| state.notes.dump.clone());
+    let Some((pattern, mut notes)) = settings::dump_pattern().zip(notes) else { return Ok(()) };
+    let pid = std::process::id();
+    let process = Process { host: process::host_name(), pid, started: dump::start_time(pid) };
+    let path = notes.folder.join(path::expand(&pattern, &process, |name| env::var_os(name)));
+    let copy = notes.loaded_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+
+    let parts = units.iter().flat_map(|unit| {
+        let parts = batches(unit.variables(), |located| located.variable().size);
+        parts.into_iter().enumerate().map(|(number, variables)| Part { number, variables })
+    });
+    let size = |part: &Part| part.variables.iter().map(|it| it.variable().size).sum();
+    for batch in batches(parts, size) {
+        let fits = |located: &Located| limits::DUMPED_BYTES.check(located.variable().size);
+        let wanted = batch.iter().flat_map(|part| &part.variables).filter(|it| fits(it).is_ok());
+        let mut values = read(wanted.cloned().collect()).into_iter();
+        let mut value = |located: &Located| {
+            fits(located).map_err(|error| error.to_string())?;
+            values.next().expect("there is a value for each variable")
+        };
+        let prefix = format!("{pid}-{copy:x}");
+        let readings: Vec<_> =
+            batch.iter().flat_map(|part| part.readings(&prefix, occasion, &mut value)).collect();
+        signals::quietly(|| file::add(&path, &process, &mut notes, &readings)).map_err(
+            |error| {
+                Error::new(
+                    Status::Internal,
+                    format!("cannot write the dump to `{}`: {error}", path.display()),
+                )
+            },
+        )?;
+    }
+    state::with(|state| state.notes.dump = Some(notes));
+    Ok(())
+}
+
+fn batches<T>(items: impl IntoIterator<Item = T>, size: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
+    let (mut batches, mut filled) = (Vec::<Vec<T>>::new(), 0);
+    for item in items {
+        filled += size(&item);
+        match batches.last_mut() {
+            Some(batch) if filled <= BATCH_BYTES => batch.push(item),
+            _ => {
+                filled = size(&item);
+                batches.push(vec![item]);
+            }
+        }
+    }
+    batches
+}
+
+impl Part {
+    fn readings(
+        &self,
+        prefix: &str,
+        occasion: &Occasion,
+        value: &mut impl FnMut(&Located) -> Value,
+    ) -> Vec<Reading<Bytes<'_>>> {
+        let Occasion { moment, context, life, doubt } = *occasion;
+        let all = self.variables.iter().map(|located| describe(located, value(located), doubt));
+        let (in_context, shared): (Vec<_>, Vec<_>) = all.partition(|it| it.kind == Kind::Device);
+        // Managed and pinned variables outlive resets, so their later reading replaces the earlier.
+        let copy = format!("{}-{}-{life}", context.device, context.own.map_or(0, |(id, _)| id));
+        let (unit, mut readings) = (&self.variables[0].unit, Vec::new());
+        for (variables, device, copy) in
+            [(in_context, Some(context.device), &*copy), (shared, None, "shared")]
+        {
+            let (read, lost): (Vec<_>, Vec<_>) =
+                variables.into_iter().partition(|it| it.values.is_some());
+            for (variables, suffix) in [(read, ""), (lost, MISSING_SUFFIX)] {
+                readings.extend((!variables.is_empty()).then(|| Reading {
+                    id: format!("{prefix}-{}.{}-{copy}{suffix}", unit.id, self.number),
+                    pid: Some(std::process::id()),
+                    point: moment,
+                    unit: unit.manifest.source.clone(),
+                    cuid: unit.manifest.cuid.clone(),
+                    device,
+                    variables,
+                }));
+            }
+        }
+        readings
+    }
+}
+
+fn describe<'a>(
+    located: &'a Located,
+    value: Value,
+    doubt: Option<&str>,
+) -> stream::Variable<Bytes<'a>> {
+    let variable = located.variable();
+    stream::Variable {
+        name: variable.name.clone(),
+        symbol: variable.symbol.clone(),
+        kind: variable.kind,
+        element: variable.element.clone(),
+        size: variable.size,
+        missing: value.as_ref().err().cloned().or(doubt.map(String::from)),
+        values: value.ok().map(|bytes| Bytes(&variable.element, bytes)),
+    }
+}

@@ -1,0 +1,4 @@
+//! Where a last read's values go.
+
+pub mod coverage;
+pub mod dump;

@@ -1,0 +1,174 @@
+//! Everything that changes, behind the library's one lock. [`crate::lifecycle`] has the rules.
+
+pub mod settings;
+mod unit;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+pub use self::unit::{Located, Names, Origin, Unit};
+use crate::gpu::Context;
+use crate::lifecycle::{Key, Ledger, Owner, UnitId};
+use crate::sys::callback::Callback;
+use crate::sys::error::{Error, Result, Status};
+use crate::sys::gpu::Image;
+use crate::sys::lock::Lock;
+use crate::sys::process::Dso;
+use crate::sys::{Address, thread};
+
+pub struct State {
+    pub ledger: Ledger<Arc<Unit>>,
+    pub notes: Notes,
+}
+
+/// What other modules remember. Each entry is changed in one step, so it needs no rules.
+pub struct Notes {
+    pub callbacks: Vec<Callback>,
+    /// The symbols that relocatable units share; the first unit to bring one lists it.
+    pub linked: BTreeSet<(Dso, String)>,
+    pub images: BTreeMap<Image, Vec<UnitId>>,
+    /// Those with an exit handler still to run.
+    pub watched: BTreeSet<Dso>,
+    /// Where each unit's memory has been pinned.
+    pub pinned: BTreeSet<(UnitId, Context)>,
+    /// The coverage counts that the host has been given, and the life that they are from.
+    pub counted: BTreeMap<(UnitId, Context), (u32, Vec<u64>)>,
+    /// Snapshots' buffers, kept because freeing one waits for every kernel.
+    pub spare: Vec<Buffer>,
+    /// How often the program has retained each device's primary context.
+    pub retained: BTreeMap<i32, u32>,
+    /// For each language, whether a project's own `--wrap` hides some launches.
+    pub has_hidden_launches: [bool; 2],
+    /// The CUDA runtime loads its images through functions that `devshadow run` sees.
+    pub sees_runtime_loads: bool,
+    pub exit: Option<Exit>,
+    pub dump: Option<DumpNotes>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Buffer {
+    pub context: Context,
+    /// A reset frees it.
+    pub resets: u32,
+    pub start: Address,
+    pub size: usize,
+}
+
+/// The process has begun to exit.
+#[derive(Clone, Copy)]
+pub struct Exit {
+    pub thread: usize,
+    /// How many last reads it has had.
+    pub rounds: u32,
+    /// The timeout has passed once, and is not waited for again.
+    pub has_timed_out: bool,
+}
+
+#[derive(Clone)]
+pub struct DumpNotes {
+    /// Where a relative path starts, whatever the program does later.
+    pub folder: PathBuf,
+    /// Also tells this copy of the library's readings from another's.
+    pub loaded_at: SystemTime,
+    /// The file's size when it last had no replaced readings to speak of.
+    pub tidy_size: Option<u64>,
+}
+
+impl Notes {
+    pub const fn new() -> Self {
+        Self {
+            callbacks: Vec::new(),
+            linked: BTreeSet::new(),
+            images: BTreeMap::new(),
+            watched: BTreeSet::new(),
+            pinned: BTreeSet::new(),
+            counted: BTreeMap::new(),
+            spare: Vec::new(),
+            retained: BTreeMap::new(),
+            has_hidden_launches: [false; 2],
+            sees_runtime_loads: false,
+            exit: None,
+            dump: None,
+        }
+    }
+}
+
+static STATE: Lock<State> = Lock::new(State { ledger: Ledger::new(), notes: Notes::new() });
+
+// Copies for launches, which take no lock. They are written only under it.
+static READY: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
+static HAS_UNITS: AtomicBool = AtomicBool::new(false);
+
+/// The process that launched. After a fork the child cannot use the GPU.
+static LAUNCHED_IN: AtomicU32 = AtomicU32::new(0);
+
+pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> T {
+    STATE.with(|state| {
+        let outcome = change(state);
+        let keys = state.ledger.ready().iter().copied().chain([0]);
+        READY.iter().zip(keys).for_each(|(slot, key)| slot.store(key, Ordering::Release));
+        HAS_UNITS.store(!state.ledger.is_empty(), Ordering::Release);
+        outcome
+    })
+}
+
+pub struct Shared;
+
+impl Owner for Shared {
+    type Unit = Arc<Unit>;
+
+    fn with<T>(&self, change: impl FnOnce(&mut Ledger<Arc<Unit>>) -> T) -> T {
+        with(|state| change(&mut state.ledger))
+    }
+
+    fn is_ready(&self, key: Key) -> bool {
+        let keys = READY.iter().map(|slot| slot.load(Ordering::Acquire));
+        keys.take_while(|&ready| ready != 0).any(|ready| ready == key)
+    }
+
+    fn thread(&self) -> usize {
+        thread::id()
+    }
+
+    fn pause(&self) {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+}
+
+pub fn has_units() -> bool {
+    HAS_UNITS.load(Ordering::Acquire)
+}
+
+pub fn note_launch() {
+    LAUNCHED_IN.store(std::process::id(), Ordering::Relaxed);
+}
+
+pub fn has_launched() -> bool {
+    LAUNCHED_IN.load(Ordering::Relaxed) == std::process::id()
+}
+
+/// Such a child must take no lock: another thread may have held it at the fork.
+pub fn is_forked_child() -> bool {
+    LAUNCHED_IN.load(Ordering::Relaxed) != 0 && !has_launched()
+}
+
+pub fn units() -> Vec<Arc<Unit>> {
+    with(|state| state.ledger.units().cloned().collect())
+}
+
+pub fn variables() -> Vec<Located> {
+    units().iter().flat_map(Unit::variables).collect()
+}
+
+pub fn locate(handle: u64) -> Result<Located> {
+    let (id, index) = ((handle >> 32) as UnitId, handle as u32 as usize);
+    let unit = with(|state| state.ledger.unit(id).cloned());
+    let unit = unit.filter(|unit| index < unit.manifest.variables.len()).ok_or_else(|| {
+        let why = "this handle names no variable; its library may have been unloaded";
+        Error::new(Status::NotFound, why)
+    })?;
+    Ok(Located { unit, index })
+}

@@ -1,0 +1,81 @@
+//! The table that the plugin left in a host object. It is good until its library is unloaded.
+
+use std::slice;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use devshadow_formats::abi;
+use devshadow_formats::manifest::Language;
+
+use super::Address;
+use super::gpu::RuntimeApi;
+use super::memory::HostMemory;
+use super::process::Dso;
+
+/// Used only under a lease on its unit, which holds off the unloading.
+pub struct HostTable(pub &'static abi::Unit);
+
+// SAFETY: the table is constant.
+unsafe impl Send for HostTable {}
+// SAFETY: as above.
+unsafe impl Sync for HostTable {}
+
+impl HostTable {
+    pub fn version(&self) -> u64 {
+        self.0.version
+    }
+
+    pub fn record(&self) -> &[u8] {
+        // SAFETY: the plugin wrote both fields.
+        unsafe { slice::from_raw_parts(self.0.record, self.0.record_size) }
+    }
+
+    pub fn dso(&self) -> Dso {
+        Dso(self.0.dso as usize)
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.0.relocatable != 0
+    }
+
+    pub fn address(&self) -> Address {
+        std::ptr::from_ref(self.0) as Address
+    }
+
+    pub fn runtime(&self, language: Language) -> RuntimeApi<'_> {
+        // SAFETY: the plugin always emits the table of functions.
+        RuntimeApi::new(unsafe { &*self.0.api }, language)
+    }
+
+    pub fn gather_kernel(&self) -> Option<Address> {
+        (!self.0.gather.is_null()).then_some(self.0.gather as Address)
+    }
+
+    /// `index` counts the manifest's variables, then the two rows of its profile.
+    fn row(&self, index: usize) -> &abi::Row {
+        // SAFETY: the plugin emits a row for each of those.
+        unsafe { &*self.0.rows.add(index) }
+    }
+
+    pub fn shadow(&self, index: usize) -> Address {
+        self.row(index).shadow as Address
+    }
+
+    pub fn pinned_storage(&self, index: usize) -> HostMemory {
+        HostMemory(self.row(index).host as Address)
+    }
+
+    pub fn managed_address(&self, index: usize) -> Address {
+        // SAFETY: a managed variable's row points at its slot.
+        unsafe { self.row(index).host.cast::<Address>().read_volatile() }
+    }
+
+    /// The indices are those of the manifest's profile, which was validated.
+    pub fn add_to_counter(&self, function: u32, counter: u32, count: u64) {
+        // SAFETY: the plugin lists each function's counters, and host code may be adding too.
+        unsafe {
+            let counters = *self.0.counters.add(function as usize);
+            assert!(!counters.is_null());
+            AtomicU64::from_ptr(counters.add(counter as usize)).fetch_add(count, Ordering::Relaxed);
+        }
+    }
+}
