@@ -62,5 +62,10 @@ extern "C" PassPluginLibraryInfo llvmGetPassPluginInfo() {
   return {LLVM_PLUGIN_API_VERSION, "block-counter", "1", [](PassBuilder &Builder) {
             Builder.registerPipelineStartEPCallback(
                 [](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(BlockCounter()); });
+            Builder.registerPipelineParsingCallback([](StringRef Name, ModulePassManager &Passes, auto) {
+              if (Name == "block-counter")
+                Passes.addPass(BlockCounter());
+              return Name == "block-counter";
+            });
           }};
 }
