@@ -13,15 +13,6 @@ __global__ void empty() { pass_counters(COUNTERS); }
 using Launch = cudaError_t(const void *, dim3, dim3, void **, size_t, cudaStream_t);
 extern "C" Launch __real_cudaLaunchKernel;
 
-template <class Ours, class Peer> void compare(const char *name, const char *peer_name, int runs, Ours ours, Peer peer) {
-  std::vector<double> our_times, peer_times;
-  for (int run = 0; run < runs; ++run) {
-    our_times.push_back(ours());
-    peer_times.push_back(peer());
-  }
-  printf("%s %f\n%s %f\n", name, median(our_times), peer_name, median(peer_times));
-}
-
 static double hundred_launches(Launch *launch) {
   check(cudaDeviceSynchronize());
   return host_milliseconds([=] {

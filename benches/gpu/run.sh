@@ -5,8 +5,8 @@ cd "$(dirname "$0")"
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 export LLVM_PROFILE_FILE=/dev/null
 : >times
-for program in plain batched atomic nvcc clang library; do
-  "./$program" >one
+for program in plain batched atomic nvcc clang library preloaded; do
+  if [ $program = preloaded ]; then ./devshadow run --dump /dev/null ./preloaded; else "./$program"; fi >one
   sed "s/^/$program:/" one >>times
 done
 awk '
@@ -23,6 +23,7 @@ awk '
     }
     ratio("managed counter / nvcc", "clang:managed", "nvcc:managed", 1.05)
     ratio("100 launches / without library", "library:launch", "library:bare-launch", 1.02)
+    ratio("100 launches / without `run`", "preloaded:launch", "preloaded:bare-launch", 1.03)
     ratio("snapshot / one plain copy", "library:snapshot", "library:plain-copy", 2)
     ratio("  the first", "library:first-snapshot", "library:plain-copy")
     ratio("  one by one", "library:one-by-one", "library:plain-copy")

@@ -44,3 +44,13 @@ template <class Prepare, class Work> void time_on_gpu(const char *name, Prepare 
   check(cudaGetLastError());
   printf("%s %f\n", name, median(times));
 }
+
+// Each of the two returns its own time. They take turns, so that both meet the same conditions.
+template <class Ours, class Peer> void compare(const char *name, const char *peer_name, int runs, Ours ours, Peer peer) {
+  std::vector<double> our_times, peer_times;
+  for (int run = 0; run < runs; ++run) {
+    our_times.push_back(ours());
+    peer_times.push_back(peer());
+  }
+  printf("%s %f\n%s %f\n", name, median(our_times), peer_name, median(peer_times));
+}

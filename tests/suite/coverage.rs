@@ -265,7 +265,8 @@ fn cover_picks_files(case: &Case) {
 fn counts_past_32_bits(case: &Case) -> Tested {
     compile(case, "many_hits.cu", "app.o", "");
     case.link_with_library("--coverage", "app.o", "app");
-    let [app] = case.run([profiled(case, "app", "app")])?;
+    // On a GPU that other tests share, the kernel outlasts the usual wait at exit.
+    let [app] = case.run([profiled(case, "app", "app").env("DEVSHADOW_TIMEOUT", "inf")])?;
     app.passed();
     check_comments(case, "app", "app", &["many_hits.cu"]);
     Ok(())

@@ -217,6 +217,9 @@ fn works_in_pipes_and_on_files_as_people_save_them(case: &Case) {
     assert_eq!(shell("$0 @arguments < odd*").stdout, expected);
     assert_eq!(shell("$0 rewrite < unix.ll | $0 rewrite -S").stdout, expected);
 
+    case.write("unknown.ll", "@hits = addrspace(1) global i64 0\n");
+    shell("$0 rewrite -S unknown.ll").says("warning: no variable of this module is exposed");
+
     let many: String =
         (0..20_000).map(|index| format!("@v{index} = addrspace(1) global i8 0\n")).collect();
     case.write("large.ll", DEVICE.to_owned() + &many);
