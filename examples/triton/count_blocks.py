@@ -44,7 +44,7 @@ triton.knobs.runtime.add_stages_inspection_hook = stage_hook
 
 
 @triton.jit
-def scale(pointer: Any, rounds: Any, BLOCK: tl.constexpr) -> None:
+def scale(pointer: tl.tensor, rounds: tl.tensor, BLOCK: tl.constexpr) -> None:
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     values = tl.load(pointer + at)
     if tl.program_id(0) == 3:
