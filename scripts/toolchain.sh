@@ -103,6 +103,14 @@ need_rocm() {
   touch "$sdk/ready"
 }
 
+# $TOOLCHAIN/cutlass/include, for the benchmarks.
+need_cutlass() {
+  [ ! -e "$TOOLCHAIN/cutlass/include" ] || return 0
+  need_python
+  "$TOOLCHAIN/python/bin/pip" install --quiet --no-deps --upgrade --target "$TOOLCHAIN/cutlass" nvidia-cutlass==4.2.0.0
+  ln -s cutlass_library/source/include "$TOOLCHAIN/cutlass/include"
+}
+
 # What LLVM 22's static libraries need in order to link.
 need_static_llvm() { need_apt libclang-22-dev libpolly-22-dev zlib1g-dev libzstd-dev libxml2-dev libz3-dev; }
 

@@ -34,9 +34,18 @@ __global__ void mandelbrot(int n, int limit, float *out) {
   out[row * n + column] = steps == limit ? 0 : steps;
 }
 
-struct Scramble {
-  __device__ unsigned operator()(unsigned i) const { return (i * 2654435761u ^ i >> 7) * 40503u; }
-};
+#define BRANCH(k) if (value >> (k) % 31 & (k) / 31 + 1) state = state * 3 + (k); else state ^= value;
+#define EIGHT(k) BRANCH(k) BRANCH(k + 1) BRANCH(k + 2) BRANCH(k + 3) BRANCH(k + 4) BRANCH(k + 5) BRANCH(k + 6) BRANCH(k + 7)
+
+// A loop with 40 branches, which threads take at random.
+__global__ void branchy(int trips, const unsigned *in, float *out) {
+  unsigned thread = blockIdx.x * blockDim.x + threadIdx.x, state = 0;
+  for (int trip = 0; trip < trips; ++trip) {
+    unsigned value = in[trip] * (thread + 1);
+    EIGHT(0) EIGHT(8) EIGHT(16) EIGHT(24) EIGHT(32)
+  }
+  out[thread] = state;
+}
 
 // Thrust would otherwise allocate in each sort, which takes longer than its kernels.
 struct Scratch {
@@ -61,4 +70,6 @@ int main() {
       "sort", [&] { thrust::tabulate(keys.begin(), keys.end(), Scramble()); },
       [&] { thrust::sort(thrust::cuda::par_nosync(scratch), keys.begin(), keys.end()); });
   check(!thrust::is_sorted(keys.begin(), keys.end()));
+  // Blocks of 1,024 threads start only if the kernel has at most 64 registers.
+  time_on_gpu("branchy", nothing, [&] { branchy<<<528, 1024>>>(300, keys.data().get(), y); });
 }

@@ -5,9 +5,10 @@ cd "$(dirname "$0")"
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 export LLVM_PROFILE_FILE=/dev/null
 : >times
-for program in plain batched atomic nvcc clang library preloaded; do
+for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
+  atomic nvcc clang library preloaded; do
   if [ $program = preloaded ]; then ./devshadow run --dump /dev/null ./preloaded; else "./$program"; fi >one
-  sed "s/^/$program:/" one >>times
+  sed "s/^/${program%-*}:/" one >>times
 done
 awk '
   function ratio(what, ours, peer, target) {
@@ -15,12 +16,22 @@ awk '
       target ? (time[ours] <= target * time[peer] ? "target " : "MISSES ") target : ""
   }
   { time[$1] = $2 }
+  sub(/^plain:cu/, "cu", $1) { packaged[++count] = $1 }
   END {
-    split("saxpy matmul mandelbrot sort", kernels)
-    for (i = 1; i <= 4; ++i) {
-      ratio("coverage of " kernels[i], "batched:" kernels[i], "plain:" kernels[i], i <= 2 ? 1.25 : 2)
+    split("saxpy matmul mandelbrot sort branchy", kernels)
+    split("1.11 1.03 1.4 1.4 2", targets)
+    for (i = 1; i <= 5; ++i) {
+      ratio("coverage of " kernels[i], "batched:" kernels[i], "plain:" kernels[i], targets[i])
       ratio("  with an atomic add per hit", "atomic:" kernels[i], "plain:" kernels[i])
     }
+    for (i = 1; i <= count; ++i) {
+      ratio("coverage of " packaged[i], "batched:" packaged[i], "plain:" packaged[i], 1.6)
+      for (side = split("plain batched", sides); side > 0; --side)
+        logs[sides[side]] += log(time[sides[side] ":" packaged[i]]) / count
+    }
+    time["batched:mean"] = exp(logs["batched"])
+    time["plain:mean"] = exp(logs["plain"])
+    ratio("  their geometric mean", "batched:mean", "plain:mean", 1.15)
     ratio("managed counter / nvcc", "clang:managed", "nvcc:managed", 1.05)
     ratio("100 launches / without library", "library:launch", "library:bare-launch", 1.02)
     ratio("100 launches / without `run`", "preloaded:launch", "preloaded:bare-launch", 1.03)

@@ -14,6 +14,10 @@ inline void check(int status) {
   }
 }
 
+struct Scramble {
+  __device__ unsigned operator()(unsigned i) const { return (i * 2654435761u ^ i >> 7) * 40503u; }
+};
+
 template <class Work> double host_milliseconds(Work work) {
   auto start = std::chrono::steady_clock::now();
   work();
