@@ -8,8 +8,12 @@ use std::{env, fs};
 const SUPPORTED: RangeInclusive<u32> = 16..=22;
 /// What reading and rewriting IR needs of an LLVM that has only static libraries.
 const COMPONENTS: &str = "all-targets asmparser bitreader bitwriter linker passes";
-const SHIM: [&str; 3] =
-    ["src/llvm/shim/ir.cpp", "src/llvm/shim/io.cpp", "src/llvm/shim/plugin.cpp"];
+const SHIM: [&str; 4] = [
+    "src/llvm/shim/ir.cpp",
+    "src/llvm/shim/flow.cpp",
+    "src/llvm/shim/io.cpp",
+    "src/llvm/shim/plugin.cpp",
+];
 
 fn main() {
     println!("cargo::rerun-if-env-changed=LLVM_CONFIG");

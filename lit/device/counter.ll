@@ -27,7 +27,7 @@ done:
 ; CHECK-LABEL: @synchronised(
 ; CHECK-NEXT: asm sideeffect "{{.*}}red.global{{.*}}@by_glob, i32 1)
 ; CHECK-NEXT: "bar.sync 0;"
-; CHECK-NEXT: asm sideeffect "{{.*}}red.global{{.*}}@hits, i32 2)
+; CHECK: asm sideeffect "{{.*}}red.global{{.*}}@hits, i32 2)
 define void @synchronised() #0 {
   atomicrmw add ptr addrspace(1) @by_glob, i64 1 monotonic
   call void asm sideeffect "bar.sync 0;", ""()

@@ -51,6 +51,21 @@ static void addLauncher(Function &Kernel) {
   B.CreateRetVoid();
 }
 
+// What pass/src/counters/warp.rs writes, for a warp of one thread.
+static void writeOut(CallInst &Call, StringRef Text) {
+  IRBuilder<> B(&Call);
+  unsigned Fields = 1, Width = 64, Values = Call.arg_size() - 1;
+  sscanf(Text.split("// ").second.str().c_str(), "%u fields of %u bits", &Fields, &Width);
+  for (unsigned Field = 0; Field < Fields; ++Field) {
+    Value *Place = B.CreateConstGEP1_32(B.getInt64Ty(), Call.getArgOperand(0), Field);
+    if (Text.contains("to a table"))
+      Place = B.CreateLoad(Place->getType(), Place);
+    Value *Word = B.CreateZExt(Call.getArgOperand(1 + Field % Values), B.getInt64Ty());
+    Value *Count = B.CreateAnd(B.CreateLShr(Word, Field / Values * Width), maskTrailingOnes<uint64_t>(Width));
+    B.CreateAtomicRMW(AtomicRMWInst::Add, Place, Count, Align(8), AtomicOrdering::Monotonic);
+  }
+}
+
 // The functions named here are in twin_runner.c.
 static void translate(CallInst &Call) {
   IRBuilder<> B(&Call);
@@ -65,9 +80,8 @@ static void translate(CallInst &Call) {
     Helper = "twin_trap";
   else if (What == "exit;" || What == "s_endpgm" || What == "llvm.nvvm.exit" || What == "llvm.amdgcn.endpgm")
     Helper = "twin_exit";
-  else if (Assembly && What.contains("red.global.add.u64")) // A warp of one thread.
-    B.CreateAtomicRMW(AtomicRMWInst::Add, Call.getArgOperand(0), B.CreateZExt(Call.getArgOperand(1), B.getInt64Ty()),
-                      Align(8), AtomicOrdering::Monotonic);
+  else if (Assembly && What.contains("red.global.add.u64"))
+    writeOut(Call, What);
   else if (What.contains("llvm.nvvm.membar") || What.contains("llvm.nvvm.bar.warp.sync")) // A warp of one thread.
     B.CreateFence(AtomicOrdering::SequentiallyConsistent);
   else if (Assembly || What.contains("llvm.nvvm.") || What.contains("llvm.read_register") || What.contains("llvm.amdgcn."))

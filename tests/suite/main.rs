@@ -2,6 +2,7 @@
 
 mod builds;
 mod compatibility;
+mod counting;
 mod coverage;
 mod documentation;
 mod dumps;
@@ -39,6 +40,7 @@ fn main() {
     dumps::add(&mut suite);
     run::add(&mut suite);
     kinds::add(&mut suite);
+    counting::add(&mut suite);
     coverage::add(&mut suite);
     limits::add(&mut suite);
     properties::add(&mut suite);

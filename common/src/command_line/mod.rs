@@ -107,6 +107,18 @@ impl CommandLine {
     }
 }
 
+/// `words` less the flags that start in one of these ways, and less their values.
+pub fn without_flags(words: impl IntoIterator<Item = OsString>, starts: &[&str]) -> Vec<OsString> {
+    let (mut words, mut kept) = (expand_response_files(words).into_iter(), Vec::new());
+    while let Some(word) = words.next() {
+        let value = takes_a_word(word.as_bytes()).then(|| words.next()).flatten();
+        if !starts.iter().any(|start| word.as_bytes().starts_with(start.as_bytes())) {
+            kept.extend([word].into_iter().chain(value));
+        }
+    }
+    kept
+}
+
 fn takes_a_word(flag: &[u8]) -> bool {
     // `-Xarch_host`, `-Xopenmp-target=TRIPLE` and the like hand the next word to another tool.
     let is_forwarding = flag.starts_with(b"-X")

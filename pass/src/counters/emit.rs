@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use devshadow_formats::manifest::Language;
 
 use super::Stops;
+use super::account::{Account, Amount, Group, Packing};
 use super::flow::{Flow, Node};
-use super::plan::{self, Amount, Flush, Group, Site, Sum};
-use super::warp::Warp;
-use crate::llvm::{Builder, Global, Value};
+use super::plan::{self, Budget, Sharing, Site};
+use super::warp::{Destination, Warp};
+use crate::llvm::{Builder, Global, Shape, Value};
 
 /// What an instruction that counts adds, and to which counter.
 pub struct Hit {
@@ -22,9 +23,9 @@ pub struct Planned {
     ends: Vec<Value>,
     /// The instructions that count.
     hits: Vec<Value>,
-    /// Each site's step, and how many of its node's hits add that to the same counter.
+    /// Each step that is not a constant, and how many of its node's hits add it to the same counter.
     steps: Vec<(Value, u64)>,
-    sums: Vec<Sum>,
+    accounts: Vec<Account>,
 }
 
 impl Planned {
@@ -32,108 +33,167 @@ impl Planned {
     pub fn new(
         function: Global,
         stops: &Stops,
-        share: bool,
+        sharing: Sharing,
+        budget: Budget,
         mut as_hit: impl FnMut(Value) -> Option<Hit>,
     ) -> Option<Self> {
-        let (mut nodes, mut ends, mut hits, mut sites) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut first_node, mut last_node) = (HashMap::new(), Vec::new());
-        let (mut steps, mut site_of) = (Vec::<(Value, u64)>::new(), HashMap::new());
-        for block in function.blocks() {
-            first_node.insert(block, nodes.len());
-            let mut end = block.terminator();
-            for instruction in block.instructions() {
-                if let Some(Hit { counter, step }) = as_hit(instruction) {
-                    hits.push(instruction);
-                    // An unrolled loop would leave a chain of adds, on which the backend is quadratic.
-                    let first = *site_of.entry((nodes.len(), counter, step)).or_insert(sites.len());
-                    if first < sites.len() && step.as_integer().is_none() {
-                        steps[first].1 += 1;
-                        continue;
-                    }
-                    sites.push(Site { node: nodes.len(), counter, step: step.as_integer() });
-                    steps.push((step, 1));
-                } else if instruction.is_must_tail_call() {
-                    // Nothing may stand between it and the `ret`, so the block ends here.
-                    end = instruction;
-                    break;
-                } else if stops.contains(instruction) {
-                    nodes.push(Node { successors: vec![nodes.len() + 1], exits: true });
-                    ends.push(instruction);
-                }
-            }
-            last_node.push((block, nodes.len()));
-            nodes
-                .push(Node { successors: Vec::new(), exits: block.terminator().opcode() == "ret" });
-            ends.push(end);
-        }
-        if sites.is_empty() {
+        let hits = function.instructions().filter_map(|it| Some((it, as_hit(it)?)));
+        let hits: HashMap<_, _> = hits.collect();
+        if hits.is_empty() {
             return None;
         }
-        for (block, node) in last_node {
-            nodes[node].successors =
-                block.successors().iter().map(|successor| first_node[successor]).collect();
+        let (nodes, ends, placed) = nodes_of(function, stops, |it| hits.contains_key(&it));
+        let (mut sites, mut steps, mut site_of) = (Vec::new(), Vec::new(), HashMap::new());
+        for &(node, instruction) in &placed {
+            let Hit { counter, step } = hits[&instruction];
+            if let Some(step) = step.as_integer() {
+                sites.push(Site { node, counter, amount: Amount::Fixed(step) });
+                continue;
+            }
+            // An unrolled loop would leave a chain of adds, on which the backend is quadratic.
+            let (index, site) = *site_of.entry((node, counter, step)).or_insert_with(|| {
+                sites.push(Site { node, counter, amount: Amount::Fixed(0) });
+                steps.push((step, 0));
+                (sites.len() - 1, steps.len() - 1)
+            });
+            steps[site].1 += 1;
+            let most = most_of(step).saturating_mul(steps[site].1);
+            sites[index].amount = Amount::OfSite { site, most };
         }
-        let sums = plan::plan(&Flow::new(&nodes), &sites, share);
-        Some(Self { function, ends, hits, steps, sums })
+        let accounts = plan::plan(&Flow::new(nodes), &sites, sharing, budget);
+        let hits = placed.into_iter().map(|(_, instruction)| instruction).collect();
+        Some(Self { function, ends, hits, steps, accounts })
     }
 
-    pub fn function(&self) -> Global {
-        self.function
+    /// For each account, what its fields count.
+    pub fn rows(&self) -> impl Iterator<Item = Vec<Group>> {
+        self.accounts.iter().map(groups_of)
     }
 
-    pub fn groups(&self) -> impl Iterator<Item = &Group> {
-        self.sums.iter().map(|sum| &sum.group)
-    }
-
-    /// Replaces the hits. `address` gives a group's `i64` in memory, the same for a whole warp.
-    pub fn emit(&self, language: Language, mut address: impl FnMut(&Builder, &Group) -> Value) {
-        let module = self.function.module();
-        let warp = Warp::of(self.function, language);
-        let at = |node: usize| Builder::before(self.ends[node]);
-        let type_of = |sum: &Sum| module.int(if sum.is_small { 32 } else { 64 });
+    /// Replaces the hits. `destination` gets each of the [rows](Self::rows).
+    pub fn emit(&self, language: Language, mut destination: impl FnMut(&[Group]) -> Destination) {
+        let (module, warp) = (self.function.module(), Warp::of(self.function, language));
         let entry = Builder::before(self.function.first_statement());
-        let start_at_zero = |sum| {
-            let register = entry.alloca(type_of(sum), 8);
-            entry.store(type_of(sum).zero(), register);
-            register
-        };
-        let registers: Vec<_> = self.sums.iter().map(start_at_zero).collect();
-        for (sum, &register) in self.sums.iter().zip(&registers) {
-            let ty = type_of(sum);
-            let value = |builder: &Builder, amount| match amount {
-                Amount::Fixed(step) => ty.constant(step),
-                Amount::OfSite(site) => match self.steps[site] {
-                    (step, 1) => step,
-                    (step, times) => builder.multiply(step, ty.constant(times)),
-                },
-            };
-            let flushes = match sum.flush {
-                Flush::At(ref node) => std::slice::from_ref(node),
-                Flush::AtExits(ref exits) => exits,
-                Flush::AtOnce => {
-                    for &(node, amount) in &sum.adds {
-                        let builder = at(node);
-                        warp.add(&builder, address(&builder, &sum.group), value(&builder, amount));
-                    }
-                    continue;
-                }
-            };
-            for &(node, amount) in &sum.adds {
-                let builder = at(node);
-                builder.store(
-                    builder.add(builder.load(ty, register), value(&builder, amount)),
-                    register,
-                );
+        let (mut all, mut shared) = (Vec::new(), Vec::new());
+        for account in &self.accounts {
+            let to = destination(&groups_of(account));
+            let ty = module.int(if account.packing == Packing::Wide { 64 } else { 32 });
+            if let ([field], &[flush], None) =
+                (&account.fields[..], &account.flushes[..], account.guard)
+                && let [(node, amount)] = field.adds[..]
+                && node == flush
+            {
+                let at = Builder::before(self.ends[node]);
+                warp.write_out(&at, account, &[self.amount(&at, amount, ty.zero())], &to);
+                continue;
             }
-            for &node in flushes {
-                let builder = at(node);
-                warp.add(&builder, address(&builder, &sum.group), builder.load(ty, register));
-                // The thread may go on after a stop.
-                builder.store(ty.zero(), register);
+            let words = if account.is_brief { &mut shared } else { &mut Vec::new() };
+            while words.len() < account.words() {
+                words.push(entry.alloca(ty, 8));
+                entry.store(ty.zero(), words[words.len() - 1]);
+                all.extend(words.last());
             }
+            self.keep(account, &words[..account.words()], ty.zero(), |at, values| {
+                warp.write_out(at, account, values, &to)
+            });
         }
         self.hits.iter().for_each(|instruction| instruction.erase_instruction());
-        Value::promote(&registers);
+        Value::promote(&all);
+    }
+
+    /// `words` are the account's stack slots, and `zero` has their type.
+    fn keep(
+        &self,
+        account: &Account,
+        words: &[Value],
+        zero: Value,
+        write: impl Fn(&Builder, &[Value]),
+    ) {
+        let ty = zero.ty();
+        let load = |at: &Builder| Vec::from_iter(words.iter().map(|&word| at.load(ty, word)));
+        let flush = |at: Builder| {
+            write(&at, &load(&at));
+            words.iter().for_each(|&word| at.store(zero, word));
+        };
+        for (index, field) in account.fields.iter().enumerate() {
+            let (word, shift) = account.place(index);
+            for &(node, amount) in &field.adds {
+                let at = Builder::before(self.ends[node]);
+                let step = at.multiply(self.amount(&at, amount, zero), ty.constant(1 << shift));
+                at.store(at.add(at.load(ty, words[word]), step), words[word]);
+            }
+        }
+        if let Some(header) = account.guard {
+            let at = Builder::before(self.ends[header]);
+            let any = load(&at).into_iter().fold(zero, |any, word| at.or(word, any));
+            let is_full = at.is_nonzero(at.and(any, ty.constant(account.guard_bits())));
+            flush(Builder::rarely_before(self.ends[header], is_full));
+        }
+        account.flushes.iter().for_each(|&node| flush(Builder::before(self.ends[node])));
+    }
+
+    /// In the type of `like`.
+    fn amount(&self, at: &Builder, amount: Amount, like: Value) -> Value {
+        match amount {
+            Amount::Fixed(step) => like.ty().constant(step),
+            Amount::OfSite { site, .. } => {
+                let (step, times) = self.steps[site];
+                at.multiply(at.resize(step, like.ty()), like.ty().constant(times))
+            }
+        }
+    }
+}
+
+fn groups_of(account: &Account) -> Vec<Group> {
+    account.fields.iter().map(|field| field.group.clone()).collect()
+}
+
+/// The function's nodes, their last instructions, and each hit with its node. A stop ends a node.
+fn nodes_of(
+    function: Global,
+    stops: &Stops,
+    is_hit: impl Fn(Value) -> bool,
+) -> (Vec<Node>, Vec<Value>, Vec<(usize, Value)>) {
+    let most_trips = function.simplify_loops();
+    let (mut nodes, mut ends, mut hits) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut first_node, mut last_node) = (HashMap::new(), Vec::new());
+    for block in function.blocks() {
+        first_node.insert(block, nodes.len());
+        let most_trips = most_trips.get(&block).copied();
+        let mut node = Node { is_entry: nodes.is_empty(), most_trips, ..Node::default() };
+        let mut end = block.terminator();
+        for instruction in block.instructions() {
+            if is_hit(instruction) {
+                hits.push((nodes.len(), instruction));
+            } else if instruction.is_must_tail_call() {
+                // Nothing may stand between it and the `ret`, so the block ends here.
+                end = instruction;
+                break;
+            } else if stops.contains(instruction) {
+                nodes.push(Node { is_exit: true, ..node });
+                ends.push(instruction);
+                node = Node { is_entry: true, ..Node::default() };
+            }
+        }
+        last_node.push((block, nodes.len()));
+        nodes.push(Node { is_exit: block.terminator().opcode() == "ret", ..node });
+        ends.push(end);
+    }
+    for (block, node) in last_node {
+        nodes[node].successors = block.successors().iter().map(|next| first_node[next]).collect();
+    }
+    (nodes, ends, hits)
+}
+
+/// The largest that a step can be, where its instruction shows that.
+fn most_of(step: Value) -> u64 {
+    let constant = |value: Value| value.as_integer().unwrap_or(u64::MAX);
+    match (step.opcode(), &step.operands()[..]) {
+        ("zext", [narrow]) => match narrow.ty().shape() {
+            Shape::Integer { bits } => (1 << bits) - 1,
+            _ => u64::MAX,
+        },
+        ("select", &[_, one, other]) => constant(one).max(constant(other)),
+        _ => u64::MAX,
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use devshadow_formats::manifest::Language;
 
-use super::{Hit, Planned, Stops};
+use super::{Destination, Group, Hit, Planned, Registers, Sharing, Stops};
 use crate::llvm::{Global, Module, Shape, Value};
 
 /// Whether the module does nothing with it but add to it, without looking at the sum.
@@ -34,10 +34,12 @@ fn is_blind_add(instruction: Value) -> bool {
 
 /// Takes counters that are [only added to](is_only_added_to). Adds of 64 bits to a fixed place
 /// are batched, and others stay as they are. Returns the counters that had such an add.
-pub fn batch(module: Module, language: Language, counters: &[Global]) -> HashSet<Value> {
-    if counters.is_empty() {
-        return HashSet::new();
-    }
+pub fn batch(
+    module: Module,
+    language: Language,
+    registers: &Registers,
+    counters: &[Global],
+) -> HashSet<Value> {
     let counters: HashSet<Value> = counters.iter().map(|counter| **counter).collect();
     let stops = Stops::at_exits_and_barriers(module);
     let mut addresses = Vec::new();
@@ -58,8 +60,12 @@ pub fn batch(module: Module, language: Language, counters: &[Global]) -> HashSet
                 Hit { counter, step }
             })
         };
-        if let Some(planned) = Planned::new(function, &stops, false, as_hit) {
-            planned.emit(language, |_, group| addresses[group.counters[0].0 as usize]);
+        let budget = registers.budget(function);
+        if let Some(planned) = Planned::new(function, &stops, Sharing::None, budget, as_hit) {
+            planned.emit(language, |row| {
+                let place = |group: &Group| addresses[group.counters[0].0 as usize];
+                Destination::Places(row.iter().map(place).collect())
+            });
         }
     }
     numbers.into_keys().map(|(counter, _)| counter).collect()

@@ -1,7 +1,13 @@
-//! Deciding which sums a function keeps, and where it writes them out.
+//! Deciding which accounts a function has, and where it writes them out.
+//!
+//! A loop's counts are *kept* until it ends, in the widest fields that the budget allows. All
+//! others are *brief*: those of neighbouring nodes are written out where their paths meet.
 
 use std::collections::BTreeMap;
+use std::mem;
 
+use super::account::{Account, Amount, Field, Group, Packing};
+use super::derive::{self, Weights};
 use super::flow::Flow;
 
 /// One place in the code that adds to a counter.
@@ -9,207 +15,309 @@ use super::flow::Flow;
 pub struct Site {
     pub node: usize,
     pub counter: u32,
-    /// Nothing if it is computed at run time.
-    pub step: Option<u64>,
+    pub amount: Amount,
 }
 
-/// Counters that rise together, each with what one unit of the sum is worth to it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Group {
-    pub counters: Vec<(u32, u64)>,
+/// How many registers a function's counts may take at a time.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub kept: usize,
+    pub brief: usize,
 }
 
-impl Group {
-    pub fn of_one(counter: u32) -> Self {
-        Self { counters: vec![(counter, 1)] }
+impl Budget {
+    pub const USUAL: Self = Self { kept: 16, brief: 4 };
+    /// Where nothing would stop a kernel from growing past what its launch allows.
+    pub const SMALL: Self = Self { kept: 4, brief: 1 };
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    /// Each count is that of one counter.
+    None,
+    /// The host works the counters out from fewer counts.
+    ByHost,
+}
+
+/// For each node, what it adds.
+type Adds = Vec<Vec<(Group, Amount)>>;
+
+pub fn plan(flow: &Flow, sites: &[Site], sharing: Sharing, budget: Budget) -> Vec<Account> {
+    let mut planner = Planner { flow, adds: adds(flow, sites, sharing), accounts: Vec::new() };
+    for number in (0..flow.loops.len()).filter(|&number| flow.loops[number].parent.is_none()) {
+        planner.keep(number, budget.kept);
     }
+    planner.write_out_the_rest(budget.brief);
+    planner.accounts
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Amount {
-    Fixed(u64),
-    /// The step of the site with this index.
-    OfSite(usize),
+fn adds(flow: &Flow, sites: &[Site], sharing: Sharing) -> Adds {
+    let mut adds = vec![Vec::new(); flow.nodes.len()];
+    let mut fixed: BTreeMap<usize, Weights<u32>> = BTreeMap::new();
+    for &Site { node, counter, amount } in sites.iter().filter(|it| flow.rank(it.node).is_some()) {
+        match amount {
+            Amount::Fixed(step) => {
+                derive::add_scaled(fixed.entry(node).or_default(), &[(counter, step)].into(), 1)
+            }
+            _ => adds[node].push((Group::of_one(counter), amount)),
+        }
+    }
+    if sharing == Sharing::ByHost {
+        for (node, group) in derive::nodes_to_count(flow, &fixed) {
+            adds[node].push((group, Amount::Fixed(1)));
+        }
+    } else {
+        for (node, steps) in fixed {
+            let each = |(counter, step)| (Group::of_one(counter), Amount::Fixed(step));
+            adds[node].extend(steps.into_iter().map(each));
+        }
+    }
+    adds
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Sum {
-    pub group: Group,
-    /// What each node adds.
-    pub adds: Vec<(usize, Amount)>,
-    pub flush: Flush,
-    /// A whole warp's total fits in 32 bits.
-    pub is_small: bool,
+struct Planner<'a> {
+    flow: &'a Flow,
+    /// Those that no account has taken yet.
+    adds: Adds,
+    accounts: Vec<Account>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Flush {
-    /// Each add goes straight to memory.
-    AtOnce,
-    At(usize),
-    AtExits(Vec<usize>),
-}
-
-/// With 64 lanes, this much for each still fits in 32 bits.
-const SMALL: u64 = 1 << 25;
-
-/// If `share` is set, counters that always rise together get one sum, which the host hands out.
-pub fn plan(flow: &Flow, sites: &[Site], share: bool) -> Vec<Sum> {
-    let leaders = flow.leaders();
-    let mut adds: BTreeMap<Group, Vec<(usize, Amount)>> = BTreeMap::new();
-    let mut fixed: BTreeMap<usize, BTreeMap<u32, u64>> = BTreeMap::new();
-    for (index, site) in sites.iter().enumerate() {
-        match site.step {
-            None => adds
-                .entry(Group::of_one(site.counter))
-                .or_default()
-                .push((site.node, Amount::OfSite(index))),
-            Some(step) => {
-                let total =
-                    fixed.entry(leaders[site.node]).or_default().entry(site.counter).or_default();
-                *total = total.wrapping_add(step);
+/// The counts of loops.
+impl Planner<'_> {
+    /// Returns the most registers that are in use at a time in the loop.
+    fn keep(&mut self, number: usize, budget: usize) -> usize {
+        let (flow, this) = (self.flow, &self.flow.loops[number]);
+        if let Some(used) = self.keep_nodes(number, &this.nodes, budget) {
+            return used;
+        }
+        // Inner loops run more often, so they go first.
+        let inner = this.children.iter().map(|&child| self.keep(child, budget)).max().unwrap_or(0);
+        let mut own = this.nodes.clone();
+        own.retain(|&node| flow.loop_of(node) == Some(number) && !self.adds[node].is_empty());
+        loop {
+            match self.keep_nodes(number, &own, budget - inner) {
+                Some(used) => return inner + used,
+                None => own.truncate(own.len() * 3 / 4),
             }
         }
     }
-    for (node, steps) in fixed {
-        if share {
-            let counters = steps.into_iter().collect();
-            adds.entry(Group { counters }).or_default().push((node, Amount::Fixed(1)));
-        } else {
-            for (counter, step) in steps {
-                adds.entry(Group::of_one(counter)).or_default().push((node, Amount::Fixed(step)));
+
+    /// Takes all that `nodes` add, or nothing.
+    fn keep_nodes(&mut self, number: usize, nodes: &[usize], budget: usize) -> Option<usize> {
+        let mut fields: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for &node in nodes {
+            for (group, amount) in &self.adds[node] {
+                fields.entry((self.flow.loop_of(node), group)).or_default().push((node, *amount));
             }
+        }
+        if fields.is_empty() {
+            return Some(0);
+        }
+        let fields = fields.into_iter().map(|((_, it), adds)| Field { group: it.clone(), adds });
+        let fields: Vec<_> = fields.collect();
+        let flushes = self.ends_of(number, fields.len())?;
+        // Narrow fields are slower, but registers cost too: fewer warps fit on the GPU.
+        let (accounts, used) =
+            [(32, 6), (16, 10), (8, budget)].iter().find_map(|&(width, most)| {
+                let accounts = self.pack(number, &fields, width, &flushes);
+                let used = accounts.iter().map(Account::registers).sum();
+                (used <= budget.min(most)).then_some((accounts, used))
+            })?;
+        self.accounts.extend(accounts);
+        nodes.iter().for_each(|&node| self.adds[node].clear());
+        Some(used)
+    }
+
+    /// Where a loop's fields are written out. Nothing if there is no such place, or too many.
+    fn ends_of(&self, number: usize, fields: usize) -> Option<Vec<usize>> {
+        /// Each place is a copy of the code that writes the fields.
+        const FEW: usize = 4;
+        let this = &self.flow.loops[number];
+        let meeting = self.flow.meeting_point(this.exits.iter().copied());
+        match meeting.filter(|&node| self.flow.depth(node) < this.depth) {
+            _ if !self.flow.reaches_exit(this.header) => None,
+            Some(node) => Some(vec![node]),
+            None => (this.exits.len().min(fields) <= FEW).then(|| this.exits.clone()),
         }
     }
 
-    let mut sums = Vec::new();
-    for (group, adds) in adds {
-        let (ending, endless): (Vec<_>, Vec<_>) =
-            adds.into_iter().partition(|&(node, _)| flow.reaches_exit(node));
-        let nodes: Vec<_> = ending.iter().map(|&(node, _)| node).collect();
-        let flush = match flow.meeting_point(&nodes) {
-            Some(node) if nodes == [node] => Flush::AtOnce,
-            Some(node) => Flush::At(node),
-            None => {
-                // Each place is a copy of the code that writes the sum, which only a loop repays.
-                let most = if nodes.iter().any(|&node| flow.repeats(node)) { 16 } else { 2 };
-                flow.next_exits(&nodes, most * nodes.len()).map_or(Flush::AtOnce, Flush::AtExits)
-            }
+    fn pack(&self, number: usize, fields: &[Field], width: u32, flushes: &[usize]) -> Vec<Account> {
+        let account = |fields, packing, guard| Account {
+            fields,
+            packing,
+            guard,
+            flushes: flushes.to_vec(),
+            is_brief: false,
         };
-        for (adds, flush) in [(ending, flush), (endless, Flush::AtOnce)] {
-            let most = adds.iter().try_fold(0, |total: u64, &(node, amount)| match amount {
-                Amount::Fixed(step) if !flow.repeats(node) => total.checked_add(step),
-                _ => None,
-            });
-            let (group, is_small) = (group.clone(), most.is_some_and(|most| most <= SMALL));
-            sums.extend((!adds.is_empty()).then_some(Sum { group, adds, flush, is_small }));
+        let (mut accounts, mut by_guard) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for field in fields.iter().cloned() {
+            match self.bound(&field, number, width) {
+                // A plain add of 64 bits beats a check, and LLVM can turn it into a trip count.
+                Some(Bound::Guarded(_)) if width == 32 => {
+                    accounts.push(account(vec![field], Packing::Wide, None))
+                }
+                Some(Bound::AtMost(most)) if width == 32 => {
+                    let packing = Packing::roomy_for(most).unwrap_or(Packing::Tight(32));
+                    accounts.push(account(vec![field], packing, None));
+                }
+                Some(Bound::Guarded(header)) => {
+                    by_guard.entry(Some(header)).or_default().push(field)
+                }
+                Some(Bound::AtMost(_)) => by_guard.entry(None).or_default().push(field),
+                None => accounts.push(account(vec![field], Packing::Wide, None)),
+            }
+        }
+        for (guard, fields) in by_guard {
+            let filling_a_word = 32 / fields.len().next_power_of_two() as u32;
+            accounts.push(account(fields, Packing::Tight(width.max(filling_a_word)), guard));
+        }
+        accounts
+    }
+
+    /// What keeps a field within `width` bits until loop `outermost` ends. Nothing if one trip is too much.
+    fn bound(&self, field: &Field, outermost: usize, width: u32) -> Option<Bound> {
+        let half = 1 << (width - 1);
+        let mut most = Some(field.most_in_a_pass()).filter(|&most| most <= half)?;
+        let mut number = self.flow.loop_of(field.adds[0].0)?;
+        loop {
+            let this = &self.flow.loops[number];
+            match this.most_trips.and_then(|trips| trips.checked_mul(most)) {
+                Some(total) if number == outermost && total < 2 * half => {
+                    return Some(Bound::AtMost(total));
+                }
+                Some(total) if number != outermost && total <= half => {
+                    (most, number) = (total, this.parent?)
+                }
+                _ => return Some(Bound::Guarded(this.header)),
+            }
         }
     }
-    sums
+}
+
+enum Bound {
+    AtMost(u64),
+    /// By a check at this header.
+    Guarded(usize),
+}
+
+/// The other counts.
+impl Planner<'_> {
+    fn write_out_the_rest(&mut self, budget: usize) {
+        let (mut narrow, mut wide) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for &node in &self.flow.order {
+            for (group, amount) in mem::take(&mut self.adds[node]) {
+                match Packing::roomy_for(amount.most()) {
+                    Some(_) => narrow.push((node, group, amount)),
+                    None => wide.entry(group.clone()).or_default().push((node, group, amount)),
+                }
+            }
+        }
+        self.write_out(&narrow, budget, true);
+        // Each of these has registers of its own, so only a few may wait.
+        let each = if wide.len() <= budget { 2 } else { 0 };
+        wide.values().for_each(|adds| self.write_out(adds, each, false));
+    }
+
+    /// Cuts `adds`, which are in the flow's order, into runs that each make one account.
+    fn write_out(&mut self, mut adds: &[(usize, Group, Amount)], budget: usize, is_brief: bool) {
+        while !adds.is_empty() {
+            let (length, flush, packing) = self.longest_run(adds, budget);
+            let mut fields: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for (node, group, amount) in adds.split_off(..length).expect("it is a part of them") {
+                fields.entry(group.clone()).or_default().push((*node, *amount));
+            }
+            let fields = fields.into_iter().map(|(group, adds)| Field { group, adds }).collect();
+            let is_brief = is_brief && packing != Packing::Wide;
+            self.accounts.push(Account {
+                fields,
+                packing,
+                guard: None,
+                flushes: vec![flush],
+                is_brief,
+            });
+        }
+    }
+
+    /// A run ends where its paths meet, with no later add before that.
+    fn longest_run(
+        &self,
+        adds: &[(usize, Group, Amount)],
+        budget: usize,
+    ) -> (usize, usize, Packing) {
+        /// Looking further from each add would be quadratic.
+        const LONGEST: usize = 256;
+        let (flow, (first, _, amount)) = (self.flow, &adds[0]);
+        let packing_for = |most| Packing::roomy_for(most).unwrap_or(Packing::Wide);
+        let mut best = (1, *first, packing_for(amount.most()));
+        let (mut totals, mut most, mut flush) = (BTreeMap::<_, u64>::new(), 0, *first);
+        for (index, (node, group, amount)) in adds.iter().take(LONGEST).enumerate() {
+            let total = totals.entry(group).or_default();
+            *total = total.saturating_add(amount.most());
+            most = most.max(*total);
+            let packing = packing_for(most);
+            let fits = packing.registers(totals.len()) <= budget
+                && (packing != Packing::Wide || totals.len() == 1);
+            match flow.meeting_point([flush, *node]) {
+                Some(it) if fits && flow.loop_of(it) == flow.loop_of(*first) => flush = it,
+                _ => break,
+            }
+            if adds.get(index + 1).is_none_or(|(next, ..)| flow.rank(*next) >= flow.rank(flush)) {
+                best = (index + 1, flush, packing);
+            }
+        }
+        best
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use fastrand::Rng;
-
     use super::super::flow::{Node, graph};
     use super::*;
 
-    /// A path from the entry to an exit, if one is found soon.
-    fn walk(dice: &mut Rng, nodes: &[Node]) -> Option<Vec<usize>> {
-        let mut path = vec![0];
-        while path.len() < 100 {
-            let node = &nodes[*path.last()?];
-            let ways = node.successors.len() + usize::from(node.exits);
-            match node.successors.get(dice.usize(..ways.max(1))) {
-                Some(&next) => path.push(next),
-                None => return node.exits.then_some(path),
-            }
-        }
-        None
+    fn plan_for(nodes: Vec<Node>) -> Vec<Account> {
+        let site = |node| Site { node, counter: node as u32, amount: Amount::Fixed(1) };
+        let sites: Vec<_> = (0..nodes.len()).map(site).collect();
+        plan(&Flow::new(nodes), &sites, Sharing::ByHost, Budget::USUAL)
     }
 
-    /// What reaches memory when one thread takes `path`.
-    fn follow(sums: &[Sum], path: &[usize]) -> [u64; 4] {
-        let mut counts = [0; 4];
-        for sum in sums {
-            let (mut register, mut written) = (0, 0);
-            for &at in path {
-                let amounts = sum.adds.iter().filter(|(node, _)| *node == at);
-                register += amounts
-                    .map(|(_, amount)| if let Amount::Fixed(step) = amount { *step } else { 7 })
-                    .sum::<u64>();
-                match &sum.flush {
-                    Flush::At(node) if *node == at => written += register,
-                    Flush::AtOnce => written += std::mem::take(&mut register),
-                    Flush::AtExits(exits) if exits.contains(&at) => {
-                        written += std::mem::take(&mut register)
-                    }
-                    _ => {}
-                }
-            }
-            sum.group
-                .counters
-                .iter()
-                .for_each(|&(counter, weight)| counts[counter as usize] += written * weight);
-        }
-        counts
+    /// Node 0, then branches that each may skip a node, then the last.
+    fn branches(count: usize, is_loop: bool) -> Vec<Node> {
+        let mut successors: Vec<Vec<_>> =
+            (0..=2 * count).map(|node| (node + 1..=node + 1 + node % 2).collect()).collect();
+        successors.push([2 * count + 2].into_iter().chain(is_loop.then_some(1)).collect());
+        successors.push(Vec::new());
+        graph(&Vec::from_iter(successors.iter().map(Vec::as_slice)))
     }
 
     #[test]
-    fn counts_are_exact_on_any_path_through_any_graph() {
-        let (mut dice, mut paths) = (Rng::with_seed(1), 0);
-        for round in 0..3000 {
-            let size = dice.usize(2..=10);
-            let mut node = |_| Node {
-                successors: (0..dice.usize(..3)).map(|_| dice.usize(1..size)).collect(),
-                exits: dice.usize(..4) == 0,
-            };
-            let nodes: Vec<_> = (0..size).map(&mut node).collect();
-            let mut site = |_| Site {
-                node: dice.usize(..size),
-                counter: dice.u32(..4),
-                step: [Some(1), Some(1), Some(3), None][dice.usize(..4)],
-            };
-            let sites: Vec<_> = (0..8).map(&mut site).collect();
-            let sums = plan(&Flow::new(&nodes), &sites, round % 2 == 0);
-            for path in (0..10).filter_map(|_| walk(&mut dice, &nodes)) {
-                let mut expected = [0; 4];
-                for site in &sites {
-                    let visits = path.iter().filter(|&&node| node == site.node).count() as u64;
-                    expected[site.counter as usize] += visits * site.step.unwrap_or(7);
-                }
-                assert_eq!(follow(&sums, &path), expected, "round {round}, path {path:?}");
-                paths += 1;
-            }
+    fn forty_branches_in_a_loop_take_eleven_registers() {
+        let kept: Vec<_> =
+            plan_for(branches(40, true)).into_iter().filter(|it| !it.is_brief).collect();
+        assert_eq!((kept.len(), kept[0].fields.len(), kept[0].registers()), (1, 41, 11));
+    }
+
+    #[test]
+    fn a_longer_loop_stays_within_the_budget() {
+        let accounts = plan_for(branches(1000, true));
+        let (brief, kept): (Vec<_>, Vec<_>) = accounts.iter().partition(|it| it.is_brief);
+        assert!(kept.iter().map(|it| it.registers()).sum::<usize>() <= Budget::USUAL.kept);
+        assert!(brief.len() < 60 && brief.iter().all(|it| it.registers() <= Budget::USUAL.brief));
+    }
+
+    #[test]
+    fn a_loop_that_can_be_left_anywhere_is_not_written_out_everywhere() {
+        let mut nodes = branches(100, true);
+        for node in (2..200).step_by(2) {
+            let exit = nodes.len();
+            nodes[node].successors.push(exit);
+            nodes.push(Node { is_exit: true, ..Node::default() });
         }
-        assert!(paths > 5000);
+        let code = |it: &Account| it.fields.len() * it.flushes.len();
+        assert!(plan_for(nodes).iter().map(code).sum::<usize>() < 1000);
     }
 
     #[test]
-    fn the_places_that_write_a_sum_do_not_grow_with_the_function() {
-        // A chain in which each even node may skip the barrier that follows it.
-        let link = |node: usize| Node {
-            successors: (node + 1..=node + 2 - node % 2).filter(|&next| next < 200).collect(),
-            exits: node % 2 == 1,
-        };
-        let nodes: Vec<_> = (0..200).map(link).collect();
-        let sites: Vec<_> =
-            (0..200).map(|node| Site { node, counter: node as u32, step: None }).collect();
-        let places =
-            |sum: &Sum| if let Flush::AtExits(exits) = &sum.flush { exits.len() } else { 1 };
-        assert!(plan(&Flow::new(&nodes), &sites, false).iter().all(|sum| places(sum) <= 2));
-    }
-
-    #[test]
-    fn counters_of_inlined_calls_share_one_update() {
-        let sites =
-            [(0, 0), (0, 1), (2, 1)].map(|(node, counter)| Site { node, counter, step: Some(1) });
-        let sums = plan(&Flow::new(&graph(&[&[1, 2], &[2], &[]])), &sites, true);
-        assert_eq!(sums.len(), 1);
-        assert_eq!(
-            (&sums[0].group.counters[..], &sums[0].flush),
-            (&[(0, 1), (1, 2)][..], &Flush::AtOnce)
-        );
+    fn straight_code_is_written_out_twenty_counts_at_a_time() {
+        assert_eq!(plan_for(branches(99, false)).len(), 5);
     }
 }

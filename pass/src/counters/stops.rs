@@ -1,10 +1,11 @@
 //! The instructions that no add may be moved across: sums in registers are written out before each.
 //!
-//! A call that may end the thread is always one. A trap is not: after it, nothing on the device
+//! A call that may end the thread, or cannot return, is always one. A trap is not: after it, nothing on the device
 //! can be read.
 
 use std::collections::HashSet;
 
+use crate::ir::calls;
 use crate::llvm::{Global, Module, Value};
 
 const EXITING_INTRINSICS: [&str; 2] = ["llvm.nvvm.exit", "llvm.amdgcn.endpgm"];
@@ -39,14 +40,12 @@ impl Stops {
         let mut stops = Self { functions: HashSet::new(), at_barriers };
         let stops_itself = |function: &Global| match function.is_declaration() {
             true => stops.is_stopping_name(&function.name().to_string()),
-            false => function.instructions().any(|instruction| stops.contains(instruction)),
-        };
-        let mut pending: Vec<_> = module.functions().into_iter().filter(stops_itself).collect();
-        while let Some(function) = pending.pop() {
-            if stops.functions.insert(function) {
-                pending.extend(function.calls().into_iter().map(|call| call.block().function()));
+            false => {
+                function.instructions().any(|instruction| stops.contains(instruction))
+                    || function.blocks().iter().all(|block| block.terminator().opcode() != "ret")
             }
-        }
+        };
+        stops.functions = calls::with_callers(module.functions().into_iter().filter(stops_itself));
         stops
     }
 

@@ -1,39 +1,70 @@
-//! Adding the values of a warp's active threads to one word, with one atomic operation.
+//! Adding what a warp's active threads have counted to memory, with one atomic instruction.
 //!
 //! This is PTX rather than IR so that it adds no branches for the optimiser to
 //! work around. It asks which threads are active, so it is right under any divergence.
 
 use devshadow_formats::manifest::Language;
 
+use super::account::{Account, Packing};
 use crate::ir::target::GLOBAL_SPACE;
-use crate::llvm::{Builder, Global, Module, Value};
+use crate::llvm::{Builder, Global, Linkage, Module, Value};
 
-/// `mask` holds the active threads, and `first` is true in the lowest of them.
-const ELECT: &str = ".reg .b32 mask, below, sum; .reg .b64 wide, high; .reg .pred first, more;
+/// Where an account's fields go.
+pub enum Destination {
+    Row(Row),
+    /// The constant address of each field's `i64`.
+    Places(Vec<Value>),
+}
+
+/// An `i64` for each field, side by side, in several copies so that warps do not queue.
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub first: Value,
+    /// A power of two.
+    pub copies: u32,
+    /// In bytes, from one copy to the next.
+    pub stride: u64,
+}
+
+/// `mask` holds the active threads, and `below` those before this one.
+const START: &str = ".reg .b32 mask, below, sum, part; .reg .b64 to, wide, high; .reg .pred first, more;
 activemask.b32 mask; mov.u32 below, %lanemask_lt; and.b32 below, below, mask; setp.eq.u32 first, below, 0;";
 
 const ADD_CONSTANT: &str = "popc.b32 sum, mask; mul.wide.u32 wide, sum, $1;
-@first red.global.add.u64 [$0], wide;";
+@first red.global.add.u64 [to], wide;";
 
 const ADD_SMALL: &str = "redux.sync.add.u32 sum, $1, mask; cvt.u64.u32 wide, sum;
-setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [$0], wide;";
+setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [to], wide;";
 
 /// The low 27 bits of 32 threads fit in one reduction. A thread that has more adds the rest itself.
 const ADD_WIDE: &str = "cvt.u32.u64 sum, $1; and.b32 sum, sum, 0x7ffffff; redux.sync.add.u32 sum, sum, mask;
-cvt.u64.u32 wide, sum; setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [$0], wide;
-and.b64 high, $1, 0xfffffffff8000000; setp.ne.u64 more, high, 0; @more red.global.add.u64 [$0], high;";
+cvt.u64.u32 wide, sum; setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [to], wide;
+and.b64 high, $1, 0xfffffffff8000000; setp.ne.u64 more, high, 0; @more red.global.add.u64 [to], high;";
+
+const DISTANCES: [u32; 5] = [16, 8, 4, 2, 1];
 
 pub struct Warp {
     module: Module,
     method: Method,
 }
 
+#[derive(PartialEq)]
 enum Method {
     /// `redux.sync`, from sm_80 on.
     Reduce,
+    /// A full warp sums in five exchanges; in a partial one each thread adds for itself.
     Shuffle,
     /// AMDGPU's backend combines a wavefront's adds to one address by itself.
     Backend,
+}
+
+impl Destination {
+    fn of_field(&self, module: Module, field: usize) -> Row {
+        match self {
+            Self::Row(row) => Row { first: module.offset(row.first, 8 * field as u64), ..*row },
+            Self::Places(places) => Row { first: places[field], copies: 1, stride: 0 },
+        }
+    }
 }
 
 impl Warp {
@@ -46,29 +77,161 @@ impl Warp {
             Language::Cuda => Method::Shuffle,
             Language::Hip => Method::Backend,
         };
-        let module = function.module();
-        Self { module, method }
+        Self { module: function.module(), method }
+    }
+
+    pub fn write_out(&self, at: &Builder, account: &Account, words: &[Value], to: &Destination) {
+        let (module, packing) = (self.module, account.packing);
+        let bits = |word, shift: u32, mask: u64| {
+            at.and(at.shift_right(word, module.i32(shift.into())), module.i32(mask))
+        };
+        if account.fields.len() == 1 {
+            let is_small = matches!(packing, Packing::Roomy(_));
+            let value = if is_small { words[0] } else { at.resize(words[0], module.int(64)) };
+            return self.add_one(at, to.of_field(module, 0), value);
+        }
+        let (width, spread) = (packing.width(), packing.spread() as u32);
+        if self.method == Method::Backend {
+            for field in 0..account.fields.len() {
+                let (word, shift) = account.place(field);
+                self.add_one(at, to.of_field(module, field), bits(words[word], shift, ones(width)));
+            }
+            return;
+        }
+        let every_other = (0..16 / width).map(|pair| ones(width) << (2 * pair * width)).sum();
+        let spread_out = |&word| match spread {
+            1 => vec![word],
+            _ => vec![bits(word, 0, every_other), bits(word, width, every_other)],
+        };
+        let values: Vec<_> = words.iter().flat_map(spread_out).collect();
+        self.add_many(at, to, &values, account.fields.len(), spread * width);
     }
 
     /// `value` is an `i32` whose sum over the warp fits in 32 bits, or any `i64`.
-    pub fn add(&self, builder: &Builder, address: Value, value: Value) {
+    fn add_one(&self, at: &Builder, to: Row, value: Value) {
         let module = self.module;
-        let address = builder.cast_pointer(address, module.ptr_in(GLOBAL_SPACE));
         let is_small = value.ty() == module.int(32);
-        let wide = || builder.resize(value, module.int(64));
-        let (body, constraints, value) = match self.method {
-            Method::Backend => return builder.atomic_add(address, wide()),
-            _ if is_small && value.as_integer().is_some() => (ADD_CONSTANT.into(), "l,r", value),
-            Method::Reduce if is_small => (ADD_SMALL.into(), "l,r", value),
-            Method::Reduce => (ADD_WIDE.into(), "l,l", value),
-            Method::Shuffle => (add_by_shuffles(), "l,l", wide()),
+        let wide = || at.resize(value, module.int(64));
+        let (body, value) = match self.method {
+            Method::Backend => return at.atomic_add(self.copy_for_workgroup(at, to), wide()),
+            _ if is_small && value.as_integer().is_some() => (ADD_CONSTANT.into(), value),
+            Method::Reduce => (if is_small { ADD_SMALL } else { ADD_WIDE }.into(), value),
+            Method::Shuffle => (add_one_by_shuffles(), wide()),
         };
-        builder.assembly(&format!("{{ {ELECT}\n{body} }}"), constraints, &[address, value]);
+        self.assemble(at, &format!("{}\n{body}", choose_copy(to)), to.first, &[value]);
+    }
+
+    /// Field `i` is in value `i % values`, at bit `i / values * width`. The warp sums each value,
+    /// and then its threads take a field each, so that neighbours share a trip to memory.
+    fn add_many(
+        &self,
+        at: &Builder,
+        to: &Destination,
+        values: &[Value],
+        fields: usize,
+        width: u32,
+    ) {
+        let count = values.len();
+        let each =
+            |from, line: &dyn Fn(usize) -> String| (from..count).map(line).collect::<String>();
+        let sums = match self.method {
+            Method::Reduce => {
+                each(0, &|it| format!("redux.sync.add.u32 sum{it}, ${}, mask;\n", it + 1))
+            }
+            _ => {
+                let exchanges = |it| {
+                    let exchange = |distance| {
+                        format!(
+                            "@more shfl.sync.bfly.b32 part, sum{it}, {distance}, 31, -1; @more add.u32 sum{it}, sum{it}, part;\n"
+                        )
+                    };
+                    format!("mov.b32 sum{it}, ${};\n{}", it + 1, DISTANCES.map(exchange).concat())
+                };
+                format!(
+                    "setp.eq.u32 more, mask, -1; @!more mov.u32 below, 0; @!more mov.u32 mask, 1;\n{}",
+                    each(0, &exchanges)
+                )
+            }
+        };
+        let pick =
+            each(1, &|it| format!("setp.eq.u32 more, part, {it}; @more mov.b32 sum, sum{it};\n"));
+        let (kind, base, start, address) = match to {
+            Destination::Row(row) => ("row", row.first, choose_copy(*row), ""),
+            Destination::Places(places) => (
+                "table",
+                self.table_of(places),
+                "mov.u64 to, $0;".into(),
+                "@more ld.global.nc.u64 high, [high];",
+            ),
+        };
+        let (field_bits, per_value) = (ones(width), 32 / width);
+        let shift = match per_value {
+            1 => format!("setp.ge.u32 more, field, {count}; @more mov.b32 sum, 0;"),
+            _ => format!(
+                "div.u32 part, field, {count}; mul.lo.u32 part, part, {width}; shr.u32 sum, sum, part; and.b32 sum, sum, {field_bits};"
+            ),
+        };
+        let body = format!(
+            "// {fields} fields of {width} bits, to a {kind}
+.reg .b32 sum<{count}>, field, done;
+{sums}{start}
+popc.b32 below, below; popc.b32 mask, mask; mov.u32 done, 0;
+round: .pragma \"nounroll\";
+add.u32 field, done, below; rem.u32 part, field, {count}; mov.b32 sum, sum0;
+{pick}{shift}
+setp.ne.u32 more, sum, 0; mad.wide.u32 high, field, 8, to; cvt.u64.u32 wide, sum; {address}
+@more red.global.add.u64 [high], wide;
+add.u32 done, done, mask; setp.lt.u32 more, done, {fields}; @more bra round;"
+        );
+        self.assemble(at, &body, base, values);
+    }
+
+    fn table_of(&self, places: &[Value]) -> Value {
+        let pointer = self.module.ptr_in(GLOBAL_SPACE);
+        let places: Vec<_> = places.iter().map(|place| place.cast_to(pointer)).collect();
+        let table = pointer.constant_array(&places);
+        let table = self.module.define_variable("__devshadow_places", table, GLOBAL_SPACE);
+        *table.set_linkage(Linkage::Internal).set_constant(true)
+    }
+
+    fn assemble(&self, at: &Builder, body: &str, address: Value, values: &[Value]) {
+        let address = at.cast_pointer(address, self.module.ptr_in(GLOBAL_SPACE));
+        let constraint = |it: &Value| if it.ty() == self.module.int(32) { ",r" } else { ",l" };
+        let constraints: String = ["l"].into_iter().chain(values.iter().map(constraint)).collect();
+        at.assembly(
+            &format!("{{ {START}\n{body} }}"),
+            &constraints,
+            &[&[address], values].concat(),
+        );
+    }
+
+    fn copy_for_workgroup(&self, at: &Builder, row: Row) -> Value {
+        let module = self.module;
+        let first = at.cast_pointer(row.first, module.ptr_in(GLOBAL_SPACE));
+        if row.copies == 1 {
+            return first;
+        }
+        let workgroup = at.call_external("llvm.amdgcn.workgroup.id.x", module.int(32), &[]);
+        let copy = at.and(workgroup, module.i32(u64::from(row.copies) - 1));
+        at.index(module.int(8).array(row.stride), first, at.resize(copy, module.int(64)))
     }
 }
 
-/// A full warp sums in five exchanges; in a partial one each thread adds for itself.
-fn add_by_shuffles() -> String {
+fn ones(bits: u32) -> u64 {
+    (1 << bits) - 1
+}
+
+/// Sets `to`. Doing it each time frees two registers in between.
+fn choose_copy(Row { copies, stride, .. }: Row) -> String {
+    match copies - 1 {
+        0 => "mov.u64 to, $0;".into(),
+        last => format!(
+            "mov.u32 part, %smid; and.b32 part, part, {last}; mad.wide.u32 to, part, {stride}, $0;"
+        ),
+    }
+}
+
+fn add_one_by_shuffles() -> String {
     let exchange = |distance| {
         format!(
             "mov.b64 {{below, sum}}, wide; @more shfl.sync.bfly.b32 below, below, {distance}, 31, -1;
@@ -77,7 +240,7 @@ fn add_by_shuffles() -> String {
     };
     format!(
         "mov.b64 wide, $1; setp.eq.u32 more, mask, -1;\n{}setp.ne.or.u32 first, mask, -1, first;
-setp.ne.and.u64 first, wide, 0, first; @first red.global.add.u64 [$0], wide;",
-        [16, 8, 4, 2, 1].map(exchange).concat()
+setp.ne.and.u64 first, wide, 0, first; @first red.global.add.u64 [to], wide;",
+        DISTANCES.map(exchange).concat()
     )
 }

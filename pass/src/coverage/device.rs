@@ -7,8 +7,8 @@ use devshadow_formats::manifest::Language;
 use devshadow_formats::profile::{Layout, Profile, Share};
 
 use super::harvest;
-use crate::counters::{Group, Hit, Planned, Stops};
-use crate::invocation::Context;
+use crate::counters::{Destination, Group, Hit, Planned, Registers, Row, Sharing, Stops};
+use crate::invocation::{Context, Job};
 use crate::ir::target::{Dialect, GLOBAL_SPACE, make_visible};
 use crate::ir::template::Template;
 use crate::ir::{names, special_arrays};
@@ -18,7 +18,10 @@ use crate::llvm::{Builder, Global, Module, Value};
 const PLACEHOLDER: &str = "__devshadow_count";
 
 /// About one for each multiprocessor of a large GPU.
-const COPIES: u32 = 128;
+const COPIES: usize = 128;
+
+/// A unit with many slots has fewer copies, so that they take at most 8 MiB.
+const MOST_SLOTS: usize = 1 << 20;
 
 /// Each copy starts a 128-byte line of its own.
 const SLOTS_PER_LINE: u32 = 16;
@@ -71,38 +74,39 @@ impl DeviceProfile {
     }
 
     /// Turns the placeholders into updates, once. Returns whether it did.
-    pub fn lower(&mut self, module: Module, language: Language) -> bool {
+    pub fn lower(&mut self, module: Module, language: Language, job: &Job) -> bool {
         if !self.profile.layouts.is_empty() {
             return false;
         }
         if self.is_atomic {
             self.lower_plainly(module, language)
         } else {
-            self.lower_batched(module, language)
+            self.lower_batched(module, language, job)
         }
         module.function(PLACEHOLDER).into_iter().for_each(Global::erase);
         true
     }
 
-    fn lower_batched(&mut self, module: Module, language: Language) {
+    fn lower_batched(&mut self, module: Module, language: Language, job: &Job) {
         let (placeholder, stops) = (module.function(PLACEHOLDER), Stops::at_exits(module));
+        let registers = Registers::of(module, language, job);
         let as_hit = |call: Value| (call.callee()? == *placeholder?).then(|| hit(call));
-        let plan = |function| Planned::new(function, &stops, true, as_hit);
+        let plan = |it| Planned::new(it, &stops, Sharing::ByHost, registers.budget(it), as_hit);
         let plans: Vec<_> = module.functions().into_iter().filter_map(plan).collect();
 
-        let mut groups = Vec::new();
-        let mut slot_of: HashMap<&Group, u64> = HashMap::new();
-        for group in plans.iter().flat_map(Planned::groups) {
-            slot_of.entry(group).or_insert_with(|| {
-                groups.push(group.clone());
-                groups.len() as u64 - 1
+        let (mut groups, mut first_slots) = (Vec::new(), HashMap::new());
+        for row in plans.iter().flat_map(Planned::rows) {
+            first_slots.entry(row).or_insert_with_key(|row| {
+                groups.extend_from_slice(row);
+                (groups.len() - row.len()) as u64
             });
         }
-        let (array, stride) = self.lay_out(module, language, &groups, COPIES);
+        let copies = 1 << (MOST_SLOTS / groups.len().max(1)).clamp(1, COPIES).ilog2();
+        let (array, stride) = self.lay_out(module, language, &groups, copies);
         for plan in &plans {
-            let row = row_of_this_warp(plan.function(), language, array, stride);
-            plan.emit(language, |builder, group| {
-                builder.index(module.int(64), row, module.i64(slot_of[group]))
+            plan.emit(language, |row| {
+                let first = module.offset(*array, 8 * first_slots[row]);
+                Destination::Row(Row { first, copies, stride: 8 * u64::from(stride) })
             });
         }
     }
@@ -117,7 +121,10 @@ impl DeviceProfile {
         }
     }
 
-    pub fn into_manifest(self) -> Profile {
+    /// Runs when the code is final.
+    pub fn finish(self, cx: &Context, language: Language) -> Profile {
+        let slots = cx.module.variable(&self.profile.slots_symbol).map(|slots| *slots);
+        Registers::of(cx.module, language, cx.job).bound_kernels(cx.job, slots);
         self.profile
     }
 
@@ -161,19 +168,4 @@ fn hit(placeholder_call: Value) -> Hit {
     let operands = placeholder_call.operands();
     let counter = operands[0].as_integer().expect("`nomerge` keeps the number constant") as u32;
     Hit { counter, step: operands[1] }
-}
-
-/// The copy that this warp adds to, found on entry.
-fn row_of_this_warp(function: Global, language: Language, array: Global, stride: u32) -> Value {
-    let module = function.module();
-    let entry = Builder::before(function.first_statement());
-    let neighbourhood = match language {
-        Language::Cuda => "llvm.nvvm.read.ptx.sreg.smid",
-        Language::Hip => "llvm.amdgcn.workgroup.id.x",
-    };
-    let copy = entry.remainder(
-        entry.call_external(neighbourhood, module.int(32), &[]),
-        module.i32(COPIES.into()),
-    );
-    entry.index(module.int(64).array(stride.into()), *array, entry.resize(copy, module.int(64)))
 }

@@ -1,9 +1,11 @@
 //! Deciding which of the chosen counters have their adds batched.
 
+use std::collections::HashSet;
+
 use devshadow_formats::manifest::{Kind, Language};
 
 use super::assembly::Assembly;
-use crate::counters::marked;
+use crate::counters::{Registers, marked};
 use crate::invocation::Context;
 use crate::select::choose::Choice;
 
@@ -24,7 +26,12 @@ pub fn counters(cx: &mut Context, language: Language, choices: &[Choice], assemb
     let judged: Vec<_> = counters.map(|choice| (choice.variable, obstacle(choice))).collect();
     let unobserved = judged.iter().filter(|(_, obstacle)| obstacle.is_none());
     let unobserved: Vec<_> = unobserved.map(|&(counter, _)| counter).collect();
-    let batched = marked::batch(cx.module, language, &unobserved);
+    let mut batched = HashSet::new();
+    if !unobserved.is_empty() {
+        let registers = Registers::of(cx.module, language, cx.job);
+        batched = marked::batch(cx.module, language, &registers, &unobserved);
+        registers.bound_kernels(cx.job, batched.iter().copied());
+    }
     for (counter, obstacle) in judged {
         cx.report.remark(|| {
             let name = counter.name().readable();

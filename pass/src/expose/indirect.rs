@@ -43,7 +43,7 @@ pub fn lower_definition(
     match (variable.kind, language) {
         (Kind::Device, _) => return Ok(vec![global]),
         (Kind::Managed, Language::Cuda) => {
-            module.annotate_for_nvptx(global, "managed");
+            module.annotate_for_nvptx(global, "managed", 1);
             return Ok(vec![global]);
         }
         (Kind::Managed, Language::Hip) if variable.initial == Initial::Addresses => fail!(
@@ -90,7 +90,7 @@ pub fn lower_declarations(cx: &Context, language: Language) -> Result<()> {
             Wish::Expose(Kind::Managed) if language == Language::Hip => Kind::Managed,
             // nvlink wants a declaration to match its definition.
             Wish::Expose(Kind::Managed) if !annotated.contains(&global) => {
-                module.annotate_for_nvptx(global, "managed");
+                module.annotate_for_nvptx(global, "managed", 1);
                 continue;
             }
             _ => continue,

@@ -17,9 +17,9 @@ use crate::ir::target;
 #[derive(Default)]
 pub struct Job {
     /// Of this clang process: a `-cc1` job, or a driver that runs its only job itself.
-    own: CommandLine,
+    pub(super) own: CommandLine,
     /// Of the clang driver, if that is what started the job.
-    driver: CommandLine,
+    pub(super) driver: CommandLine,
     /// The driver's words: the same for every job of one compile, and for the same command again.
     pub command: Vec<u8>,
     /// From `DEVSHADOW_OPTIONS` and `-fplugin-arg-devshadow-…`.
@@ -121,6 +121,15 @@ impl Job {
 
     pub fn is_cc1(&self) -> bool {
         self.own.is_cc1()
+    }
+
+    /// Whether running this process again would compile the same source.
+    pub fn is_cc1_on_source(&self) -> bool {
+        self.is_cc1() && self.reads(command_line::Language::Gpu)
+    }
+
+    pub fn is_optimising(&self) -> bool {
+        self.own.values_joined("-O").last().is_some_and(|level| level != b"0")
     }
 
     pub fn is_device_only(&self) -> bool {

@@ -3,6 +3,7 @@
 mod context;
 pub mod cuid;
 mod job;
+pub mod plain;
 
 pub use self::context::{Context, Report};
 pub use self::job::Job;

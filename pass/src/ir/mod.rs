@@ -1,5 +1,6 @@
 //! Helpers over IR that know nothing of how devshadow was called.
 
+pub mod calls;
 pub mod images;
 pub mod markers;
 pub mod names;

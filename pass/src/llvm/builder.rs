@@ -28,6 +28,12 @@ impl Builder {
         builder
     }
 
+    /// In a new block that runs before `instruction` if `condition` holds, which it seldom does.
+    pub fn rarely_before(instruction: Value, condition: Value) -> Self {
+        assert!(instruction.is_instruction());
+        Self::before(Value(unsafe { ffi::devshadow_add_rare_branch(instruction.0, condition.0) }))
+    }
+
     /// Gives a function that has no body its first block.
     pub fn starting(function: Global) -> Self {
         let builder = Self::new(function.module());
@@ -121,8 +127,20 @@ impl Builder {
         Value(unsafe { LLVMBuildMul(self.raw, left.0, right.0, UNNAMED) })
     }
 
-    pub fn remainder(&self, left: Value, right: Value) -> Value {
-        Value(unsafe { LLVMBuildURem(self.raw, left.0, right.0, UNNAMED) })
+    pub fn and(&self, left: Value, right: Value) -> Value {
+        Value(unsafe { LLVMBuildAnd(self.raw, left.0, right.0, UNNAMED) })
+    }
+
+    pub fn or(&self, left: Value, right: Value) -> Value {
+        Value(unsafe { LLVMBuildOr(self.raw, left.0, right.0, UNNAMED) })
+    }
+
+    pub fn shift_right(&self, value: Value, bits: Value) -> Value {
+        Value(unsafe { LLVMBuildLShr(self.raw, value.0, bits.0, UNNAMED) })
+    }
+
+    pub fn is_nonzero(&self, value: Value) -> Value {
+        Value(unsafe { LLVMBuildIsNotNull(self.raw, value.0, UNNAMED) })
     }
 
     /// Zero-extends or truncates.

@@ -90,8 +90,12 @@ unsafe extern "C" {
     pub fn devshadow_preferred_alignment(variable: LLVMValueRef) -> u32;
     pub fn devshadow_array_length(array: LLVMTypeRef) -> u64;
     pub fn devshadow_array_type(element: LLVMTypeRef, length: u64) -> LLVMTypeRef;
-    pub fn devshadow_promote(slots: *mut LLVMValueRef, count: usize);
     pub fn devshadow_set_hidden_effect(call: LLVMValueRef);
+
+    pub fn devshadow_promote(slots: *mut LLVMValueRef, count: usize);
+    pub fn devshadow_add_rare_branch(before: LLVMValueRef, condition: LLVMValueRef)
+    -> LLVMValueRef;
+    pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);
 
     pub fn devshadow_parse_text(
         context: LLVMContextRef,

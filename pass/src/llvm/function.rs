@@ -1,13 +1,16 @@
 //! The globals that are functions.
 
+use std::collections::HashMap;
+use std::ffi::CString;
+
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
 use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 
-use super::ffi::Bytes;
+use super::ffi::{self, Bytes, Sink};
 use super::value::collect;
-use super::{Block, Global, Value};
+use super::{Block, Global, Value, version};
 
 impl Global {
     pub fn blocks(self) -> Vec<Block> {
@@ -25,6 +28,14 @@ impl Global {
             at = unsafe { LLVMGetNextInstruction(at) };
         }
         Value(at)
+    }
+
+    /// Gives each loop exits of its own. Returns, by header, the most runs of those that have a limit.
+    pub fn simplify_loops(self) -> HashMap<Block, u64> {
+        let mut bytes = Vec::new();
+        unsafe { ffi::devshadow_simplify_loops(self.function(), Sink::new(&mut bytes)) };
+        let words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
+        words.as_chunks().0.iter().map(|&[header, most]| (Block(header as *mut _), most)).collect()
     }
 
     pub fn parameter_count(self) -> u32 {
@@ -74,6 +85,16 @@ impl Global {
             });
             unsafe { value.or_empty() }.into()
         })
+    }
+
+    /// Promises NVPTX that no block of this kernel has more threads.
+    pub fn set_most_threads(self, threads: u32) {
+        if !version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
+            return self.module().annotate_for_nvptx(self, "maxntidx", threads);
+        }
+        let value = CString::new(threads.to_string()).expect("it is a number");
+        let key = c"nvvm.maxntid";
+        unsafe { LLVMAddTargetDependentFunctionAttr(self.function(), key.as_ptr(), value.as_ptr()) }
     }
 
     /// Adds or removes attributes such as `nounwind`. `memory` stands for `memory(none)`.

@@ -69,10 +69,13 @@ impl Module {
     }
 
     /// Sets a property such as `managed`, which NVPTX reads from `!nvvm.annotations`.
-    pub fn annotate_for_nvptx(self, global: Global, property: &str) {
+    pub fn annotate_for_nvptx(self, global: Global, property: &str, value: u32) {
         let wrap = |value: Value| unsafe { LLVMValueAsMetadata(value.0) };
-        let operands =
-            [wrap(*global), self.metadata_string(property.as_bytes()), wrap(self.i32(1))];
+        let operands = [
+            wrap(*global),
+            self.metadata_string(property.as_bytes()),
+            wrap(self.i32(value.into())),
+        ];
         let node = unsafe { LLVMMetadataAsValue(self.context(), self.metadata_node(&operands)) };
         unsafe { LLVMAddNamedMetadataOperand(self.0, NVVM_ANNOTATIONS.as_ptr(), node) }
     }

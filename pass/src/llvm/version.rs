@@ -24,6 +24,9 @@ pub const HIP_OFFLOAD_KIND: u64 = if MAJOR >= 21 { 4 } else { 3 };
 /// Offload entries can say that a variable is in constant memory.
 pub const ENTRY_HAS_CONSTANT_FLAG: bool = MAJOR >= 18;
 
+/// NVPTX reads a kernel's launch bounds from its attributes, and no longer from `!nvvm.annotations`.
+pub const LAUNCH_BOUNDS_ARE_ATTRIBUTES: bool = MAJOR >= 21;
+
 /// The pass that turns `llvm.instrprof.*` calls into counters.
 pub const PROFILE_LOWERING_PASS: &str = match MAJOR {
     ..18 => "InstrProfiling",

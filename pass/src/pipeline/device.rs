@@ -10,7 +10,7 @@ use devshadow_formats::manifest::{Language, Manifest, Variable};
 use crate::coverage::{self, DeviceProfile};
 use crate::expose::assembly::Assembly;
 use crate::expose::{self, adopt, batch, gather, indirect, ptx, repair};
-use crate::invocation::{Context, cuid};
+use crate::invocation::{Context, Job, cuid};
 use crate::ir::markers::{self, Marker};
 use crate::ir::{special_arrays, target};
 use crate::llvm::{Global, Module, version};
@@ -97,15 +97,15 @@ impl Device {
         Ok(())
     }
 
-    pub fn lower_counters(&mut self, module: Module) -> bool {
+    pub fn lower_counters(&mut self, module: Module, job: &Job) -> bool {
         let profile = self.profile.as_mut().filter(|_| self.unsupported.is_none());
-        profile.is_some_and(|profile| profile.lower(module, self.language))
+        profile.is_some_and(|profile| profile.lower(module, self.language, job))
     }
 
     /// Returns the manifest, unless the target is unsupported.
     pub fn finish(&mut self, cx: &mut Context) -> Result<Option<Manifest>> {
         let module = cx.module;
-        self.lower_counters(module);
+        self.lower_counters(module, cx.job);
         if cx.options.coverage {
             coverage::erase_profile_data(module);
         }
@@ -249,7 +249,7 @@ impl Device {
         manifest.variables.extend(variables);
         gather::add_if_worthwhile(module, manifest);
         if let Some(profile) = self.profile.take() {
-            manifest.profile = Some(profile.into_manifest());
+            manifest.profile = Some(profile.finish(cx, language));
         }
         Ok(())
     }

@@ -54,7 +54,7 @@ impl Session {
     /// Runs between inlining and loop optimisation. Returns whether code changed.
     pub fn lower_counters(&mut self, module: Module) -> bool {
         match &mut self.work {
-            Some(Work::Device(device)) => device.lower_counters(module),
+            Some(Work::Device(device)) => device.lower_counters(module, &self.job),
             _ => false,
         }
     }

@@ -5,12 +5,10 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/Signals.h"
-#include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
 using namespace llvm;
 
@@ -240,11 +238,6 @@ uint64_t devshadow_array_length(ArrayType *Ty) { return Ty->getNumElements(); }
 
 Type *devshadow_array_type(Type *Element, uint64_t Length) {
   return ArrayType::get(Element, Length);
-}
-
-void devshadow_promote(AllocaInst **Slots, size_t Count) {
-  DominatorTree Tree(*Slots[0]->getFunction());
-  PromoteMemToReg({Slots, Count}, Tree);
 }
 
 // A call that touches nothing the program can see, but must not be dropped.

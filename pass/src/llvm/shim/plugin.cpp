@@ -31,9 +31,12 @@ namespace {
 
 RustHooks Call;
 
-// Turns counters that were summed in loops into trip counts, and their branches into selects.
-constexpr StringRef CounterCleanup =
-    "function(instsimplify,loop(indvars),simplifycfg)";
+// Redoes what the placeholders held back: counts in loops become trip counts, and branches selects.
+constexpr StringRef CounterCleanup = "function(sccp,instcombine"
+#if LLVM_VERSION_MAJOR >= 18
+                                     "<no-verify-fixpoint>"
+#endif
+                                     ",simplifycfg,gvn,loop(indvars),simplifycfg)";
 
 constexpr Bytes NoOptions = {nullptr, 0};
 

@@ -1,0 +1,130 @@
+//! Keeping every launch possible that the plain build allows.
+//!
+//! A block's threads share 65,536 registers, so a kernel that grows may no longer take the blocks
+//! that the program gives it. A launch bound makes `ptxas` keep it small enough. An AMD kernel
+//! always has such a bound.
+
+use std::collections::HashSet;
+
+use devshadow_formats::manifest::Language;
+
+use super::plan::Budget;
+use super::pressure;
+use crate::invocation::{Job, plain};
+use crate::ir::{calls, images};
+use crate::llvm::{Global, Module, Value};
+
+const LARGEST_BLOCK: u32 = 1024;
+
+/// A kernel whose values fit in this many registers loses little by the largest block's bound, which
+/// allows 64. For others it is worth compiling the plain build, to learn which block that allows.
+const LIGHT: u64 = 40;
+
+pub struct Registers {
+    module: Module,
+    language: Language,
+    /// Under `-fgpu-rdc`, the functions that other units can call or replace, and their callers.
+    /// `ptxas` compiles those on their own, and refuses a kernel whose bound one of them exceeds.
+    unboundable: HashSet<Global>,
+}
+
+impl Registers {
+    pub fn of(module: Module, language: Language, job: &Job) -> Self {
+        let mut open = Vec::new();
+        if language == Language::Cuda && job.is_relocatable() != Some(false) {
+            let kernels: HashSet<_> = images::kernels(module).into_iter().collect();
+            let is_open = |function: &Global| {
+                let is_shared = !function.linkage().is_local() || is_called_indirectly(*function);
+                is_shared
+                    && !kernels.contains(function)
+                    && !function.name().starts_with("llvm.")
+                    && !function.name().starts_with("__devshadow_")
+                    || function.instructions().any(is_indirect_call)
+            };
+            open.extend(module.functions().into_iter().filter(is_open));
+        }
+        Self { module, language, unboundable: calls::with_callers(open) }
+    }
+
+    pub fn budget(&self, function: Global) -> Budget {
+        if self.unboundable.contains(&function) { Budget::SMALL } else { Budget::USUAL }
+    }
+
+    /// Bounds each kernel that can reach one of `counters`, unless its author has.
+    pub fn bound_kernels(&self, job: &Job, counters: impl IntoIterator<Item = Value>) {
+        if self.language != Language::Cuda {
+            return;
+        }
+        let mut kernels = images::kernels(self.module);
+        let (counting, bounded) = (calls::with_callers(users_of(counters)), bounded(self.module));
+        let is_kernel: HashSet<_> = kernels.iter().copied().collect();
+        let any_may_count =
+            counting.iter().any(|it| !is_kernel.contains(it) && is_called_indirectly(*it));
+        kernels.retain(|kernel| {
+            (any_may_count || counting.contains(kernel))
+                && !(kernel.is_declaration()
+                    || bounded.contains(kernel)
+                    || self.unboundable.contains(kernel))
+        });
+        let callees = self.module.functions().into_iter().filter(|it| !is_kernel.contains(it));
+        let mut heavy =
+            calls::with_callers(callees.filter(|&it| pressure::estimate(it) > LIGHT / 2));
+        heavy.extend(kernels.iter().filter(|&&it| pressure::estimate(it) > LIGHT));
+        let heavy = kernels.iter().filter(|it| heavy.contains(it)).map(|it| it.name());
+        let measured = plain::registers(job, &Vec::from_iter(heavy));
+        for kernel in kernels {
+            kernel.set_most_threads(
+                measured.get(&kernel.name()).map_or(LARGEST_BLOCK, largest_block),
+            );
+        }
+    }
+}
+
+/// Each quarter of a multiprocessor has 16,384 registers, which it gives to warps 256 at a time.
+fn largest_block(&registers: &u32) -> u32 {
+    let warps_in_a_quarter = 16384 / (32 * registers.max(1).next_multiple_of(8));
+    (4 * 32 * warps_in_a_quarter).min(LARGEST_BLOCK)
+}
+
+fn bounded(module: Module) -> HashSet<Global> {
+    const ANNOTATIONS: [&str; 7] =
+        ["maxntidx", "maxntidy", "maxntidz", "reqntidx", "reqntidy", "reqntidz", "maxnreg"];
+    const ATTRIBUTES: [&str; 3] = ["nvvm.maxntid", "nvvm.reqntid", "nvvm.maxnreg"];
+    let has_attribute =
+        |it: &Global| ATTRIBUTES.iter().any(|key| it.string_attribute(key).is_some());
+    let annotated = ANNOTATIONS.iter().flat_map(|key| module.annotated_for_nvptx(key));
+    annotated.chain(module.functions().into_iter().filter(has_attribute)).collect()
+}
+
+/// The functions that name one of `values`, or a constant that holds its address.
+fn users_of(values: impl IntoIterator<Item = Value>) -> HashSet<Global> {
+    let (mut functions, mut seen, mut pending) =
+        (HashSet::new(), HashSet::new(), Vec::from_iter(values));
+    while let Some(value) = pending.pop() {
+        if value.is_instruction() {
+            functions.insert(value.block().function());
+        } else if seen.insert(value) {
+            pending.extend(value.users());
+        }
+    }
+    functions
+}
+
+fn is_called_indirectly(function: Global) -> bool {
+    function.live_users().len() > function.calls().len()
+}
+
+fn is_indirect_call(instruction: Value) -> bool {
+    instruction.callee().is_some_and(|it| it.as_global().is_none())
+        && instruction.assembly_text().is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn blocks_shrink_in_steps() {
+        let blocks =
+            [12, 64, 65, 72, 80, 81, 96, 128, 168, 169, 255].map(|it| super::largest_block(&it));
+        assert_eq!(blocks, [1024, 1024, 896, 896, 768, 640, 640, 512, 384, 256, 256]);
+    }
+}

@@ -1,0 +1,16 @@
+//! Who calls whom.
+
+use std::collections::HashSet;
+
+use crate::llvm::Global;
+
+/// These functions, and all that lead to one of them by direct calls.
+pub fn with_callers(functions: impl IntoIterator<Item = Global>) -> HashSet<Global> {
+    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(functions));
+    while let Some(function) = pending.pop() {
+        if found.insert(function) {
+            pending.extend(function.calls().into_iter().map(|call| call.block().function()));
+        }
+    }
+    found
+}

@@ -1,0 +1,50 @@
+// Analyses and changes of a function's control flow.
+
+#include "shim.h"
+
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/MDBuilder.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/LoopSimplify.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+
+using namespace llvm;
+
+extern "C" {
+
+void devshadow_promote(AllocaInst **Slots, size_t Count) {
+  DominatorTree Tree(*Slots[0]->getFunction());
+  PromoteMemToReg({Slots, Count}, Tree);
+}
+
+Instruction *devshadow_add_rare_branch(Instruction *Before, Value *Condition) {
+  MDNode *Weights = MDBuilder(Before->getContext()).createBranchWeights(1, 127);
+  return SplitBlockAndInsertIfThen(Condition, Before, false, Weights);
+}
+
+// Appends a header's address and its most runs, as two words, for each loop that has a limit.
+void devshadow_simplify_loops(Function *F, RustVec *Limits) {
+  DominatorTree Tree(*F);
+  LoopInfo Loops(Tree);
+  if (Loops.empty())
+    return;
+  AssumptionCache Assumptions(*F);
+  for (Loop *L : to_vector(Loops))
+    simplifyLoop(L, &Tree, &Loops, nullptr, &Assumptions, nullptr, false);
+
+  TargetLibraryInfoImpl Library{Triple(F->getParent()->getTargetTriple())};
+  TargetLibraryInfo LibraryInfo(Library, F);
+  ScalarEvolution Evolution(*F, LibraryInfo, Assumptions, Tree, Loops);
+  for (Loop *L : Loops.getLoopsInPreorder()) {
+    uint64_t Limit[] = {reinterpret_cast<uintptr_t>(L->getHeader()),
+                        Evolution.getSmallConstantMaxTripCount(L)};
+    if (Limit[1])
+      devshadow_append(Limits, {reinterpret_cast<const char *>(Limit), sizeof Limit});
+  }
+}
+}
