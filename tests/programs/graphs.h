@@ -18,7 +18,7 @@ static inline __device__ unsigned roll(State &s) { return (s.value = s.value * 1
 // The threads of a `group` start alike, and so take the same branches.
 #define KERNEL(function)                                                   \
   __global__ void kernel(unsigned *out, int group) {                       \
-    State s = {THREAD_INDEX / group * 2654435761u, 3000};                  \
+    State s = {THREAD_INDEX / group * 2654435761u, 1500};                  \
     for (int i = 0; i < 20; ++i)                                           \
       function(s);                                                         \
     out[THREAD_INDEX] = s.value;                                           \

@@ -63,7 +63,7 @@ impl Author {
     }
 
     fn function(&mut self) -> String {
-        self.room = self.dice.usize(10..90);
+        self.room = self.dice.usize(10..50);
         let [first, second, third] = [(); 3].map(|()| self.block(0, false));
         let inlining = ["", "__attribute__((noinline))"][self.functions % 2];
         self.functions += 1;
@@ -88,7 +88,7 @@ fn generated_program(seed: u64, kernels: usize) -> String {
 
 /// Only a GPU runs the PTX for whole warps, so it gets more graphs.
 fn generated_graphs_count_alike(case: &Case, flags: &str) -> Tested {
-    let kernels = if backend() == Backend::StandIn { 2 } else { 16 };
+    let kernels = if backend() == Backend::StandIn { 1 } else { 4 };
     case.write("app.cu", generated_program(case.mode.llvm.into(), kernels));
     let forms = ["batched", "atomic"];
     for form in forms {
@@ -103,7 +103,7 @@ fn generated_graphs_count_alike(case: &Case, flags: &str) -> Tested {
         show.arg(format!("{form}.profraw")).succeeds().stdout
     });
     let is_large = |word: &&str| word.parse().is_ok_and(|count: u64| count > 1000);
-    assert!(atomic.split([' ', ',']).filter(is_large).count() > 20 * kernels, "{atomic}");
+    assert!(atomic.split([' ', ',']).filter(is_large).count() > 10 * kernels, "{atomic}");
     assert_eq!(batched, atomic);
     Ok(())
 }

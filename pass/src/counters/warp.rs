@@ -39,9 +39,7 @@ setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [to], wide;";
 /// The low 27 bits of 32 threads fit in one reduction. A thread that has more adds the rest itself.
 const ADD_WIDE: &str = "cvt.u32.u64 sum, $1; and.b32 sum, sum, 0x7ffffff; redux.sync.add.u32 sum, sum, mask;
 cvt.u64.u32 wide, sum; setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [to], wide;
-and.b64 high, $1, 0xfffffffff8000000; setp.ne.u64 more, high, 0; @more red.global.add.u64 [to], high;";
-
-const DISTANCES: [u32; 5] = [16, 8, 4, 2, 1];
+and.b64 high, $1, 0xfffffffff8000000; setp.ne.u64 more, high, 0; @more red.global.add.u64 [$0], high;";
 
 pub struct Warp {
     module: Module,
@@ -118,7 +116,10 @@ impl Warp {
             Method::Reduce => (if is_small { ADD_SMALL } else { ADD_WIDE }.into(), value),
             Method::Shuffle => (add_one_by_shuffles(), wide()),
         };
-        self.assemble(at, &format!("{}\n{body}", choose_copy(to)), to.first, &[value]);
+        // Where it can tell that all threads have one address, `ptxas` adds a second reduction of
+        // its own. Mixing in `below`, which is zero in the thread that adds, keeps that from it.
+        let hide = if body.contains("shfl") { "" } else { "mad.wide.u32 to, below, 8, to;" };
+        self.assemble(at, &format!("{} {hide}\n{body}", choose_copy(to)), to.first, &[value]);
     }
 
     /// Field `i` is in value `i % values`, at bit `i / values * width`. The warp sums each value,
@@ -139,17 +140,15 @@ impl Warp {
                 each(0, &|it| format!("redux.sync.add.u32 sum{it}, ${}, mask;\n", it + 1))
             }
             _ => {
-                let exchanges = |it| {
-                    let exchange = |distance| {
-                        format!(
-                            "@more shfl.sync.bfly.b32 part, sum{it}, {distance}, 31, -1; @more add.u32 sum{it}, sum{it}, part;\n"
-                        )
-                    };
-                    format!("mov.b32 sum{it}, ${};\n{}", it + 1, DISTANCES.map(exchange).concat())
+                let exchange = |it| {
+                    format!(
+                        "shfl.sync.bfly.b32 part, sum{it}, distance, 31, -1; add.u32 sum{it}, sum{it}, part;\n"
+                    )
                 };
                 format!(
-                    "setp.eq.u32 more, mask, -1; @!more mov.u32 below, 0; @!more mov.u32 mask, 1;\n{}",
-                    each(0, &exchanges)
+                    "{}{}@!more mov.u32 below, 0; @!more mov.u32 mask, 1;\n",
+                    each(0, &|it| format!("mov.b32 sum{it}, ${};\n", it + 1)),
+                    for_each_distance(&each(0, &exchange))
                 )
             }
         };
@@ -164,21 +163,22 @@ impl Warp {
                 "@more ld.global.nc.u64 high, [high];",
             ),
         };
-        let (field_bits, per_value) = (ones(width), 32 / width);
-        let shift = match per_value {
-            1 => format!("setp.ge.u32 more, field, {count}; @more mov.b32 sum, 0;"),
-            _ => format!(
-                "div.u32 part, field, {count}; mul.lo.u32 part, part, {width}; shr.u32 sum, sum, part; and.b32 sum, sum, {field_bits};"
-            ),
+        // `ptxas` does not turn a division by a constant into a product.
+        let reciprocal = 65536_usize.div_ceil(count);
+        let round_number = match count.is_power_of_two() {
+            true => format!("shr.u32 shift, field, {};", count.ilog2()),
+            false => format!("mul.lo.u32 shift, field, {reciprocal}; shr.u32 shift, shift, 16;"),
         };
+        let field_bits = ones(width);
         let body = format!(
             "// {fields} fields of {width} bits, to a {kind}
-.reg .b32 sum<{count}>, field, done;
+.reg .b32 sum<{count}>, field, done, shift;
 {sums}{start}
 popc.b32 below, below; popc.b32 mask, mask; mov.u32 done, 0;
 round: .pragma \"nounroll\";
-add.u32 field, done, below; rem.u32 part, field, {count}; mov.b32 sum, sum0;
-{pick}{shift}
+add.u32 field, done, below; {round_number}
+mad.lo.s32 part, shift, -{count}, field; mov.b32 sum, sum0;
+{pick}mul.lo.u32 shift, shift, {width}; shr.u32 sum, sum, shift; and.b32 sum, sum, {field_bits};
 setp.ne.u32 more, sum, 0; mad.wide.u32 high, field, 8, to; cvt.u64.u32 wide, sum; {address}
 @more red.global.add.u64 [high], wide;
 add.u32 done, done, mask; setp.lt.u32 more, done, {fields}; @more bra round;"
@@ -231,16 +231,24 @@ fn choose_copy(Row { copies, stride, .. }: Row) -> String {
     }
 }
 
-fn add_one_by_shuffles() -> String {
-    let exchange = |distance| {
-        format!(
-            "mov.b64 {{below, sum}}, wide; @more shfl.sync.bfly.b32 below, below, {distance}, 31, -1;
-@more shfl.sync.bfly.b32 sum, sum, {distance}, 31, -1; mov.b64 high, {{below, sum}}; @more add.u64 wide, wide, high;\n"
-        )
-    };
+/// Runs `exchange` for the distances from 16 down to 1 if the warp is full, which `more` then says.
+/// Unrolled, this would take `ptxas` several times as long.
+fn for_each_distance(exchange: &str) -> String {
     format!(
-        "mov.b64 wide, $1; setp.eq.u32 more, mask, -1;\n{}setp.ne.or.u32 first, mask, -1, first;
+        ".reg .b32 distance; .reg .pred again; mov.u32 distance, 16;
+setp.eq.u32 more, mask, -1; @!more bra summed;
+exchange: .pragma \"nounroll\";
+{exchange}shr.u32 distance, distance, 1; setp.ne.u32 again, distance, 0; @again bra exchange;
+summed:\n"
+    )
+}
+
+fn add_one_by_shuffles() -> String {
+    const EXCHANGE: &str = "mov.b64 {below, sum}, wide; shfl.sync.bfly.b32 below, below, distance, 31, -1;
+shfl.sync.bfly.b32 sum, sum, distance, 31, -1; mov.b64 high, {below, sum}; add.u64 wide, wide, high;\n";
+    format!(
+        "mov.b64 wide, $1; {}setp.ne.or.u32 first, mask, -1, first;
 setp.ne.and.u64 first, wide, 0, first; @first red.global.add.u64 [to], wide;",
-        DISTANCES.map(exchange).concat()
+        for_each_distance(EXCHANGE)
     )
 }
