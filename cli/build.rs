@@ -18,6 +18,7 @@ fn provide_llvm() {
     let libdir = variable("DEP_DEVSHADOW_LLVM_LIBDIR");
     let libs = variable("DEP_DEVSHADOW_LLVM_LIBS");
     println!("cargo::rustc-env=DEVSHADOW_LLVM_MAJOR={}", variable("DEP_DEVSHADOW_LLVM_MAJOR"));
+    println!("cargo::rustc-env=DEVSHADOW_LLVM_LIBDIR={libdir}");
     println!("cargo::rustc-check-cfg=cfg(static_llvm)");
     if variable("DEP_DEVSHADOW_LLVM_STATIC") == "true" {
         println!("cargo::rustc-cfg=static_llvm");

@@ -58,4 +58,10 @@ function(devshadow_instrument target)
     target_link_options(${target} PRIVATE "SHELL:${link_flags}")
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${prefix}/lib/libdevshadow_runtime.a")
   endif()
+  if(type STREQUAL "SHARED_LIBRARY")
+    # Its users may launch its kernels or reset the device, and may be built by any compiler.
+    execute_process(COMMAND "${command}" flags --link
+      OUTPUT_VARIABLE link_flags OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    target_link_options(${target} INTERFACE "SHELL:${link_flags}")
+  endif()
 endfunction()

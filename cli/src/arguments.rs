@@ -32,6 +32,8 @@ pub enum Command {
     Flags(Flags),
     /// Run a program, and reach the variables of whatever GPU code it loads
     Run(Run),
+    /// Run tests that were built with --coverage, and report on host and device code
+    Cov(Cov),
     /// Print the values in dumps that DEVSHADOW_DUMP wrote
     Show(Show),
     /// Write this command, its libraries, headers, CMake package, manual and completions under a folder
@@ -181,6 +183,55 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Cov {
+    /// Write web pages, starting at DIR/index.html
+    #[arg(long, value_name = "DIR")]
+    pub html: Option<PathBuf>,
+    /// Write an lcov file, with the counts of host and device added up
+    #[arg(long, value_name = "FILE")]
+    pub lcov: Option<PathBuf>,
+    /// Write the same as Cobertura's XML
+    #[arg(long, value_name = "FILE")]
+    pub cobertura: Option<PathBuf>,
+    /// Print JSON in place of the table; the command's own output goes to standard error
+    #[arg(long)]
+    pub json: bool,
+    /// Fail if less than this percentage of the host's and the device's lines ran
+    #[arg(long, value_name = "N", value_parser = percentage)]
+    pub fail_under_lines: Option<f64>,
+    /// Fail if less than this percentage of the device's lines ran
+    #[arg(long, value_name = "N", value_parser = percentage)]
+    pub fail_under_device_lines: Option<f64>,
+    /// Report on just the files that match, by full path, path from here or name
+    #[arg(long, value_name = "GLOB")]
+    pub include: Vec<String>,
+    /// Leave out the files that match
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    /// Also report on this program or library, though it may not have run
+    #[arg(long, value_name = "FILE")]
+    pub object: Vec<PathBuf>,
+    /// Keep the counts of tests that abort or are killed; all must be built for continuous mode
+    #[arg(long, requires = "command")]
+    pub continuous: bool,
+    /// Make no report, and keep what one needs in this new folder
+    #[arg(long, value_name = "DIR", requires = "command", conflicts_with_all = [
+        "html", "lcov", "cobertura", "json", "fail_under_lines", "fail_under_device_lines",
+        "include", "exclude", "object", "load", "path_equivalence",
+    ])]
+    pub save: Option<PathBuf>,
+    /// Add a run that --save kept
+    #[arg(long, value_name = "DIR")]
+    pub load: Vec<PathBuf>,
+    /// The sources that were built in OLD are now in NEW
+    #[arg(long, value_name = "OLD,NEW", value_parser = two_folders)]
+    pub path_equivalence: Vec<(PathBuf, PathBuf)>,
+    /// What runs the tests, such as ctest
+    #[arg(value_name = "COMMAND", required_unless_present = "load", trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
 pub struct Show {
     /// Dump files, or - for standard input
     #[arg(value_name = "DUMP", required = true)]
@@ -227,6 +278,16 @@ fn seconds(text: &str) -> Result<String, &'static str> {
     abi::timeout(text).map(|_| text.to_owned()).ok_or("write it like 2.5, or inf")
 }
 
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("write a number from 0 to 100")
+}
+
+fn two_folders(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    let pair = text.split_once(',').filter(|(old, new)| !old.is_empty() && !new.is_empty());
+    pair.map(|(old, new)| (old.into(), new.into())).ok_or("write it like /build/project,.")
+}
+
 pub fn command() -> clap::Command {
     Cli::command().version(format!(
         "{} (LLVM {})",
@@ -238,7 +299,7 @@ pub fn command() -> clap::Command {
 pub fn parse() -> Command {
     let mut words: Vec<_> = std::env::args_os().collect();
     // Another program gets its `@` arguments as they are.
-    if words.get(1).is_some_and(|first| first != "cc" && first != "run") {
+    if words.get(1).is_some_and(|first| ["cc", "run", "cov"].iter().all(|it| first != it)) {
         words = devshadow_common::command_line::expand_response_files(words);
     }
     let parsed = Cli::from_arg_matches(&command().get_matches_from(words));

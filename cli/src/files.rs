@@ -1,9 +1,10 @@
 //! Reading inputs and writing to standard output.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use devshadow_formats::Name;
 
@@ -19,6 +20,32 @@ pub fn label(path: &Path) -> String {
         "<stdin>".into()
     } else {
         Name::from(path.as_os_str().as_bytes()).to_string()
+    }
+}
+
+pub fn path_of(name: &Name) -> &Path {
+    OsStr::from_bytes(name.as_bytes()).as_ref()
+}
+
+/// Without `.` and `..`, as LLVM spells a path: it follows no links.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        match part {
+            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
+            part => tidy.push(part),
+        }
+    }
+    tidy
+}
+
+/// Finds the usual mistakes in the path of a file that is to be written later.
+pub fn check_writable(path: &Path) -> Result {
+    let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
+    match (folder.is_some_and(|folder| !folder.is_dir()), path.is_dir()) {
+        (true, _) => Err(Failure::cannot_write(path, io::ErrorKind::NotFound.into())),
+        (_, true) => Err(Failure::cannot_write(path, io::ErrorKind::IsADirectory.into())),
+        _ => Ok(()),
     }
 }
 

@@ -6,6 +6,7 @@ mod assets;
 mod binary;
 mod build_flags;
 mod check;
+mod cov;
 mod files;
 mod inspect;
 mod install;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
         Command::Cc(arguments) => build_flags::cc(&arguments),
         Command::Flags(arguments) => build_flags::print(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Cov(arguments) => cov::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),
         Command::Install { prefix } => install::run(&prefix),
     }));

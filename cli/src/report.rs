@@ -16,6 +16,8 @@ pub enum Failure {
     Usage(String),
     /// Whatever there was to say has been said.
     Reported,
+    /// The same, with the status of a command that failed.
+    Status(u8),
     /// The reader has seen enough.
     ClosedPipe,
 }
@@ -52,6 +54,7 @@ impl Failure {
                 return ExitCode::from(2);
             }
             Self::Reported => {}
+            Self::Status(status) => return ExitCode::from(status),
             Self::ClosedPipe => return ExitCode::SUCCESS,
         }
         ExitCode::FAILURE

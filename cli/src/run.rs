@@ -11,14 +11,11 @@ use devshadow_formats::abi;
 
 use crate::arguments::Run;
 use crate::report::{Failure, Result};
-use crate::{assets, sys};
+use crate::{assets, files, sys};
 
 /// Becomes the program, so that its exit code, its signals and its process id are its own.
 pub fn run(arguments: &Run) -> Result {
-    let (program, words) = arguments.command.split_first().expect("clap requires one");
-    let mut command = Command::new(program);
-    sys::pass_on_signals(command.args(words));
-    preload(&mut command, &assets::prefix()?.join(assets::PRELOADED))?;
+    let mut command = preloaded(&arguments.command)?;
     let ambient = env::var_os(abi::DUMP_VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from);
     if let Some(pattern) = arguments.dump.clone().or(ambient) {
         command.env(abi::DUMP_VARIABLE, anchored(&pattern)?);
@@ -28,11 +25,22 @@ pub fn run(arguments: &Run) -> Result {
     if !tools.is_empty() {
         put_first(&mut command, abi::TOOLS_VARIABLE, tools.join(OsStr::new(":")));
     }
+    Err(cannot_start(&arguments.command, &command.exec()))
+}
+
+/// A program and its arguments, with the run-time library in front of it and its children.
+pub fn preloaded(words: &[OsString]) -> Result<Command> {
+    let mut command = Command::new(&words[0]);
+    sys::pass_on_signals(command.args(&words[1..]));
+    preload(&mut command, &assets::prefix()?.join(assets::PRELOADED))?;
     // AddressSanitizer refuses to start behind any preloaded library, though ours allocates as it expects.
     put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    Ok(command)
+}
 
-    let message = format!("cannot run it: {}", command.exec());
-    Err(Failure::in_file(program.as_ref(), message, "check its name, the PATH and its permissions"))
+pub fn cannot_start(words: &[OsString], error: &io::Error) -> Failure {
+    let help = "check its name, the PATH and its permissions";
+    Failure::in_file(words[0].as_ref(), format!("cannot run it: {error}"), help)
 }
 
 fn put_first(command: &mut Command, list: &str, item: impl Into<OsString>) {
@@ -66,12 +74,8 @@ fn preload(command: &mut Command, library: &Path) -> Result {
 
 /// The same file for children that start in other folders. A mistake is found before the run, not after.
 fn anchored(pattern: &Path) -> Result<PathBuf> {
-    let folder = pattern.parent().filter(|it| !it.as_os_str().is_empty() && !holds(it, b'%'));
-    if folder.is_some_and(|folder| !folder.is_dir()) {
-        return Err(Failure::cannot_write(pattern, io::ErrorKind::NotFound.into()));
-    }
-    if pattern.is_dir() {
-        return Err(Failure::cannot_write(pattern, io::ErrorKind::IsADirectory.into()));
+    if !pattern.parent().is_some_and(|folder| holds(folder, b'%')) {
+        files::check_writable(pattern)?;
     }
     let here = env::current_dir().unwrap_or_default().into_os_string().into_vec();
     let as_text = Vec::from_iter(here.split(|&byte| byte == b'%')).join(&b"%%"[..]);

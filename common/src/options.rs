@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use devshadow_formats::manifest::Manifest;
 use devshadow_formats::{Name, name};
@@ -119,7 +119,7 @@ impl Options {
 }
 
 impl Globs {
-    fn push(&mut self, text: &str) -> Result<()> {
+    pub fn push(&mut self, text: &str) -> Result<()> {
         match glob::Pattern::new(text) {
             Ok(pattern) => self.0.push(pattern),
             Err(error) => {
@@ -131,6 +131,14 @@ impl Globs {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Whether one matches the file's full path, its path from `folder`, or its name.
+    pub fn match_file(&self, folder: &Path, file: &Path) -> bool {
+        let full = folder.join(file);
+        let relative = full.strip_prefix(folder).unwrap_or(&full);
+        let spellings = [&full, relative, Path::new(full.file_name().unwrap_or_default())];
+        self.match_any(&spellings.map(|path| path.to_string_lossy().into_owned()))
     }
 
     pub fn match_any(&self, spellings: &[String]) -> bool {

@@ -6,7 +6,8 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::time::Duration;
 
-pub const VERSION: u64 = 1;
+/// A [`Unit`] of version 2 starts a [`ProfiledUnit`]. Units with no profile are of version 1.
+pub const VERSION: u64 = 2;
 
 /// `void (const Unit *)`, called by a unit's constructor if the library is linked.
 pub const UNIT_LOADED: &str = "__devshadow_unit_loaded";
@@ -32,6 +33,23 @@ pub struct Unit {
     pub counters: *const *mut u64,
     /// Nonzero if the unit shares its image with the other such units of its `dso`.
     pub relocatable: u64,
+}
+
+#[repr(C)]
+pub struct ProfiledUnit {
+    pub unit: Unit,
+    /// One for each function of the manifest's profile.
+    pub bitmaps: *const Bitmap,
+    /// How far the profile runtime has moved the counters, as it does in continuous mode; or null.
+    pub counter_bias: *const isize,
+    pub bitmap_bias: *const isize,
+}
+
+/// A function's MC/DC bits. Its counters from `first_counter` on each stand for one.
+#[repr(C)]
+pub struct Bitmap {
+    pub bits: *mut u8,
+    pub first_counter: u64,
 }
 
 #[repr(C)]
@@ -125,9 +143,21 @@ pub const WRAPPED: &[&str] = &[
     "cuModuleLoadDataEx", "hipModuleLoadDataEx", "cuLibraryLoadData", "cuLibraryLoadFromFile",
     "cuModuleUnload", "hipModuleUnload", "cuLibraryUnload", "cuCtxDestroy", "cuCtxDestroy_v2",
     "cuCtxDetach", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2", "hipDeviceReset",
+    "cudaDeviceSynchronize", "cudaThreadSynchronize", "cudaStreamSynchronize",
+    "cudaStreamSynchronize_ptsz", "cudaEventSynchronize", "cudaMemcpy", "cudaMemcpy_ptds",
+    "cudaMemcpyFromSymbol", "cudaMemcpyFromSymbol_ptds", "cuCtxSynchronize", "hipDeviceSynchronize",
+    "cuCtxSynchronize_v2", "cuStreamSynchronize", "cuStreamSynchronize_ptsz", "cuEventSynchronize",
+    "hipStreamSynchronize", "hipStreamSynchronize_spt", "hipEventSynchronize", "cuMemcpy",
+    "cuMemcpy_ptds", "cuMemcpyDtoH_v2", "cuMemcpyDtoH_v2_ptds", "hipMemcpyDtoH", "hipMemcpy",
+    "hipMemcpy_spt", "__llvm_profile_write_file", "__llvm_profile_dump",
+    "__llvm_profile_write_buffer", "__llvm_profile_reset_counters",
     "_exit", "_Exit", "quick_exit", "execl", "execle", "execlp", "execv", "execve", "execvp",
     "execvpe", "fexecve",
 ];
+
+/// Wrapped only where the profile runtime is linked, which must then be asked for by name.
+pub const PROFILE_START: &str = "__llvm_profile_initialize";
+pub const PROFILE_RUNTIME: &str = "__llvm_profile_initialize_file";
 
 /// A program exports these, so that the libraries that it loads share its copy of the library.
 pub const EXPORTED: &[&str] = &[
@@ -162,6 +192,31 @@ pub const DUMP_VARIABLE: &str = "DEVSHADOW_DUMP";
 pub const TIMEOUT_VARIABLE: &str = "DEVSHADOW_TIMEOUT";
 /// The libraries for the preloaded one to load, with `:` between them.
 pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
+
+pub const CHECKPOINTS_VARIABLE: &str = "DEVSHADOW_CHECKPOINTS";
+/// The folder in which programs leave a [`Note`] for `devshadow cov`.
+pub const NOTES_VARIABLE: &str = "DEVSHADOW_COVERAGE_NOTES";
+
+/// A symbolic link, since one call makes it whole. Its name is the kind, a dot and a number.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Note {
+    /// The path of a program or library that a process loaded.
+    Loaded,
+    /// The same, for one that was linked with `--coverage`.
+    Covered,
+    /// The same, until it has written its profile.
+    Unfinished,
+    /// The id of a layout that was loaded, in decimal.
+    Layout,
+    /// A warning.
+    Warning,
+}
+
+impl Note {
+    pub fn kind(self) -> &'static str {
+        ["loaded", "covered", "unfinished", "layout", "warning"][self as usize]
+    }
+}
 
 /// A value of [`TIMEOUT_VARIABLE`]: seconds, or `inf`.
 pub fn timeout(text: &str) -> Option<Duration> {

@@ -30,6 +30,13 @@ impl<'a> Cursor<'a> {
         taken.ok_or(Error::Truncated(self.what))
     }
 
+    /// Also passes what pads them to a multiple of eight, which the last in a section may lack.
+    pub fn take_padded(&mut self, count: u64) -> Result<&'a [u8]> {
+        let taken = self.take(count)?;
+        self.take((count.wrapping_neg() % 8).min(self.rest.len() as u64))?;
+        Ok(taken)
+    }
+
     fn unsigned(&mut self, width: u64) -> Result<u64> {
         Ok(little_endian(self.take(width)?))
     }

@@ -8,6 +8,8 @@ const WHAT: &str = "coverage mapping";
 /// A header's low two bits are a counter's kind. If they are zero, the rest may say what else it is.
 const SKIPPED_HEADER: u64 = 2 << 3;
 const BRANCH_HEADER: u64 = 4 << 3;
+const DECISION_HEADER: u64 = 5 << 3;
+const CONDITION_HEADER: u64 = 6 << 3;
 const GAP_FLAG: u64 = 1 << 31;
 const END_OF_LINE: u64 = u32::MAX as u64;
 
@@ -25,7 +27,7 @@ pub struct Mapping {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Region {
-    /// Its header, and a branch's two counters.
+    /// Its header, and the numbers that go with that.
     what: Vec<u64>,
     pub start: Position,
     pub end: Position,
@@ -40,6 +42,10 @@ impl Region {
 
     pub fn has_count(&self) -> bool {
         self.what[0] == 0 || self.what[0] & 3 != 0
+    }
+
+    pub fn has_no_counter(&self) -> bool {
+        self.what[0] & 3 == 0
     }
 
     pub fn contains(&self, other: &Self) -> bool {
@@ -61,30 +67,18 @@ impl Mapping {
             }
         }
         let head = bytes[..bytes.len() - cursor.rest().len()].to_vec();
-        let (mut regions, mut line) = (Vec::new(), 0);
-        for _ in 0..cursor.uleb128()? {
-            let what = match cursor.uleb128()? {
-                BRANCH_HEADER => vec![BRANCH_HEADER, cursor.uleb128()?, cursor.uleb128()?],
-                header if header & 7 == 0 && header > BRANCH_HEADER => {
-                    return Err(Error::corrupt(WHAT, "it has MC/DC regions"));
-                }
-                header => vec![header],
-            };
-            let mut field = || cursor.uleb128().map(|number| number & END_OF_LINE);
-            line += field()?;
-            let (column, lines, end_column) = (field()?, field()?, field()?);
-            let (column, end_column, is_gap) = match (column, end_column) {
-                (0, 0) => (1, END_OF_LINE, false),
-                _ => (column, end_column & !GAP_FLAG, end_column & GAP_FLAG != 0),
-            };
-            regions.push(Region {
-                what,
-                start: (line, column),
-                end: (line + lines, end_column),
-                is_gap,
-            });
-        }
+        let regions = regions_of_a_file(&mut cursor)?;
         Ok(Self { head, regions, tail: cursor.rest().to_vec() })
+    }
+
+    /// How many ways through its decisions MC/DC tells apart. Each has a bit in the profile.
+    pub fn test_vectors(&self) -> Result<u64> {
+        let (mut cursor, mut regions) = (Cursor::new(WHAT, &self.tail), self.regions.clone());
+        while !cursor.rest().is_empty() {
+            regions.extend(regions_of_a_file(&mut cursor)?);
+        }
+        let decisions = regions.iter().filter(|region| region.what[0] == DECISION_HEADER);
+        Ok(decisions.map(|decision| decision.what[1]).max().unwrap_or(0))
     }
 
     pub fn encode(mut self) -> Vec<u8> {
@@ -112,4 +106,36 @@ impl Mapping {
         }
         [bytes, self.tail].concat()
     }
+}
+
+fn regions_of_a_file(cursor: &mut Cursor) -> Result<Vec<Region>> {
+    let (mut regions, mut line) = (Vec::new(), 0);
+    for _ in 0..cursor.uleb128()? {
+        let mut what = vec![cursor.uleb128()?];
+        let numbers = match what[0] {
+            BRANCH_HEADER | DECISION_HEADER => 2,
+            CONDITION_HEADER => 5,
+            header if header & 7 == 0 && header > CONDITION_HEADER => {
+                return Err(Error::corrupt(WHAT, "it has a region of an unknown kind"));
+            }
+            _ => 0,
+        };
+        for _ in 0..numbers {
+            what.push(cursor.uleb128()?);
+        }
+        let mut field = || cursor.uleb128().map(|number| number & END_OF_LINE);
+        line += field()?;
+        let (column, lines, end_column) = (field()?, field()?, field()?);
+        let (column, end_column, is_gap) = match (column, end_column) {
+            (0, 0) => (1, END_OF_LINE, false),
+            _ => (column, end_column & !GAP_FLAG, end_column & GAP_FLAG != 0),
+        };
+        regions.push(Region {
+            what,
+            start: (line, column),
+            end: (line + lines, end_column),
+            is_gap,
+        });
+    }
+    Ok(regions)
 }

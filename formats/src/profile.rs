@@ -9,6 +9,7 @@ use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::json::is_default;
 use crate::manifest::is_symbol;
+use crate::mapping::{Mapping, Region};
 use crate::{Error, Name, Result, limits};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +31,8 @@ pub struct Function {
     /// Its name in the `.profraw`.
     pub name: Name,
     pub hash: u64,
-    /// Zero for a function that clang mapped but never emitted.
+    /// Zero for a function that clang mapped but never emitted. Those for the
+    /// [test vectors](crate::mapping::Mapping::test_vectors) of MC/DC come last.
     pub counters: u32,
     /// How many sites there are of each kind of value profile. They stay empty.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -48,6 +50,14 @@ pub struct Regions {
     pub encoded: Vec<u8>,
 }
 
+/// A function in a `__llvm_covfun` section.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Record {
+    pub name_hash: u64,
+    pub function_hash: u64,
+    pub regions: Regions,
+}
+
 /// The bytes of a `__llvm_coverage_mapping` global.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileTable(#[serde(with = "hex")] pub Vec<u8>);
@@ -57,7 +67,8 @@ pub struct Layout {
     pub id: u64,
     pub copies: u32,
     pub stride: u32,
-    /// For each slot, the counters that one count in it stands for.
+    /// For each slot, the counters that one count in it stands for. Each of the architecture's
+    /// functions is named, if only with a weight of zero.
     pub slots: Vec<Vec<Share>>,
 }
 
@@ -68,6 +79,24 @@ pub struct Share {
     pub function: u32,
     pub counter: u32,
     pub weight: u64,
+}
+
+/// The first eight bytes of the MD5, which is how LLVM hashes CUIDs, profile names and file tables.
+pub fn hash(bytes: impl AsRef<[u8]>) -> u64 {
+    u64::from_le_bytes(*md5::compute(bytes).first_chunk().expect("a digest has 16 bytes"))
+}
+
+/// Sets a device function apart from the host's of that name, whose code may differ.
+pub const DEVICE_SUFFIX: &str = ".device";
+
+/// A device function's profile name without our suffixes.
+pub fn host_name(name: &Name) -> Name {
+    let bytes = name.as_bytes();
+    let suffix =
+        bytes.windows(DEVICE_SUFFIX.len()).rposition(|window| window == DEVICE_SUFFIX.as_bytes());
+    // A static function's name starts with its file's, which may hold anything.
+    let is_at_end = |&start: &usize| !bytes[start..].iter().any(|byte| b":;".contains(byte));
+    bytes[..suffix.filter(is_at_end).unwrap_or(bytes.len())].into()
 }
 
 impl Profile {
@@ -115,18 +144,88 @@ impl Regions {
     }
 }
 
+impl Record {
+    pub fn decode_all(section: &[u8]) -> Result<Vec<Self>> {
+        const HEADER_SIZE: u64 = 28;
+        let (mut cursor, mut records) = (Cursor::new("coverage record", section), Vec::new());
+        while !cursor.rest().is_empty() {
+            let mut fields = cursor;
+            let (name_hash, size) = (fields.u64()?, fields.u32()?);
+            let (function_hash, file_table) = (fields.u64()?, fields.u64()?);
+            let regions = Regions { file_table, encoded: fields.take(size)?.to_vec() };
+            records.push(Self { name_hash, function_hash, regions });
+            cursor.take_padded(HEADER_SIZE + size)?;
+        }
+        Ok(records)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let fields = [
+            &self.name_hash.to_le_bytes()[..],
+            &(self.regions.encoded.len() as u32).to_le_bytes(),
+            &self.function_hash.to_le_bytes(),
+            &self.regions.file_table.to_le_bytes(),
+            &self.regions.encoded,
+        ];
+        fields.concat()
+    }
+
+    /// Whether it stands for a function that clang mapped but never emitted.
+    pub fn is_unused(&self) -> bool {
+        let has_no_counter = |mapping: Mapping| mapping.regions.iter().all(Region::has_no_counter);
+        self.function_hash == 0 && Mapping::decode(&self.regions.encoded).is_ok_and(has_no_counter)
+    }
+}
+
 impl FileTable {
+    const HEADER_SIZE: usize = 16;
+    const WHAT: &str = "coverage file table";
+
+    /// The tables of a `__llvm_covmap` section.
+    pub fn decode_all(section: &[u8]) -> Result<Vec<Self>> {
+        let (mut cursor, mut tables) = (Cursor::new(Self::WHAT, section), Vec::new());
+        while !cursor.rest().is_empty() {
+            let size = Self::HEADER_SIZE as u64 + cursor.at(4)?.u32()?;
+            tables.push(Self(cursor.take_padded(size)?.to_vec()));
+        }
+        Ok(tables)
+    }
+
+    fn contents(&self) -> Result<&[u8]> {
+        let table = Cursor::new(Self::WHAT, &self.0);
+        table.at(Self::HEADER_SIZE as u64)?.take(table.at(4)?.u32()?)
+    }
+
+    /// What [`Regions::file_table`] knows it by.
+    pub fn hash(&self) -> Result<u64> {
+        self.contents().map(hash)
+    }
+
+    /// A table of the same version with other [names](Self::names).
+    pub fn with_names(&self, names: &[Name]) -> Self {
+        let number = |number: usize| {
+            let mut bytes = Vec::new();
+            leb128::write::unsigned(&mut bytes, number as u64).expect("a vector takes every write");
+            bytes
+        };
+        let entry = |name: &Name| [&number(name.as_bytes().len()), name.as_bytes()].concat();
+        let list: Vec<_> = names.iter().flat_map(entry).collect();
+        let contents = [number(names.len()), number(list.len()), number(0), list].concat();
+        let mut header = self.0.clone();
+        header.resize(Self::HEADER_SIZE, 0);
+        header[4..8].copy_from_slice(&(contents.len() as u32).to_le_bytes());
+        Self([header, contents].concat())
+    }
+
     /// The first name is the directory that the others are relative to.
     pub fn names(&self) -> Result<Vec<Name>> {
-        const HEADER_SIZE: u64 = 16;
-        const WHAT: &str = "coverage file table";
-        let mut table = Cursor::new(WHAT, &self.0).at(HEADER_SIZE)?;
+        let mut table = Cursor::new(Self::WHAT, self.contents()?);
         let (count, size, packed_size) = (table.uleb128()?, table.uleb128()?, table.uleb128()?);
         let bytes = match packed_size {
             0 => table.take(size)?.to_vec(),
             _ => Packed { method: Method::Zlib, bytes: table.take(packed_size)?, size }.unpack()?,
         };
-        let mut names = Cursor::new(WHAT, &bytes);
+        let mut names = Cursor::new(Self::WHAT, &bytes);
         let mut next = || {
             let length = names.uleb128()?;
             Ok(names.take(length)?.into())

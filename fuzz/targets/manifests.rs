@@ -3,13 +3,16 @@
 
 use devshadow_formats::manifest::Manifest;
 use devshadow_formats::mapping::Mapping;
-use devshadow_formats::profile::FileTable;
+use devshadow_formats::profile::{FileTable, Record};
 use devshadow_formats::record;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = record::decode_all(bytes);
     _ = FileTable(bytes.to_vec()).names();
+    FileTable::decode_all(bytes).iter().flatten().for_each(|table| _ = table.hash());
+    Record::decode_all(bytes).iter().flatten().for_each(|record| _ = record.is_unused());
     if let Ok(mapping) = Mapping::decode(bytes) {
+        _ = mapping.test_vectors();
         let count = mapping.regions.len();
         assert_eq!(Mapping::decode(&mapping.encode()).unwrap().regions.len(), count);
     }

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use devshadow_formats::abi::Status;
-use devshadow_runtime::exports::{self, Call, Dim3, Event};
+use devshadow_runtime::exports::{self, Call, Dim3, Event, Wait};
 use devshadow_runtime::sys::Address;
 use devshadow_runtime::sys::error::die;
 use devshadow_runtime::sys::gpu::{GetDevice, RawContext, Stream};

@@ -14,13 +14,15 @@ use crate::hooks::{self, Hook};
 const KNOWN_VERSION: i32 = 13000;
 
 /// The version from which `cuGetProcAddress` gives a name's `_v2`.
-const SECOND_FORMS: [(&str, i32); 6] = [
+const SECOND_FORMS: [(&str, i32); 8] = [
+    ("cuMemcpyDtoH", 3020),
     ("cuCtxDestroy", 4000),
     ("cuStreamBeginCapture", 10010),
     ("cuDevicePrimaryCtxRelease", 11000),
     ("cuDevicePrimaryCtxReset", 11000),
     ("cuGetProcAddress", 12000),
     ("cuGraphAddKernelNode", 12000),
+    ("cuCtxSynchronize", 13000),
 ];
 
 static FIND: Hook = Hook::new("cuGetProcAddress\0", find as *const ());
@@ -120,8 +122,9 @@ unsafe fn replace(
     contained(|| {
         let is_second = SECOND_FORMS.iter().any(|&(it, since)| it == name && version >= since);
         let plain = format!("{name}{}", if is_second { "_v2" } else { "" });
+        let with_suffix = |suffix| named(format!("{plain}{suffix}").as_bytes());
         let per_thread =
-            (flags & PER_THREAD_STREAM != 0).then(|| named(format!("{plain}_ptsz").as_bytes()));
+            (flags & PER_THREAD_STREAM != 0).then(|| with_suffix("_ptsz").or(with_suffix("_ptds")));
         let Some(hook) = per_thread.flatten().or(named(plain.as_bytes())).filter(|_| *out != 0)
         else {
             return;

@@ -20,7 +20,7 @@ fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
 }
 
 /// The driver passes these to every job unread, where it would drop profiling flags from the device's.
-fn for_every_job(
+pub fn for_every_job(
     flags: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> impl Iterator<Item = OsString> {
     flags.into_iter().flat_map(|flag| ["-Xclang".into(), flag.into()])
@@ -134,10 +134,10 @@ pub fn link(prefix: &Path, build: &Build) -> Vec<OsString> {
         "-pthread".into(),
         "-ldl".into(),
     ];
-    flags.extend(
-        host_profile(build)
-            .filter(|_| build.profile_use.is_none())
-            .map(|mut flags| flags.remove(0)),
-    );
+    if let Some(mut profile) = host_profile(build).filter(|_| build.profile_use.is_none()) {
+        flags.push(to_linker("--wrap", &[abi::PROFILE_START]));
+        flags.push(to_linker("--undefined", &[abi::PROFILE_RUNTIME]));
+        flags.push(profile.remove(0));
+    }
     flags
 }

@@ -55,6 +55,10 @@ impl<'a> Invocation<'a> {
             && !self.line.has(&STOPS_BEFORE_LINKING)
     }
 
+    pub fn asks_for_mcdc(&self) -> bool {
+        self.line.last_of(&["-fcoverage-mcdc", "-fno-coverage-mcdc"]) == Some("-fcoverage-mcdc")
+    }
+
     /// The pass plugins that this command or its `jobs` load.
     pub fn plugins(&self, jobs: &[CommandLine]) -> Vec<PathBuf> {
         let lines = [&self.line].into_iter().chain(jobs);

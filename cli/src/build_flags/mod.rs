@@ -18,6 +18,7 @@ use self::compiler::Compiler;
 use self::invocation::Invocation;
 use crate::arguments::{Build, Cc, Flags};
 use crate::report::{self, Result};
+use crate::sys::LLVM_MAJOR;
 use crate::{assets, files};
 
 pub fn print(arguments: &Flags) -> Result {
@@ -62,14 +63,17 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
         if names_gpu_code || compiler.compiles_gpu_code() {
             is_ours?;
             added = flags::gpu_compile(prefix, build, &invocation.plugins(&compiler.jobs))?;
+            let wants_mcdc = build.coverage && invocation.asks_for_mcdc();
+            added.extend(flags::for_every_job(wants_mcdc.then_some("-fcoverage-mcdc")));
         } else if compiles {
             if !compiler.has_answered {
                 warn_of_unknown_language(&compiler);
             }
-            // Another compiler's files have no counts to give, but still link.
-            added.extend(
-                flags::host_profile(build).into_iter().flatten().filter(|_| is_ours.is_ok()),
-            );
+            match flags::host_profile(build) {
+                Some(flags) if is_ours.is_ok() => added.extend(flags),
+                Some(_) if build.coverage && !links_profile => warn_of_other_compiler(&compiler),
+                _ => {}
+            }
         }
         if links_profile {
             compiler.require_our_clang()?;
@@ -79,6 +83,17 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
         added.extend(flags::link(prefix, build));
     }
     Ok(added)
+}
+
+/// Its files have no counts to give, but still link.
+fn warn_of_other_compiler(compiler: &Compiler) {
+    let warning = Diagnostic::warning(
+        format!(
+            "this file is left out of the coverage report, since only clang {LLVM_MAJOR} can count it"
+        ),
+        "compile it with that clang; in CMake, set CMAKE_CXX_COMPILER and CMAKE_C_COMPILER",
+    );
+    report::say(Some(&files::label(compiler.path)), &warning);
 }
 
 fn warn_of_unknown_language(compiler: &Compiler) {

@@ -15,6 +15,8 @@ use crate::llvm::{Builder, Global, Shape, Value};
 pub struct Hit {
     pub counter: u32,
     pub step: Value,
+    /// Whether its count may be worked out from others. While a kernel runs, such a count can be too high.
+    pub may_be_derived: bool,
 }
 
 pub struct Planned {
@@ -45,8 +47,8 @@ impl Planned {
         let (nodes, ends, placed) = nodes_of(function, stops, |it| hits.contains_key(&it));
         let (mut sites, mut steps, mut site_of) = (Vec::new(), Vec::new(), HashMap::new());
         for &(node, instruction) in &placed {
-            let Hit { counter, step } = hits[&instruction];
-            if let Some(step) = step.as_integer() {
+            let Hit { counter, step, may_be_derived } = hits[&instruction];
+            if let Some(step) = step.as_integer().filter(|&step| may_be_derived || step == 0) {
                 sites.push(Site { node, counter, amount: Amount::Fixed(step) });
                 continue;
             }
@@ -194,6 +196,6 @@ fn most_of(step: Value) -> u64 {
             _ => u64::MAX,
         },
         ("select", &[_, one, other]) => constant(one).max(constant(other)),
-        _ => u64::MAX,
+        _ => constant(step),
     }
 }

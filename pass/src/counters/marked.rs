@@ -57,7 +57,7 @@ pub fn batch(
                     addresses.push(module.offset(base, offset as u64));
                     addresses.len() as u32 - 1
                 });
-                Hit { counter, step }
+                Hit { counter, step, may_be_derived: true }
             })
         };
         let budget = registers.budget(function);

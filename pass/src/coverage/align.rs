@@ -7,7 +7,7 @@
 
 use devshadow_formats::mapping::{Mapping, Region};
 
-/// Returns whether anything changed.
+/// The host's form comes last. Returns whether anything changed.
 pub fn align(forms: &mut [Mapping]) -> bool {
     let skipped = |form: &Mapping| {
         Vec::from_iter(form.regions.iter().filter(|region| region.is_skipped()).cloned())
@@ -31,7 +31,7 @@ pub fn align(forms: &mut [Mapping]) -> bool {
             part
         }));
     }
-    for form in forms {
+    for (number, form) in (0..).zip(forms.iter_mut().rev()) {
         let own = form.regions.clone();
         for span in &spans {
             let has_it = form.regions.iter().any(|region| {
@@ -41,8 +41,24 @@ pub fn align(forms: &mut [Mapping]) -> bool {
                 form.regions.extend(innermost(&own, span).map(|around| around.over(span)));
             }
         }
+        form.regions
+            .extend(own.first().filter(|_| number > 0).and_then(|it| just_before(it, number)));
     }
     true
+}
+
+/// `llvm-cov` takes forms that start at one place for instances of a template, and sums them up by
+/// the best one. A region that covers nothing gives a form a start of its own.
+fn just_before(body: &Region, columns: u64) -> Option<Region> {
+    const FAR_RIGHT: u64 = 1 << 20;
+    let mut mark = body.clone();
+    mark.start = match body.start {
+        (line, column) if column > columns => (line, column - columns),
+        (line @ 2.., _) => (line - 1, FAR_RIGHT - columns),
+        _ => return None,
+    };
+    (mark.end, mark.is_gap) = (mark.start, true);
+    Some(mark)
 }
 
 fn innermost<'a>(regions: &'a [Region], span: &Region) -> Option<&'a Region> {

@@ -1,6 +1,6 @@
 //! The device's half: from clang's increments to slots in one array.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use devshadow_common::diagnostic::Result;
 use devshadow_formats::manifest::Language;
@@ -28,8 +28,8 @@ const SLOTS_PER_LINE: u32 = 16;
 
 pub struct DeviceProfile {
     profile: Profile,
-    /// The function and counter that each placeholder's number stands for.
-    counters: Vec<(u32, u32)>,
+    /// By a placeholder's number: its function and counter, and whether that is a test vector's.
+    counters: Vec<(u32, u32, bool)>,
     is_atomic: bool,
 }
 
@@ -38,12 +38,11 @@ impl DeviceProfile {
     pub fn take_over(cx: &Context, language: Language, cuid: &str) -> Result<Option<Self>> {
         let module = cx.module;
         // Even after an error clang goes on, and its own lowering would crash the backend.
-        let harvest =
-            harvest::read(module, &cx.options.cover).inspect_err(|_| harvest::erase(module))?;
+        let harvest = harvest::read(cx).inspect_err(|_| harvest::erase(module))?;
         let mut counters = Vec::new();
         let mut numbers = HashMap::new();
         for increment in &harvest.increments {
-            let key = (increment.function, increment.counter);
+            let key = (increment.function, increment.counter, increment.is_test_vector);
             let number = *numbers.entry(key).or_insert_with(|| {
                 counters.push(key);
                 counters.len() as u64 - 1
@@ -90,7 +89,7 @@ impl DeviceProfile {
     fn lower_batched(&mut self, module: Module, language: Language, job: &Job) {
         let (placeholder, stops) = (module.function(PLACEHOLDER), Stops::at_exits(module));
         let registers = Registers::of(module, language, job);
-        let as_hit = |call: Value| (call.callee()? == *placeholder?).then(|| hit(call));
+        let as_hit = |call: Value| (call.callee()? == *placeholder?).then(|| self.hit(call));
         let plan = |it| Planned::new(it, &stops, Sharing::ByHost, registers.budget(it), as_hit);
         let plans: Vec<_> = module.functions().into_iter().filter_map(plan).collect();
 
@@ -115,7 +114,7 @@ impl DeviceProfile {
         let groups: Vec<_> = (0..self.counters.len() as u32).map(Group::of_one).collect();
         let (array, _) = self.lay_out(module, language, &groups, 1);
         for call in module.function(PLACEHOLDER).into_iter().flat_map(Global::calls) {
-            let Hit { counter, step } = hit(call);
+            let Hit { counter, step, .. } = self.hit(call);
             Builder::before(call).atomic_add(module.offset(*array, u64::from(counter) * 8), step);
             call.erase_instruction();
         }
@@ -128,9 +127,16 @@ impl DeviceProfile {
         self.profile
     }
 
+    fn hit(&self, placeholder_call: Value) -> Hit {
+        let operands = placeholder_call.operands();
+        let counter = operands[0].as_integer().expect("`nomerge` keeps the number constant") as u32;
+        // A bit that was set by mistake could not be cleared.
+        Hit { counter, step: operands[1], may_be_derived: !self.counters[counter as usize].2 }
+    }
+
     fn shares(&self, group: &Group) -> Vec<Share> {
         let share = |&(number, weight): &(u32, u64)| {
-            let (function, counter) = self.counters[number as usize];
+            let (function, counter, _) = self.counters[number as usize];
             Share { function, counter, weight }
         };
         group.counters.iter().map(share).collect()
@@ -144,7 +150,13 @@ impl DeviceProfile {
         groups: &[Group],
         copies: u32,
     ) -> (Global, u32) {
-        let slots: Vec<_> = groups.iter().map(|group| self.shares(group)).collect();
+        let mut slots: Vec<_> = groups.iter().map(|group| self.shares(group)).collect();
+        let named: HashSet<_> = slots.iter().flatten().map(|share| share.function).collect();
+        let functions = (0..).zip(&self.profile.functions);
+        let optimised_out =
+            functions.filter(|(number, it)| it.counters > 0 && !named.contains(number));
+        let shares = optimised_out.map(|(function, _)| Share { function, counter: 0, weight: 0 });
+        slots.extend(Some(Vec::from_iter(shares)).filter(|shares| !shares.is_empty()));
         let stride = (slots.len().max(1) as u32).next_multiple_of(SLOTS_PER_LINE);
         let id = names::hash(format!("{slots:?}{:?}", self.profile.functions));
         let layout = Layout { id, copies, stride, slots };
@@ -162,10 +174,4 @@ impl DeviceProfile {
         self.profile.layouts.push(layout);
         (array.set_alignment(SLOTS_PER_LINE * 8), stride)
     }
-}
-
-fn hit(placeholder_call: Value) -> Hit {
-    let operands = placeholder_call.operands();
-    let counter = operands[0].as_integer().expect("`nomerge` keeps the number constant") as u32;
-    Hit { counter, step: operands[1] }
 }

@@ -1,19 +1,18 @@
 //! Taking clang's profile data out of a device module, before LLVM lowers it to something PTX cannot hold.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use devshadow_common::diagnostic::{Result, fail};
-use devshadow_common::options::Globs;
 use devshadow_formats::Name;
-use devshadow_formats::profile::{FileTable, Function};
+use devshadow_formats::profile::{DEVICE_SUFFIX, FileTable, Function, Record};
 
-use super::records::{self, Record};
-use super::{DEVICE_SUFFIX, INCREMENT, UNUSED_NAMES, VALUE_PROFILE};
+use super::records;
+use super::{
+    INCREMENT, UNUSED_NAMES, VALUE_PROFILE, VERSION_VARIABLE, intrinsic_calls, mcdc, refuse,
+};
+use crate::invocation::Context;
 use crate::ir::{images, names, special_arrays};
 use crate::llvm::{Global, Module, Value};
-
-/// Only `-fprofile-generate` defines this in a module.
-const IR_LEVEL_MARK: &str = "__llvm_profile_raw_version";
 
 pub struct Harvest {
     pub functions: Vec<Function>,
@@ -26,16 +25,18 @@ pub struct Increment {
     pub function: u32,
     pub counter: u32,
     pub step: Value,
+    pub is_test_vector: bool,
 }
 
-pub fn read(module: Module, cover: &Globs) -> Result<Harvest> {
-    let is_ir_level = module.get(IR_LEVEL_MARK).is_some();
-    refuse_unsupported(module, is_ir_level)?;
+pub fn read(cx: &Context) -> Result<Harvest> {
+    let (module, cover) = (cx.module, &cx.options.cover);
+    let is_ir_level = module.get(VERSION_VARIABLE).is_some();
+    refuse::on_device(cx, is_ir_level)?;
     if is_ir_level && !cover.is_empty() {
         fail!("`cover=` picks files by their coverage mapping, which `-fprofile-generate` does not make"; "remove `cover=`");
     }
     records::drop_unwanted(module, cover)?;
-    let all = records::all(module).filter_map(Record::decode);
+    let all = records::all(module).filter_map(records::decode);
     let mut functions = Functions {
         list: Vec::new(),
         numbers: HashMap::new(),
@@ -55,9 +56,11 @@ pub fn read(module: Module, cover: &Globs) -> Result<Harvest> {
             functions.number(name, integer(hash), integer(counters) as u32, is_kernel)
         {
             let step = rest.first().copied().unwrap_or(module.i64(1));
-            increments.push(Increment { call, function, counter: integer(counter) as u32, step });
+            let counter = integer(counter) as u32;
+            increments.push(Increment { call, function, counter, step, is_test_vector: false });
         }
     }
+    increments.extend(functions.add_test_vectors(module)?);
     for name in special_arrays::elements(module, UNUSED_NAMES) {
         functions.number(name, 0, 0, false);
     }
@@ -96,6 +99,32 @@ impl Functions {
         })
     }
 
+    /// Comes after all other increments are known.
+    fn add_test_vectors(&mut self, module: Module) -> Result<Vec<Increment>> {
+        let (mut updates, mut increments) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for call in intrinsic_calls(module, mcdc::UPDATE) {
+            let number =
+                call.operands()[0].pointed_text().and_then(|name| *self.numbers.get(&name)?);
+            updates.entry(number).or_default().push(call);
+        }
+        for (number, function) in (0..).zip(&mut self.list) {
+            let vectors = mcdc::test_vectors(function.regions.as_ref())?;
+            let updates = updates.remove(&Some(number)).unwrap_or_default();
+            for (call, vector, step) in mcdc::steps(&updates, vectors)? {
+                let counter = function.counters + vector;
+                increments.push(Increment {
+                    call,
+                    function: number,
+                    counter,
+                    step,
+                    is_test_vector: true,
+                });
+            }
+            function.counters += vectors;
+        }
+        Ok(increments)
+    }
+
     /// `-fprofile-use` rejects a record whose number of value sites is not the function's.
     fn add_value_site(&mut self, call: Value) {
         let [name, hash, _value, kind, site, ..] = call.operands()[..] else {
@@ -127,29 +156,4 @@ pub fn erase(module: Module) {
     let data: Vec<_> =
         module.functions().into_iter().chain(module.variables()).filter(is_profile_data).collect();
     special_arrays::erase(module, &data);
-}
-
-fn refuse_unsupported(module: Module, is_ir_level: bool) -> Result<()> {
-    const UNSUPPORTED: [(&str, &str, &str); 5] = [
-        ("llvm.instrprof.mcdc", "MC/DC coverage", "-fcoverage-mcdc"),
-        ("llvm.instrprof.cover", "single-byte coverage", "the option that turns it on"),
-        ("llvm.instrprof.timestamp", "temporal profiling", "-ftemporal-profile"),
-        ("llvm.instrprof.callsite", "contextual profiling", "-profile-context-root"),
-        (VALUE_PROFILE, "value profiling", "-enable-value-profiling"),
-    ];
-    for (intrinsic, feature, flag) in UNSUPPORTED {
-        if !(is_ir_level && intrinsic == VALUE_PROFILE
-            || intrinsic_calls(module, intrinsic).is_empty())
-        {
-            fail!("{feature} is not supported in device code"; "remove {flag}, or pass it after `-Xarch_host`");
-        }
-    }
-    Ok(())
-}
-
-/// In the order of the code.
-fn intrinsic_calls(module: Module, prefix: &str) -> Vec<Value> {
-    let intrinsics =
-        module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
-    intrinsics.flat_map(Global::calls).collect()
 }

@@ -5,25 +5,34 @@
 
 use std::collections::BTreeMap;
 
+use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_formats::Name;
 use devshadow_formats::mapping::Mapping;
-use devshadow_formats::profile::{Function, Profile, Regions};
+use devshadow_formats::profile::{Function, Profile, Record, Regions, host_name};
 
 use super::align::align;
-use super::records::{self, FILE_TABLE, Record};
-use super::{INCREMENT, UNUSED_NAMES, VALUE_PROFILE, host_name};
+use super::records::{self, FILE_TABLE};
+use super::{INCREMENT, UNUSED_NAMES, VALUE_PROFILE, mcdc, naming, refuse};
+use crate::invocation::Context;
 use crate::ir::{names, special_arrays};
-use crate::llvm::{Builder, Global, Linkage, Module, Value};
+use crate::llvm::{Builder, Global, Linkage, Module, Value, Visibility};
 
 const ANCHOR: &str = "__devshadow_profile_anchor";
 
 pub struct HostProfile {
-    functions: usize,
+    /// For each function, how many of its counters are not those of test vectors.
+    own_counters: Vec<u32>,
 }
 
 impl HostProfile {
     /// Must run just before the lowering pass.
-    pub fn add(module: Module, profile: &Profile) -> Self {
+    pub fn add(cx: &Context, mut profile: Profile) -> Result<Self> {
+        let module = cx.module;
+        refuse::on_host(module)?;
+        naming::follow_host_folder(cx, &mut profile)
+            .and_then(|()| naming::tell_namesakes_apart(&mut profile))
+            .map_err(|error| Diagnostic::unreadable("clang's coverage data", &error))?;
+        let mut own_counters = Vec::new();
         let anchor =
             module.add_function(ANCHOR, module.void().function(&[])).set_linkage(Linkage::Internal);
         let body = Builder::starting(anchor);
@@ -34,10 +43,12 @@ impl HostProfile {
                 format!("__profn_devshadow.{index}"),
                 module.bytes(function.name.as_bytes()),
             );
+            let vectors = mcdc::test_vectors(function.regions.as_ref())?.min(function.counters);
+            own_counters.push(function.counters - vectors);
             if function.counters == 0 {
                 unused_names.push(*name);
             } else {
-                mention(&body, name, function);
+                mention(&body, name, function, vectors);
             }
             retained.extend(define_record(module, function));
         }
@@ -51,27 +62,57 @@ impl HostProfile {
         if let Some(names) = module.variable(UNUSED_NAMES) {
             names.set_linkage(Linkage::Internal).set_constant(true);
         }
-        Self { functions: profile.functions.len() }
+        Ok(Self { own_counters })
     }
 
-    /// Each function's counters, for the run-time library to add to.
-    pub fn counter_table(&self, module: Module) -> Value {
+    /// Where the run-time library adds the device's counts: the `counters` of an `abi::Unit`, and
+    /// the fields that an `abi::ProfiledUnit` has after it.
+    pub fn tables(&self, module: Module) -> (Value, [Value; 3]) {
         module.function(ANCHOR).into_iter().for_each(Global::erase);
-        let counters = |index| {
+        let lowered = |kind, index| {
             module
-                .variable(format!("__profc_devshadow.{index}"))
-                .map_or(module.null(), |global| *global)
+                .variable(format!("__prof{kind}_devshadow.{index}"))
+                .map_or(module.null(), |it| *it)
         };
-        let table: Vec<_> = (0..self.functions).map(counters).collect();
-        *module.private_constant("__devshadow_counters", module.ptr().constant_array(&table))
+        let counters =
+            Vec::from_iter((0..self.own_counters.len()).map(|index| lowered("c", index)));
+        let bitmap = |(index, &own): (usize, &u32)| {
+            module.structure(&[lowered("bm", index), module.i64(own.into())])
+        };
+        let bitmaps = Vec::from_iter(self.own_counters.iter().enumerate().map(bitmap));
+        let table = |name, rows: &[Value]| {
+            let ty = rows.first().map_or(module.ptr(), |row| row.ty());
+            *module.private_constant(name, ty.constant_array(rows))
+        };
+        let bias = |name| {
+            let declare = || {
+                let weak = module.declare_variable(name, module.int(64), 0);
+                weak.set_linkage(Linkage::ExternalWeak).set_visibility(Visibility::Hidden)
+            };
+            *module.get(name).unwrap_or_else(declare)
+        };
+        let rest = [
+            table("__devshadow_bitmaps", &bitmaps),
+            bias("__llvm_profile_counter_bias"),
+            bias("__llvm_profile_bitmap_bias"),
+        ];
+        (table("__devshadow_counters", &counters), rest)
     }
 }
 
 /// One increment is enough for the lowering to make all of a function's counters.
-fn mention(body: &Builder, name: Global, function: &Function) {
+fn mention(body: &Builder, name: Global, function: &Function, vectors: u32) {
     let module = name.module();
-    let (hash, counters) = (module.i64(function.hash), module.i32(function.counters.into()));
+    let (hash, counters) =
+        (module.i64(function.hash), module.i32((function.counters - vectors).into()));
     body.call_external(INCREMENT, module.void(), &[*name, hash, counters, module.i32(0)]);
+    if vectors > 0 {
+        body.call_external(
+            mcdc::PARAMETERS,
+            module.void(),
+            &[*name, hash, module.i32(vectors.into())],
+        );
+    }
     for (kind, &sites) in (0..).zip(&function.value_sites).filter(|(_, sites)| **sites > 0) {
         let last_site = module.i32(u64::from(sites) - 1);
         body.call_external(
@@ -84,7 +125,8 @@ fn mention(body: &Builder, name: Global, function: &Function) {
 
 fn define_record(module: Module, function: &Function) -> Option<Global> {
     let (name_hash, regions) = (names::hash(&function.name), function.regions.clone()?);
-    let contents = Record { name_hash, function_hash: function.hash, regions }.encode(module);
+    let contents =
+        module.bytes(&Record { name_hash, function_hash: function.hash, regions }.encode());
     let global =
         module.define_variable(records::name(name_hash, function.counters > 0), contents, 0);
     Some(
@@ -105,14 +147,14 @@ fn aligned_with_host(module: Module, functions: &[Function]) -> Vec<Function> {
     }
     for (name, device_forms) in forms {
         let global = module.variable(records::name(names::hash(name), true));
-        let mut on_host = global.and_then(Record::decode);
+        let mut on_host = global.and_then(records::decode);
         let mut forms: Vec<_> = device_forms
             .into_iter()
             .chain(on_host.as_mut().map(|record| &mut record.regions))
             .collect();
-        let mappings: Result<Vec<_>, _> =
+        let mappings: devshadow_formats::Result<Vec<_>> =
             forms.iter().map(|regions| Mapping::decode(&regions.encoded)).collect();
-        // The host's MC/DC regions cannot be opened; each form's own view is right even so.
+        // Each form's own view is right even so.
         let Ok(mut mappings) = mappings else { continue };
         if align(&mut mappings) {
             forms
@@ -120,7 +162,7 @@ fn aligned_with_host(module: Module, functions: &[Function]) -> Vec<Function> {
                 .zip(mappings)
                 .for_each(|(regions, mapping)| regions.encoded = mapping.encode());
             if let Some((global, record)) = global.zip(on_host) {
-                global.rebuild(record.encode(module), 0);
+                global.rebuild(module.bytes(&record.encode()), 0);
             }
         }
     }

@@ -4,9 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use devshadow_common::diagnostic::{Result, fail};
 use devshadow_formats::Name;
-use devshadow_formats::profile::{Function, Profile};
-
-use super::{DEVICE_SUFFIX, host_name};
+use devshadow_formats::profile::{DEVICE_SUFFIX, Function, Profile, host_name};
 
 /// A function whose code depends on `__CUDA_ARCH__` gets a record for each form.
 pub fn merge(profiles: Vec<(String, Profile)>, architectures: usize) -> Result<Option<Profile>> {

@@ -9,30 +9,30 @@ mod align;
 mod device;
 mod harvest;
 mod host;
+mod mcdc;
 mod merge;
+mod naming;
 mod records;
+mod refuse;
 
 pub use device::DeviceProfile;
-use devshadow_formats::Name;
 pub use harvest::erase as erase_profile_data;
 pub use host::HostProfile;
 pub use merge::merge;
 pub use records::drop_unwanted as drop_unwanted_records;
 
-/// Sets a device function apart from the host's of that name, whose code may differ.
-const DEVICE_SUFFIX: &str = ".device";
+use crate::llvm::{Global, Module, Value};
 
 const INCREMENT: &str = "llvm.instrprof.increment";
 const VALUE_PROFILE: &str = "llvm.instrprof.value.profile";
+/// The kind of profile. Plain coverage leaves it to the profile runtime.
+const VERSION_VARIABLE: &str = "__llvm_profile_raw_version";
 /// Lists the names of functions that were mapped but not emitted.
 const UNUSED_NAMES: &str = "__llvm_coverage_names";
 
-/// A device function's profile name without our suffixes.
-fn host_name(name: &Name) -> Name {
-    let bytes = name.as_bytes();
-    let suffix =
-        bytes.windows(DEVICE_SUFFIX.len()).rposition(|window| window == DEVICE_SUFFIX.as_bytes());
-    // A static function's name starts with its file's, which may hold anything.
-    let is_at_end = |&start: &usize| !bytes[start..].iter().any(|byte| b":;".contains(byte));
-    bytes[..suffix.filter(is_at_end).unwrap_or(bytes.len())].into()
+/// In the order of the code.
+fn intrinsic_calls(module: Module, prefix: &str) -> Vec<Value> {
+    let intrinsics =
+        module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
+    intrinsics.flat_map(Global::calls).collect()
 }

@@ -9,6 +9,7 @@ use std::{env, fs};
 
 use devshadow_common::command_line::{self, CommandLine, expand_response_files};
 use devshadow_common::options::Options;
+use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
 
 use crate::ir::target;
@@ -130,6 +131,22 @@ impl Job {
 
     pub fn is_optimising(&self) -> bool {
         self.own.values_joined("-O").last().is_some_and(|level| level != b"0")
+    }
+
+    /// Whether the compile is to have MC/DC, and this job was not told.
+    pub fn lacks_drivers_mcdc(&self) -> bool {
+        let last = self.driver.last_of(&["-fcoverage-mcdc", "-fno-coverage-mcdc"]);
+        last == Some("-fcoverage-mcdc") && !self.own.has(&["-fcoverage-mcdc"])
+    }
+
+    /// The folder that clang would put in this job's coverage data.
+    pub fn coverage_folder(&self) -> Option<Name> {
+        let folder = self.own.values_joined("-fcoverage-compilation-dir=").last()?;
+        let remapped = self.own.values_joined("-fcoverage-prefix-map=").filter_map(|map| {
+            let (old, new) = map.split_at(map.iter().position(|&byte| byte == b'=')?);
+            Some([&new[1..], folder.strip_prefix(old)?].concat())
+        });
+        Some(remapped.last().as_deref().unwrap_or(folder).into())
     }
 
     pub fn is_device_only(&self) -> bool {

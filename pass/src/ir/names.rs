@@ -2,11 +2,7 @@
 
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
-
-/// The first eight bytes of the MD5, which is how LLVM hashes CUIDs and profile names.
-pub fn hash(bytes: impl AsRef<[u8]>) -> u64 {
-    u64::from_le_bytes(*md5::compute(bytes).first_chunk().expect("a digest has 16 bytes"))
-}
+pub use devshadow_formats::profile::hash;
 
 pub fn is_legal(name: &Name, language: Language) -> bool {
     let Ok(text) = str::from_utf8(name.as_bytes()) else {

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBuilderRef;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMInlineAsmDialect};
+use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMInlineAsmDialect, LLVMIntPredicate};
 
 use super::{Global, Module, Shape, Type, Value, ffi};
 
@@ -137,6 +137,11 @@ impl Builder {
 
     pub fn shift_right(&self, value: Value, bits: Value) -> Value {
         Value(unsafe { LLVMBuildLShr(self.raw, value.0, bits.0, UNNAMED) })
+    }
+
+    pub fn are_equal(&self, left: Value, right: Value) -> Value {
+        let equal = LLVMIntPredicate::LLVMIntEQ;
+        Value(unsafe { LLVMBuildICmp(self.raw, equal, left.0, right.0, UNNAMED) })
     }
 
     pub fn is_nonzero(&self, value: Value) -> Value {

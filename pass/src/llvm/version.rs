@@ -27,6 +27,9 @@ pub const ENTRY_HAS_CONSTANT_FLAG: bool = MAJOR >= 18;
 /// NVPTX reads a kernel's launch bounds from its attributes, and no longer from `!nvvm.annotations`.
 pub const LAUNCH_BOUNDS_ARE_ATTRIBUTES: bool = MAJOR >= 21;
 
+/// Older versions differ in their coverage and MC/DC formats, which devshadow does not read.
+pub const HAS_COVERAGE: bool = MAJOR >= 19;
+
 /// The pass that turns `llvm.instrprof.*` calls into counters.
 pub const PROFILE_LOWERING_PASS: &str = match MAJOR {
     ..18 => "InstrProfiling",

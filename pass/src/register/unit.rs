@@ -76,17 +76,19 @@ pub fn register(
         .map_err(|error| Diagnostic::unreadable("the host module", &error))?;
     let stored = module.private_constant(RECORD_NAME, module.bytes(&record));
     stored.set_section(record::HOST_SECTION).set_alignment(1).exempt_from_sanitizers();
-    let fields = [
-        module.i64(abi::VERSION),
+    let (counters, profile_fields) = profile.map(|profile| profile.tables(module)).unzip();
+    let mut fields = vec![
+        module.i64(if counters.is_some() { 2 } else { 1 }),
         *stored,
         module.i64(record.len() as u64),
         *table,
         *api(module, manifest.language),
         *dso_handle(module),
         gather.map_or(module.null(), |(handle, _)| handle),
-        profile.map_or(module.null(), |profile| profile.counter_table(module)),
+        counters.unwrap_or(module.null()),
         module.i64(glue.relocatable.into()),
     ];
+    fields.extend(profile_fields.into_iter().flatten());
     let unit = module.private_constant("__devshadow_unit", module.structure(&fields));
     let announce =
         Template(include_str!("announce.ll")).instantiate(module, &[("loaded", abi::UNIT_LOADED)]);

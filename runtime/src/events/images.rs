@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use devshadow_formats::abi::Note;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::loaded;
 use devshadow_formats::manifest::{Initial, Kind, Language, Manifest, Variable};
@@ -11,6 +12,7 @@ use devshadow_formats::manifest::{Initial, Kind, Language, Manifest, Variable};
 use super::{last_read, load, unload};
 use crate::gpu::{Context, Place};
 use crate::lifecycle::{Owner, Scope};
+use crate::sinks::notes;
 use crate::state::{self, Origin, Shared, Unit};
 use crate::sys::error::{die, warn};
 use crate::sys::gpu::{Calls, Driver, Hip, Image, Stream};
@@ -56,10 +58,12 @@ pub fn load(loaded: Loaded) {
         // Units that were linked into one image share some variables.
         manifest.variables.retain(|variable| symbols.insert(variable.symbol.clone()));
         if manifest.profile.take().is_some() {
-            warn(format_args!(
+            let message = format!(
                 "the coverage counts of {} are not reported, since no host code describes them; compile and link its host side with `--coverage`",
                 manifest.source
-            ));
+            );
+            warn(&message);
+            notes::leave(Note::Warning, message);
         }
         if !manifest.variables.is_empty() {
             let home = matches!(image, Image::Module(_)).then_some(context);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use devshadow_formats::abi::Note;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::{Kind, Language};
 
@@ -12,8 +13,8 @@ use crate::lifecycle::{Claim, Owner, Scope};
 use crate::reach::range::{Operation, Range};
 use crate::reach::route::{self, Route};
 use crate::reach::snapshot::{self, Snapshot};
-use crate::sinks::coverage;
 use crate::sinks::dump::{self, Occasion, Value};
+use crate::sinks::{coverage, notes};
 use crate::state::{self, Located, Notes, Shared, Unit, settings};
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status, say, warn};
@@ -34,6 +35,17 @@ pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
 /// Reads the scope's units in each context that has had a launch. Warns of each trouble, and
 /// returns the last.
 pub fn run(moment: Moment, scope: &Scope) -> Result {
+    read(moment, scope, false)
+}
+
+/// Waits for kernels and takes their counts, and leaves dumps and tools alone.
+pub fn take_counts() {
+    if state::has_counters() {
+        _ = read(Moment::Flush, &Scope::All, true);
+    }
+}
+
+fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
     let has_work = |state: &mut state::State| {
         state.ledger.is_being_read() || state.ledger.has_unread(|it| is_wanted(it, &state.notes))
     };
@@ -52,7 +64,7 @@ pub fn run(moment: Moment, scope: &Scope) -> Result {
         state::with(|state| state.notes.exit.is_some_and(|exit| exit.has_timed_out));
     let timeout = if has_timed_out { Duration::ZERO } else { settings::timeout() };
     let caller = Caller::new(timeout, moment == Moment::Exit, interrupted == Interrupted::Other);
-    let mut reader = Reader { moment, scope, caller, outcome: Ok(()) };
+    let mut reader = Reader { moment, scope, is_for_counts, caller, outcome: Ok(()) };
     let errand = Errand {
         works_alone: moment != Moment::Flush || thread::errand().works_alone,
         ..thread::errand()
@@ -68,6 +80,7 @@ pub fn run(moment: Moment, scope: &Scope) -> Result {
 struct Reader<'a> {
     moment: Moment,
     scope: &'a Scope,
+    is_for_counts: bool,
     caller: Caller,
     outcome: Result,
 }
@@ -95,7 +108,7 @@ impl Reader<'_> {
     fn call_back(&mut self, unit: &Arc<Unit>, context: Context, is_busy: bool) -> bool {
         let mut callbacks = state::with(|state| state.notes.callbacks.clone());
         callbacks.retain(Callback::is_for_last_read);
-        if callbacks.is_empty() || thread::errand().is_in_callback {
+        if callbacks.is_empty() || self.is_for_counts || thread::errand().is_in_callback {
             return false;
         }
         let (unit, moment) = (unit.clone(), self.moment);
@@ -118,11 +131,8 @@ impl Reader<'_> {
         is_gone: bool,
     ) {
         let Claim { mut units, life } = claim;
-        // What the CUDA runtime has not loaded has not run.
-        state::with(|state| {
-            let has_run = |unit: &Unit| route::is_open(unit) || !state.notes.sees_runtime_loads;
-            units.retain(|unit| is_wanted(unit, &state.notes) && has_run(unit));
-        });
+        units.retain(|unit| route::may_have_run(unit));
+        state::with(|state| units.retain(|unit| is_wanted(unit, &state.notes)));
         let Some(any) = units.first().cloned() else { return };
         let doubt = busy.map(|busy| match busy {
             Busy::Kernel => "it was read while a kernel was still running",
@@ -132,7 +142,8 @@ impl Reader<'_> {
         let errand = Errand { avoids_default_stream: true, ..thread::errand() };
         let occasion = Occasion { moment: self.moment, context, life, doubt };
         let caller = &mut self.caller;
-        let written = dump::write(&units, &occasion, |variables| {
+        let to_dump = if self.is_for_counts { &[] } else { &units[..] };
+        let written = dump::write(to_dump, &occasion, |variables| {
             if is_gone {
                 return without_gpu(&variables, GONE);
             }
@@ -142,17 +153,26 @@ impl Reader<'_> {
             warn(&error);
             self.outcome = Err(error);
         }
-        for unit in units.into_iter().filter(|unit| unit.has_counters() && !is_gone) {
-            let source = unit.manifest.source.clone();
-            let collect = move || errand.run(|| coverage::collect(&unit, context, life));
-            if let Some(Err(error)) = self.caller.call(collect) {
-                self.report(format!(
-                    "the counts of {source} on device {} are lost: {error}",
-                    context.device
-                ));
-            }
-        }
+        units.retain(|unit| unit.has_counters() && !is_gone);
+        errand.run(|| self.collect(units, context, life));
         self.conclude(any, context, busy, is_gone);
+    }
+
+    fn collect(&mut self, units: Vec<Arc<Unit>>, context: Context, life: u32) {
+        let mut failures = Vec::new();
+        for unit in units {
+            let source = unit.manifest.source.clone();
+            let outcome = self.caller.call(move || coverage::collect(&unit, context, life));
+            failures.extend(outcome.and_then(Result::err).map(|error| (source, error)));
+        }
+        if let [(source, error), others @ ..] = &failures[..] {
+            let more =
+                if others.is_empty() { "".into() } else { format!(" and {} more", others.len()) };
+            self.report(format!(
+                "the counts of {source}{more} on device {} since the last checkpoint are lost: {error}",
+                context.device
+            ));
+        }
     }
 
     fn conclude(&mut self, unit: Arc<Unit>, context: Context, busy: Option<Busy>, is_gone: bool) {
@@ -184,6 +204,7 @@ impl Reader<'_> {
 
     fn report(&mut self, message: String) {
         warn(&message);
+        notes::leave(Note::Warning, &message);
         self.outcome = Err(Error::new(Status::Gpu, message));
     }
 }

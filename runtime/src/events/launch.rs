@@ -9,7 +9,7 @@ use std::sync::Arc;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
-use super::{context, last_read};
+use super::{checkpoint, context, last_read};
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Key, Owner, Scope};
 use crate::reach::pinned;
@@ -52,6 +52,7 @@ impl Runtime {
 }
 
 pub fn before(runtime: Runtime, stream: Stream, is_under_runtime: bool) {
+    checkpoint::note_launch();
     if !runtime.key(stream).is_some_and(|key| Shared.is_ready(key)) {
         let errand = thread::errand();
         let is_under_runtime = is_under_runtime || errand.is_under_runtime;
@@ -114,7 +115,7 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
     }
     let Some(route) = route else { return Ok(()) };
     pinned::give_addresses(unit, &route, context);
-    if is_first && is_wanted && context.language == Language::Cuda {
+    if (is_first && is_wanted || unit.has_counters()) && context.language == Language::Cuda {
         // Later, a kernel that never ends could keep the code from being loaded, and so from being read.
         gpu::within(route.gpu(), context, Stream::DEFAULT, || route.load())?;
     }

@@ -41,6 +41,13 @@ macro_rules! cuda_runtime_calls {
                 => Call::LoadFile { out, path, is_library: true };
             ["cudaLibraryUnload"] (handle: usize) => Call::Unload { handle, is_library: true };
             ["cudaDeviceReset", "cudaThreadExit"] () => Call::ResetCurrent;
+
+            ["cudaDeviceSynchronize", "cudaThreadSynchronize"] () => Call::Wait(Wait::Device);
+            ["cudaStreamSynchronize", "cudaStreamSynchronize_ptsz", "cudaEventSynchronize"] (what: usize)
+                => Call::Wait(Wait::Part);
+            ["cudaMemcpy", "cudaMemcpy_ptds"] (to: usize, from: usize, size: usize, kind: i32) => Call::Wait(Wait::Copy);
+            ["cudaMemcpyFromSymbol", "cudaMemcpyFromSymbol_ptds"]
+                (to: usize, from: usize, size: usize, offset: usize, kind: i32) => Call::Wait(Wait::Copy);
         }
     };
 }
@@ -113,6 +120,16 @@ macro_rules! shared_library_calls {
             ["cuCtxDestroy", "cuCtxDestroy_v2", "cuCtxDetach"] (context: RawContext) => Call::Destroy(context);
             ["cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2"] (device: i32) => Call::Reset(device);
             ["hipDeviceReset"] () => Call::ResetCurrent;
+
+            ["cuCtxSynchronize", "hipDeviceSynchronize"] () => Call::Wait(Wait::Device);
+            ["cuCtxSynchronize_v2"] (context: RawContext) => Call::Wait(Wait::Device);
+            [
+                "cuStreamSynchronize", "cuStreamSynchronize_ptsz", "cuEventSynchronize",
+                "hipStreamSynchronize", "hipStreamSynchronize_spt", "hipEventSynchronize"
+            ] (what: usize) => Call::Wait(Wait::Part);
+            ["cuMemcpy", "cuMemcpy_ptds", "cuMemcpyDtoH_v2", "cuMemcpyDtoH_v2_ptds", "hipMemcpyDtoH"]
+                (to: usize, from: usize, size: usize) => Call::Wait(Wait::Copy);
+            ["hipMemcpy", "hipMemcpy_spt"] (to: usize, from: usize, size: usize, kind: i32) => Call::Wait(Wait::Copy);
         }
     };
 }

@@ -7,6 +7,7 @@ use devshadow_formats::abi::Status;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
+use crate::events::checkpoint::{self, Wait};
 use crate::events::images::{self, Loaded};
 use crate::events::launch::{self, Runtime};
 use crate::events::{context, last_read};
@@ -61,6 +62,9 @@ pub enum Call {
     Destroy(RawContext),
     /// The process ends or is replaced, and runs no exit handler.
     End,
+    Wait(Wait),
+    /// The profile runtime is about to write its counters out, or to reset them.
+    UseCounters,
 }
 
 #[derive(Clone, Copy)]
@@ -110,6 +114,9 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
             // SAFETY: the caller's promise.
             contained(|| unsafe { before_launch(event) });
         }
+        return real();
+    }
+    if matches!(event.call, Call::Wait(wait) if !checkpoint::may_follow(wait)) {
         return real();
     }
     // Whatever goes wrong here, the program's call is made, once.
@@ -208,6 +215,15 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
             if let Some(device) = event.runtime().device_of(Stream::DEFAULT) {
                 reset(device, call);
             }
+        }
+        // Under `devshadow run`, the runtime's wait has been seen where it reached the driver.
+        Call::Wait(_)
+            if !(event.is_under_runtime || event.is_hip)
+                && state::with(|it| it.notes.sees_runtime_loads) => {}
+        Call::Wait(wait) if call() == 0 => checkpoint::after(wait),
+        Call::UseCounters => {
+            launch::assume_hidden();
+            last_read::take_counts();
         }
         Call::Reset(device) => reset(device, call),
         Call::Retain(device) if call() == 0 => context::retained(device),

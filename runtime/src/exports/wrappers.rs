@@ -13,6 +13,8 @@ use devshadow_formats::abi::{self, Dim3, Status};
 
 use super::forward::{self, forward};
 use super::hook::{self, Call, Event, is_hip};
+use super::linking::{as_wrapper, linked};
+use crate::events::checkpoint::Wait;
 use crate::events::load;
 use crate::state;
 use crate::sys::error::die;
@@ -25,30 +27,6 @@ type Proceed = unsafe extern "C" fn(*mut c_void) -> Status;
 
 /// Whether a project's own wrapper has taken the place of one of this file's launch wrappers.
 static HAS_RIVAL: AtomicBool = AtomicBool::new(false);
-
-/// The address that the linker gives a symbol: null if it is `weak` and nothing defines it.
-///
-/// Rust has no weak references, and would call its own exports directly.
-macro_rules! linked {
-    ($binding:ident $($symbol:literal),+ as $type:ty) => {{
-        mod cell {
-            std::arch::global_asm!(
-                concat!(".pushsection .data.rel.ro.cell_", $($symbol),+, ",\"aw\""),
-                ".balign 8",
-                concat!(".", stringify!($binding), " ", $($symbol),+),
-                concat!(".globl __devshadow_cell_", $($symbol),+),
-                concat!(".hidden __devshadow_cell_", $($symbol),+),
-                concat!("__devshadow_cell_", $($symbol),+, ": .8byte ", $($symbol),+),
-                ".popsection",
-            );
-        }
-        unsafe extern "C" {
-            #[link_name = concat!("__devshadow_cell_", $($symbol),+)]
-            safe static CELL: Option<$type>;
-        }
-        CELL
-    }};
-}
 
 #[unsafe(no_mangle)]
 extern "C" fn __devshadow_unit_loaded(unit: &'static abi::Unit) {
@@ -114,6 +92,12 @@ unsafe fn tell(event: &Event, proceed: Option<Proceed>, with: *mut c_void) -> St
     }
 }
 
+/// For a call that holds no address, and goes with no call of the GPU runtime.
+pub(super) fn announce(call: Call, is_hip: bool) {
+    // SAFETY: nothing is read through the event.
+    unsafe { tell(&event(call, is_hip, 0), None, std::ptr::null_mut()) };
+}
+
 /// # Safety
 /// `real` must make the call that the event describes.
 #[inline]
@@ -150,18 +134,6 @@ unsafe fn reset(event: &Event) -> Status {
     // SAFETY: the caller's event is that of a reset.
     let real = unsafe { std::mem::transmute::<Address, Reset>(event.real) };
     hook.unwrap_or(__devshadow_reset)(event.is_hip, event.get_device, real)
-}
-
-/// Makes `$function` the wrapper of `$name`, unless the project has one of its own.
-macro_rules! as_wrapper {
-    ($name:literal, $function:ident) => {
-        global_asm!(
-            concat!(".weak __wrap_", $name),
-            concat!(".hidden __wrap_", $name),
-            concat!(".set __wrap_", $name, ", {}"),
-            sym $function,
-        );
-    };
 }
 
 macro_rules! real {
@@ -207,10 +179,7 @@ macro_rules! define_wrappers {
 fn has_rival(name: &str) {
     if name.contains("Launch") {
         HAS_RIVAL.store(true, Ordering::Relaxed);
-        // SAFETY: the event holds no address.
-        unsafe {
-            tell(&event(Call::LaunchesAreHidden, is_hip(name), 0), None, std::ptr::null_mut())
-        };
+        announce(Call::LaunchesAreHidden, is_hip(name));
     }
 }
 
@@ -221,8 +190,7 @@ macro_rules! define_endings {
                 use super::*;
 
                 extern "C" fn before() -> unsafe extern "C" fn() {
-                    // SAFETY: the event holds no address.
-                    unsafe { tell(&event(Call::End, false, 0), None, std::ptr::null_mut()) };
+                    announce(Call::End, false);
                     real!($name as unsafe extern "C" fn())
                 }
 

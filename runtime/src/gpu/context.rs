@@ -4,7 +4,7 @@ use devshadow_formats::manifest::Language;
 
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::{Calls, Driver, RawContext, Stream};
-use crate::sys::thread;
+use crate::sys::thread::{self, Errand};
 
 /// `DEVSHADOW_CURRENT_DEVICE`.
 const CURRENT_DEVICE: i32 = -1;
@@ -107,7 +107,8 @@ pub fn within<T: Send>(
 
 /// Runs `work` on this thread with `context` current.
 pub fn enter<T>(gpu: &dyn Calls, context: Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let work = || beside_captures(gpu, work);
+    let errand = Errand { is_own_call: true, ..thread::errand() };
+    let work = || errand.run(|| beside_captures(gpu, work));
     // This also starts the runtime, and with it the driver.
     let current = gpu.current_device()?;
     if let Some(driver) = driver_for(gpu) {

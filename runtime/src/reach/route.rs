@@ -7,7 +7,7 @@ use devshadow_formats::manifest::{Kind, Language};
 
 use crate::gpu::{self, Context};
 use crate::lifecycle::Owner;
-use crate::state::{Origin, Shared, Unit};
+use crate::state::{self, Origin, Shared, Unit};
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::{Calls, Driver, Image, Launch, RuntimeApi, Stream};
 use crate::sys::host_table::HostTable;
@@ -39,6 +39,11 @@ pub fn with<T>(unit: &Unit, work: impl FnOnce(&Route) -> Result<T>) -> Result<T>
 /// Whether there is a route now. The CUDA runtime cannot be called while it calls us.
 pub fn is_open(unit: &Unit) -> bool {
     unit.image().is_some() || !thread::errand().is_under_runtime
+}
+
+/// What the CUDA runtime has not loaded has not run.
+pub fn may_have_run(unit: &Unit) -> bool {
+    is_open(unit) || !state::with(|state| state.notes.sees_runtime_loads)
 }
 
 impl<'a> Route<'a> {

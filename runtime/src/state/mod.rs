@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 pub use self::unit::{Located, Names, Origin, Unit};
 use crate::gpu::Context;
@@ -34,8 +34,9 @@ pub struct Notes {
     pub watched: BTreeSet<Dso>,
     /// Where each unit's memory has been pinned.
     pub pinned: BTreeSet<(UnitId, Context)>,
-    /// The coverage counts that the host has been given, and the life that they are from.
-    pub counted: BTreeMap<(UnitId, Context), (u32, Vec<u64>)>,
+    pub counted: BTreeMap<(UnitId, Context), Counted>,
+    /// Nothing until a unit with counters is loaded.
+    pub checkpoints: Option<Checkpoints>,
     /// Snapshots' buffers, kept because freeing one waits for every kernel.
     pub spare: Vec<Buffer>,
     /// How often the program has retained each device's primary context.
@@ -46,6 +47,25 @@ pub struct Notes {
     pub sees_runtime_loads: bool,
     pub exit: Option<Exit>,
     pub dump: Option<DumpNotes>,
+}
+
+/// The coverage counts that the host has been given.
+#[derive(Clone)]
+pub struct Counted {
+    /// The context's life that they are from.
+    pub life: u32,
+    /// Which of the profile's layouts the context has loaded.
+    pub layout: usize,
+    /// By function and counter.
+    pub counts: Arc<[Vec<u64>]>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Checkpoints {
+    pub since: Instant,
+    pub spent: Duration,
+    /// How long the last one took.
+    pub cost: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +106,7 @@ impl Notes {
             watched: BTreeSet::new(),
             pinned: BTreeSet::new(),
             counted: BTreeMap::new(),
+            checkpoints: None,
             spare: Vec::new(),
             retained: BTreeMap::new(),
             has_hidden_launches: [false; 2],
@@ -101,6 +122,7 @@ static STATE: Lock<State> = Lock::new(State { ledger: Ledger::new(), notes: Note
 // Copies for launches, which take no lock. They are written only under it.
 static READY: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 static HAS_UNITS: AtomicBool = AtomicBool::new(false);
+static HAS_COUNTERS: AtomicBool = AtomicBool::new(false);
 
 /// The process that launched. After a fork the child cannot use the GPU.
 static LAUNCHED_IN: AtomicU32 = AtomicU32::new(0);
@@ -111,6 +133,7 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> T {
         let keys = state.ledger.ready().iter().copied().chain([0]);
         READY.iter().zip(keys).for_each(|(slot, key)| slot.store(key, Ordering::Release));
         HAS_UNITS.store(!state.ledger.is_empty(), Ordering::Release);
+        HAS_COUNTERS.store(state.notes.checkpoints.is_some(), Ordering::Release);
         outcome
     })
 }
@@ -140,6 +163,10 @@ impl Owner for Shared {
 
 pub fn has_units() -> bool {
     HAS_UNITS.load(Ordering::Acquire)
+}
+
+pub fn has_counters() -> bool {
+    HAS_COUNTERS.load(Ordering::Acquire)
 }
 
 pub fn note_launch() {

@@ -39,3 +39,23 @@ pub fn timeout() -> Duration {
 pub fn patience() -> Duration {
     timeout() + Duration::from_secs(10)
 }
+
+/// The part of the run that checkpoints may take.
+pub fn checkpoint_share() -> f64 {
+    const USUAL: f64 = 5.0;
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    let name = abi::CHECKPOINTS_VARIABLE;
+    let percent = env::var_os(name).filter(|text| !text.is_empty()).map_or(USUAL, |text| {
+        let percent = text.to_string_lossy().trim().trim_end_matches('%').parse().ok();
+        percent.filter(|percent| (0.0..=100.0).contains(percent)).unwrap_or_else(|| {
+            if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+                warn(format_args!(
+                    "{name} is `{}`, not a percentage; using {USUAL}",
+                    text.display()
+                ));
+            }
+            USUAL
+        })
+    });
+    percent / 100.0
+}

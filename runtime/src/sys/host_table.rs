@@ -1,7 +1,7 @@
 //! The table that the plugin left in a host object. It is good until its library is unloaded.
 
 use std::slice;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use devshadow_formats::abi;
 use devshadow_formats::manifest::Language;
@@ -69,13 +69,31 @@ impl HostTable {
         unsafe { self.row(index).host.cast::<Address>().read_volatile() }
     }
 
+    fn profiled(&self) -> Option<&abi::ProfiledUnit> {
+        // SAFETY: the version says that the table goes on.
+        (self.version() >= 2).then(|| unsafe { &*(self.address() as *const abi::ProfiledUnit) })
+    }
+
     /// The indices are those of the manifest's profile, which was validated.
-    pub fn add_to_counter(&self, function: u32, counter: u32, count: u64) {
-        // SAFETY: the plugin lists each function's counters, and host code may be adding too.
+    pub fn add_to_counter(&self, function: usize, counter: usize, count: u64) {
+        let profiled = self.profiled();
+        // SAFETY: the plugin lists each function's counters and bits, and host code may be adding too.
         unsafe {
-            let counters = *self.0.counters.add(function as usize);
+            let bias = |pointer: *const isize| pointer.as_ref().copied().unwrap_or(0);
+            if let Some(unit) = profiled
+                && let bitmap = &*unit.bitmaps.add(function)
+                && let Some(bit) = counter.checked_sub(bitmap.first_counter as usize)
+            {
+                assert!(!bitmap.bits.is_null());
+                let byte = bitmap.bits.wrapping_byte_offset(bias(unit.bitmap_bias)).add(bit / 8);
+                AtomicU8::from_ptr(byte).fetch_or(1 << (bit % 8), Ordering::Relaxed);
+                return;
+            }
+            let counters = *self.0.counters.add(function);
             assert!(!counters.is_null());
-            AtomicU64::from_ptr(counters.add(counter as usize)).fetch_add(count, Ordering::Relaxed);
+            let moved =
+                counters.wrapping_byte_offset(profiled.map_or(0, |it| bias(it.counter_bias)));
+            AtomicU64::from_ptr(moved.add(counter)).fetch_add(count, Ordering::Relaxed);
         }
     }
 }

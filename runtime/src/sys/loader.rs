@@ -1,9 +1,11 @@
 //! Finding functions and files among those that the program has loaded.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::marker::PhantomData;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{mem, slice};
+use std::{env, fs, mem, slice};
 
 use super::Address;
 
@@ -91,6 +93,20 @@ pub fn main_program() -> File {
 /// Allocates nothing, and does not wait for a `dlopen` or `dlclose` to end.
 pub fn file_at(address: Address) -> Option<File> {
     find_file(|file| holds(file, address).then_some(File(file.dlpi_phdr as Address)))
+}
+
+/// The full paths of the loaded files that are wanted.
+pub fn paths(is_wanted: impl Fn(File) -> bool) -> Vec<PathBuf> {
+    let mut names = Vec::new();
+    find_file(|file| {
+        names.extend(is_wanted(File(file.dlpi_phdr as Address)).then(|| name_of(file)));
+        None::<()>
+    });
+    let path = |name: &CString| match name.to_bytes() {
+        b"" => env::current_exe(),
+        name => fs::canonicalize(OsStr::from_bytes(name)),
+    };
+    names.iter().flat_map(path).collect()
 }
 
 fn name_of(file: &libc::dl_phdr_info) -> CString {

@@ -15,6 +15,8 @@ use super::{contained, signals};
 pub struct Errand {
     /// It is launching a kernel of ours, which is no use of a device by the program.
     pub is_own_launch: bool,
+    /// Its waits for the GPU are ours, and call for no checkpoint.
+    pub is_own_call: bool,
     /// The CUDA runtime may have called the driver's hook, and must not be called in turn.
     pub is_under_runtime: bool,
     /// It may be inside `dlclose`, whose lock a helper could wait on for ever.
@@ -29,6 +31,7 @@ thread_local! {
     static ERRAND: Cell<Errand> = const {
         Cell::new(Errand {
             is_own_launch: false,
+            is_own_call: false,
             is_under_runtime: false,
             works_alone: false,
             is_in_callback: false,

@@ -1,0 +1,37 @@
+//! What a process tells `devshadow cov`, if that started it.
+
+use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::{env, fs, process};
+
+use devshadow_formats::abi::{self, Note};
+
+use crate::sys::loader;
+
+/// Nothing outside `devshadow cov`. Processes that have the same to say share a note.
+fn path_of(note: Note, text: &OsStr) -> Option<PathBuf> {
+    let (folder, mut hasher) = (env::var_os(abi::NOTES_VARIABLE)?, DefaultHasher::new());
+    (text, (note == Note::Unfinished).then(process::id)).hash(&mut hasher);
+    Some(PathBuf::from(folder).join(format!("{}.{}", note.kind(), hasher.finish())))
+}
+
+pub fn leave(note: Note, text: impl AsRef<OsStr>) {
+    _ = path_of(note, text.as_ref()).map(|path| symlink(text.as_ref(), path));
+}
+
+pub fn take_back(note: Note, text: impl AsRef<OsStr>) {
+    _ = path_of(note, text.as_ref()).map(fs::remove_file);
+}
+
+pub fn are_wanted() -> bool {
+    env::var_os(abi::NOTES_VARIABLE).is_some()
+}
+
+/// The report needs each binary that has counted, whatever it was linked with.
+pub fn name_loaded_files() {
+    if are_wanted() {
+        loader::paths(|_| true).into_iter().for_each(|path| leave(Note::Loaded, path));
+    }
+}
