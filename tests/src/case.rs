@@ -270,6 +270,11 @@ impl Case {
 
     /// The same through `devshadow run` with these options.
     pub fn under_run(&self, options: &str, words: &str) -> Cmd {
+        self.under(&format!("run {options}"), words)
+    }
+
+    /// The same through any of devshadow's commands that runs another.
+    pub fn under(&self, command: &str, words: &str) -> Cmd {
         let (devshadow, cache) = match backend() {
             Backend::StandIn | Backend::Gpu => {
                 (self.product("devshadow"), root().join("build/cache"))
@@ -278,7 +283,7 @@ impl Case {
                 ("../lib/devshadow".into(), "/tmp/devshadow-tests".into())
             }
         };
-        let launcher = Cmd::new(&self.folder, devshadow).arg("run").args(options).arg("--");
+        let launcher = Cmd::new(&self.folder, devshadow).args(command).arg("--");
         self.program(words).through(launcher.env("XDG_CACHE_HOME", cache))
     }
 

@@ -1,6 +1,7 @@
 //! Device coverage and profiles, read by the stock LLVM tools.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use harness::{Case, Cmd, Cuda, Mode, Suite, Tested};
 
@@ -37,26 +38,17 @@ pub fn add(suite: &mut Suite) {
         },
     );
     suite.without_gpu("coverage::files", plain, cover_picks_files);
-    suite.without_gpu("coverage::refusals", plain, |case| {
-        let compile = case
-            .cc("--coverage")
-            .args("-Xclang -fcoverage-mcdc -c")
-            .arg(case.source("same_on_host.cu"));
-        compile.run().exits(1).says("MC/DC coverage is not supported in device code");
-        let compile =
-            case.cc("--coverage").args("-Xclang -mllvm -Xclang -enable-value-profiling -c call.cu");
-        case.write(
-            "call.cu",
-            "__attribute__((global)) void k(void (*f)()) { f(); }\n#include \"gpu.h\"\n",
-        );
-        compile
-            .arg("-I")
-            .arg(case.source(""))
-            .args("-include gpu.h")
-            .run()
-            .exits(1)
-            .says("value profiling is not supported");
-    });
+    suite.without_gpu("coverage::names", plain, a_file_has_one_name);
+    suite.anywhere("coverage::mcdc", plain, decisions_are_as_on_the_host);
+    suite.without_gpu("coverage::refusals", plain, other_profiles_are_refused);
+    suite.without_gpu(
+        "coverage::old_clang",
+        move |mode| !supported(mode) && mode.is_plain(),
+        |case| {
+            let compile = case.cc_own("--coverage", "app.cu", "__global__ void k() {}");
+            compile.arg("-c").run().exits(1).says("need clang 19 or later");
+        },
+    );
     suite.on_gpu("coverage::older_gpus", Mode::is_main, |case| {
         equals_the_same_code_on_the_host(
             case,
@@ -71,13 +63,13 @@ pub fn add(suite: &mut Suite) {
     );
 }
 
-fn compile(case: &Case, source: &str, object: &str, flags: &str) {
+pub fn compile(case: &Case, source: &str, object: &str, flags: &str) {
     case.build(
         case.cc("--coverage").args(flags).arg(case.source(source)).args("-c -o").arg(object),
     );
 }
 
-fn profiled(case: &Case, program: &str, profile: &str) -> Cmd {
+pub fn profiled(case: &Case, program: &str, profile: &str) -> Cmd {
     case.program(program).env("LLVM_PROFILE_FILE", format!("{profile}-%p-%m.profraw"))
 }
 
@@ -86,10 +78,10 @@ fn merge(case: &Case, profile: &str) {
     case.cmd("sh").arg("-c").arg(line).succeeds().never_says("warning:");
 }
 
-/// The `DA` and `BRDA` counts of an lcov report, by file name and line.
-type Counts = BTreeMap<(String, usize), Vec<u64>>;
+/// The `DA` and `BRDA` counts of an lcov report, by path and line.
+type Counts = BTreeMap<(PathBuf, usize), Vec<u64>>;
 
-fn report(case: &Case, objects: &str, profile: &str) -> (Counts, Counts) {
+pub fn report(case: &Case, objects: &str, profile: &str) -> (Counts, Counts) {
     merge(case, profile);
     let export = case
         .llvm("llvm-cov")
@@ -105,7 +97,7 @@ fn report(case: &Case, objects: &str, profile: &str) -> (Counts, Counts) {
     for (kind, rest) in text.lines().filter_map(|line| line.split_once(':')) {
         let counts = match kind {
             "SF" => {
-                file = rest.rsplit('/').next().unwrap();
+                file = rest;
                 continue;
             }
             "DA" => &mut lines,
@@ -114,7 +106,7 @@ fn report(case: &Case, objects: &str, profile: &str) -> (Counts, Counts) {
         };
         let fields: Vec<_> = rest.split(',').collect();
         counts
-            .entry((file.into(), fields[0].parse().unwrap()))
+            .entry((PathBuf::from(file), fields[0].parse().unwrap()))
             .or_default()
             .push(fields.last().unwrap().parse().unwrap_or(0));
     }
@@ -131,7 +123,7 @@ fn check_comments(case: &Case, objects: &str, profile: &str, sources: &[&str]) {
         {
             for (mark, counts) in [("// count: ", &lines), ("// branch: ", &branches)] {
                 let Some((_, numbers)) = text.split_once(mark) else { continue };
-                let place = (source.to_string(), index + 1);
+                let place = (case.source(source), index + 1);
                 // Each form of a function lists its branches again.
                 let numbers: Vec<u64> =
                     numbers.split(' ').map(|number| number.parse().unwrap()).collect();
@@ -208,13 +200,15 @@ fn equals_the_same_code_on_the_host(case: &Case, flags: &str) -> Tested {
     let [device, host] = ["device", "host"].map(|profile| {
         let (mut lines, mut branches) = report(case, "app", profile);
         for counts in [&mut lines, &mut branches] {
-            counts.retain(|(file, line), _| file == "same_on_host.cu" && (4..=27).contains(line));
+            counts.retain(|(file, line), _| {
+                *file == case.source("same_on_host.cu") && (4..=27).contains(line)
+            });
             // The side that did not run lists its branches too, all at zero.
             counts.values_mut().for_each(|counts| counts.retain(|&count| count > 0));
         }
         (lines, branches)
     });
-    assert_eq!(host.0[&("same_on_host.cu".into(), 5)], [5003]);
+    assert_eq!(host.0[&(case.source("same_on_host.cu"), 5)], [5003]);
     assert!(host.1.len() >= 7);
     assert_eq!(device, host);
     Ok(())
@@ -254,12 +248,100 @@ fn cover_picks_files(case: &Case) {
         case.link_with_library("--coverage", "app.o", "app");
         profiled(case, "app", profile).succeeds();
         let (lines, _) = report(case, "app", profile);
-        [("app.cu", 4), ("library.h", 2)]
-            .map(|(file, line)| lines.get(&(file.into(), line)).map(|counts| counts[0]))
+        [("app.cu", 4), ("system/library.h", 2)]
+            .map(|(file, line)| lines.get(&(case.folder.join(file), line)).map(|counts| counts[0]))
     };
     assert_eq!(counted("--coverage", "own"), [Some(5), None]);
     assert_eq!(counted("--coverage --cover *", "all"), [Some(5), Some(5)]);
     assert_eq!(counted("--coverage --cover system/*", "library"), [None, Some(5)]);
+}
+
+fn a_file_has_one_name(case: &Case) {
+    let here = case.folder.display().to_string();
+    case.write("src/only_kernels.cu", "#include \"gpu.h\"\n__global__ void other() {}\n");
+    case.write("src/app.cu", std::fs::read(case.source("both_sides.cu")).unwrap());
+    for (path, flags, folder) in [
+        ("src", String::new(), format!("{here}/src")),
+        ("./src/../src", String::new(), format!("{here}/src")),
+        ("src", "-ffile-compilation-dir=.".into(), "src".into()),
+        ("src", format!("-ffile-prefix-map={here}=/new"), "/new/src".into()),
+        (&format!("{here}/src"), format!("-fcoverage-prefix-map={here}=/new"), "/new/src".into()),
+    ] {
+        let sources = format!("{flags} -c {path}/app.cu {path}/only_kernels.cu");
+        case.cc("--coverage").arg("-I").arg(case.source("")).args(&sources).succeeds();
+        case.link_with_library("--coverage", "app.o only_kernels.o", "app");
+        case.program("app").succeeds();
+        case.llvm("llvm-profdata").args("merge default.profraw -o app.profdata").succeeds();
+        let export =
+            case.llvm("llvm-cov").args("export app -summary-only -instr-profile app.profdata");
+        let json = export.args("-ignore-filename-regex [.]h$").succeeds().json();
+        let files = json["data"][0]["files"].as_array().unwrap();
+        let names: Vec<_> = files.iter().map(|file| file["filename"].as_str().unwrap()).collect();
+        assert_eq!(names, ["app.cu", "only_kernels.cu"].map(|name| format!("{folder}/{name}")));
+        // The host's `sign` and `main` have run, and the device's `sign` and the kernel have not.
+        let functions = &files[0]["summary"]["functions"];
+        assert_eq!((&functions["covered"], &functions["count"]), (&2.into(), &4.into()));
+    }
+}
+
+fn decisions_are_as_on_the_host(case: &Case) -> Tested {
+    compile(case, "decisions.cu", "app.o", "-fcoverage-mcdc");
+    case.link_with_library("--coverage", "app.o", "app");
+    let outputs =
+        case.run([profiled(case, "app", "device"), profiled(case, "app host", "host")])?;
+    outputs.into_iter().for_each(|output| _ = output.passed());
+    let [device, host] =
+        [("device", "decide.device"), ("host", "decide")].map(|(profile, name)| {
+            merge(case, profile);
+            let show = format!(
+                "show app -instr-profile {profile}.profdata -show-mcdc -name-regex ^{name}$"
+            );
+            let text = case.llvm("llvm-cov").args(&show).succeeds().stdout;
+            text.strip_prefix(name).unwrap().to_owned()
+        });
+    assert_eq!(device, host);
+    for share in ["66.67%", "100.00%", "0.00%"] {
+        assert!(device.contains(&format!("MC/DC Coverage for Decision: {share}")), "{device}");
+    }
+    Ok(())
+}
+
+fn other_profiles_are_refused(case: &Case) {
+    let compile = |words, source| case.cc_own(words, "app.cu", source).arg("-c");
+    let indirect = "__global__ void k(void (*f)()) { f(); }\nint main() {}\n";
+    let values =
+        compile("--coverage", indirect).args("-Xclang -mllvm -Xclang -enable-value-profiling");
+    values.run().exits(1).says("value profiling is not supported");
+
+    let on_host = |option: &str| format!("-Xarch_host -mllvm={option}");
+    let bytes = compile("--coverage", indirect).args(&on_host("-enable-single-byte-coverage"));
+    bytes.run().exits(1).says("single-byte coverage of host code cannot share a profile");
+    let times =
+        compile("--profile-generate", indirect).args(&on_host("-pgo-temporal-instrumentation"));
+    times.run().exits(1).says("temporal profiling of host code cannot share a profile");
+
+    let pairs: String = (0..11).map(|pair| format!("(p[{pair}] || p[{pair} + 20]) && ")).collect();
+    let large = format!("__global__ void k(int *p) {{ *p = {pairs} p[50]; }}\n");
+    let large = case.cc_own("--coverage", "large.cu", &large).args("-c -fcoverage-mcdc");
+    large.run().exits(1).says("past the limit of 1024");
+    large
+        .args("-Xclang -fmcdc-max-test-vectors=1024")
+        .succeeds()
+        .says("warning: unsupported MC/DC");
+
+    if case.mode.language == Cuda {
+        let flags = case.devshadow("flags --coverage").succeeds().stdout;
+        let by_flags = case.bare_clang().args(&flags).arg("-I").arg(case.source(""));
+        by_flags
+            .args("-fcoverage-mcdc -c app.cu")
+            .run()
+            .exits(1)
+            .says("add `-Xclang -fcoverage-mcdc`");
+    }
+    case.write("host.cpp", "int f() { return 1; }\n");
+    case.devshadow("cc --coverage g++ -c host.cpp")
+        .succeeds()
+        .says("left out of the coverage report");
 }
 
 fn counts_past_32_bits(case: &Case) -> Tested {
@@ -295,7 +377,7 @@ fn reports_on_thrust(case: &Case) -> Tested {
         lines.retain(|(file, _), _| {
             ["radix_rank", "agent_reduce", "block_scan", "block_exchange", "block_load"]
                 .iter()
-                .any(|part| file.contains(part))
+                .any(|part| file.to_string_lossy().contains(part))
         });
         lines
     });

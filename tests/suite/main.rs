@@ -3,6 +3,7 @@
 mod builds;
 mod compatibility;
 mod counting;
+mod cov;
 mod coverage;
 mod documentation;
 mod dumps;
@@ -15,6 +16,7 @@ mod lifecycle;
 mod limits;
 mod modes;
 mod namesakes;
+mod profiles;
 mod properties;
 mod rewrite;
 mod run;
@@ -42,6 +44,8 @@ fn main() {
     kinds::add(&mut suite);
     counting::add(&mut suite);
     coverage::add(&mut suite);
+    profiles::add(&mut suite);
+    cov::add(&mut suite);
     limits::add(&mut suite);
     properties::add(&mut suite);
     compatibility::add(&mut suite);

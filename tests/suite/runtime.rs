@@ -242,7 +242,8 @@ fn the_library_defines_what_the_flags_name(case: &Case) {
         .lines()
         .filter(|name| !name.is_empty() && !name.ends_with(':') && !is_internal(name))
         .collect();
-    let wrappers = abi::WRAPPED.iter().map(|name| format!("__wrap_{name}"));
+    let wrappers =
+        abi::WRAPPED.iter().chain([&abi::PROFILE_START]).map(|name| format!("__wrap_{name}"));
     let mut expected: Vec<_> = abi::EXPORTED
         .iter()
         .chain([&abi::LIBRARY_NEEDED])

@@ -77,6 +77,19 @@ pub fn with_flags(command: &[OsString], flags: Vec<OsString>) -> Vec<OsString> {
     [&command[..end_of_flags], &flags, &command[end_of_flags..]].concat()
 }
 
+/// The driver would refuse these for a HIP device job, since it does not know that it is profiled.
+pub fn with_profile_flags_for_host(words: Vec<OsString>) -> Vec<OsString> {
+    let mut moved: Vec<OsString> = Vec::new();
+    for word in words {
+        let is_forwarded = moved.last().is_some_and(|last| last.as_bytes().starts_with(b"-X"));
+        if !is_forwarded && (word == "-fcoverage-mcdc" || word == "-fprofile-continuous") {
+            moved.push("-Xarch_host".into());
+        }
+        moved.push(word);
+    }
+    moved
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

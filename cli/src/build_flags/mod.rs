@@ -35,7 +35,11 @@ pub fn print(arguments: &Flags) -> Result {
 pub fn cc(arguments: &Cc) -> Result {
     let (prefix, build) = (assets::prefix()?, &arguments.build);
     let added = flags_for(&Invocation::new(&arguments.command), &prefix, build)?;
-    let words = invocation::with_flags(&arguments.command, added);
+    let is_profiled = added.iter().any(|flag| flag == "-Xarch_host");
+    let mut words = invocation::with_flags(&arguments.command, added);
+    if is_profiled {
+        words = invocation::with_profile_flags_for_host(words);
+    }
     if arguments.dry_run {
         return print_words(&words);
     }

@@ -1,6 +1,7 @@
 //! Taking the device's counts whenever the program has waited for the GPU, so that a later fault
 //! or a killed process loses little.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -35,8 +36,18 @@ pub fn may_follow(wait: Wait) -> bool {
         && !thread::errand().is_own_call
 }
 
+/// Under `devshadow run`, one `call` can pass a wrapper and then a hook in front of the driver.
+pub fn after(wait: Wait, call: impl FnOnce() -> i32) {
+    thread_local!(static WAS_SEEN: Cell<bool> = const { Cell::new(false) });
+    WAS_SEEN.set(false);
+    if call() == 0 && !WAS_SEEN.get() {
+        take(wait);
+        WAS_SEEN.set(true);
+    }
+}
+
 /// A failure is left for the last read to report.
-pub fn after(wait: Wait) {
+fn take(wait: Wait) {
     let (start, share) = (Instant::now(), settings::checkpoint_share());
     let is_affordable =
         |it: Checkpoints| share >= 1.0 || it.spent + it.cost < it.since.elapsed().mul_f64(share);

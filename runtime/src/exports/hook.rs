@@ -216,11 +216,7 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
                 reset(device, call);
             }
         }
-        // Under `devshadow run`, the runtime's wait has been seen where it reached the driver.
-        Call::Wait(_)
-            if !(event.is_under_runtime || event.is_hip)
-                && state::with(|it| it.notes.sees_runtime_loads) => {}
-        Call::Wait(wait) if call() == 0 => checkpoint::after(wait),
+        Call::Wait(wait) => checkpoint::after(wait, call),
         Call::UseCounters => {
             launch::assume_hidden();
             last_read::take_counts();

@@ -1,0 +1,221 @@
+//! `devshadow cov`.
+
+use harness::{Case, Cmd, Mode, Suite, Tested};
+use serde_json::json;
+
+pub fn add(suite: &mut Suite) {
+    let plain = |mode: Mode| mode.llvm >= 19 && mode.is_plain();
+    suite.anywhere("cov::elsewhere", plain, saved_runs_are_reported_elsewhere);
+    suite.without_gpu("cov::gates", Mode::is_main, gates_and_failures_set_the_status);
+    suite.without_gpu("cov::odd_names", Mode::is_main, names_stay_text_in_every_format);
+    suite.without_gpu("cov::programs", Mode::is_main, programs_and_libraries_are_found);
+    suite.without_gpu("cov::architectures", plain, other_architectures_are_left_out);
+    suite.without_gpu("cov::mistakes", Mode::is_main, mistakes_are_named);
+}
+
+/// Builds `tests/programs/both_sides.cu` under another name.
+fn build(case: &Case, source: &str) {
+    case.write(source, std::fs::read(case.source("both_sides.cu")).unwrap());
+    case.build(
+        case.cc("--coverage").arg("-I").arg(case.source("")).arg(source).args("-c -o app.o"),
+    );
+    case.link_with_library("--coverage", "app.o", "app");
+}
+
+fn cov(case: &Case, options: &str, words: &str) -> Cmd {
+    case.under(&format!("cov --exclude gpu.h --exclude runtime_api.h {options}"), words)
+}
+
+const HOST_ONLY: &str = "\
+File         Host lines  Device lines  Host branches  Device branches
+src/app.cu  9/10  90.0%    0/9   0.0%     3/4  75.0%       0/2   0.0%
+Total       9/10  90.0%    0/9   0.0%     3/4  75.0%       0/2   0.0%
+";
+
+const BOTH: &str = "\
+File          Host lines  Device lines  Host branches  Device branches
+src/app.cu  10/10 100.0%    8/9  88.8%     4/4 100.0%       1/2  50.0%
+Total       10/10 100.0%    8/9  88.8%     4/4 100.0%       1/2  50.0%
+";
+
+fn saved_runs_are_reported_elsewhere(case: &Case) -> Tested {
+    build(case, "src/app.cu");
+    let outputs =
+        case.run([case.under("cov --save cpu", "app"), case.under("cov --save gpu", "app 1")])?;
+    outputs.into_iter().for_each(|output| assert_eq!(output.exits(0).stderr, ""));
+
+    let script = "rm -rf there; mkdir there; cp -r cpu gpu src there; cd there; exec \"$@\"";
+    let there = |words: &str| {
+        let load = case
+            .devshadow("cov --include src/* --path-equivalence")
+            .arg(format!("{},.", case.folder.display()));
+        load.args(words).through(case.cmd("sh").arg("-c").arg(script).arg("sh")).succeeds()
+    };
+    assert_eq!(there("--load cpu").stdout, HOST_ONLY);
+    let both = there("--load cpu --load gpu --html html --lcov lcov.info");
+    assert_eq!((&*both.stdout, &*both.stderr), (BOTH, ""));
+    let text = |file: &str| String::from_utf8(case.read(&format!("there/{file}"))).unwrap();
+    assert!(
+        text("lcov.info").starts_with(&format!("SF:{}/there/src/app.cu\n", case.folder.display()))
+    );
+    for line in ["DA:4,11", "DA:7,0", "DA:8,7", "DA:10,4", "BRDA:6,0,1,7"] {
+        assert!(text("lcov.info").lines().any(|it| it == line), "{line}");
+    }
+    let index = text("html/index.html");
+    let links: Vec<_> =
+        index.split("href=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    assert_eq!(links.len(), 4);
+    links
+        .iter()
+        .for_each(|link| assert!(text(&format!("html/{link}")).contains("inline int sign")));
+    Ok(())
+}
+
+fn gates_and_failures_set_the_status(case: &Case) {
+    build(case, "src/app.cu");
+    assert_eq!(cov(case, "", "app").succeeds().stdout, HOST_ONLY);
+    cov(case, "--fail-under-device-lines 88.8", "app 1").succeeds();
+    cov(case, "--fail-under-device-lines 89", "app 1")
+        .run()
+        .exits(1)
+        .says("88.8% of the device lines ran");
+    cov(case, "--fail-under-lines 50", "app")
+        .run()
+        .exits(1)
+        .says("47.3% of the lines ran, and 50% must");
+
+    case.script("tests", "./app; ./app 1; echo noise; exit 7");
+    assert_eq!(cov(case, "", "tests").run().exits(7).stdout, format!("noise\n{BOTH}"));
+    let json = cov(case, "--json", "tests").run().exits(7).says("noise").json();
+    let tally = |covered, count| json!({"covered": covered, "count": count});
+    let device = json!({
+        "lines": tally(8, 9), "branches": tally(1, 2), "functions": tally(2, 2), "mcdc": tally(0, 0), "missed_lines": [7]
+    });
+    assert_eq!(
+        (&json["files"][0]["file"], &json["files"][0]["device"]),
+        (&json!("src/app.cu"), &device)
+    );
+
+    // A test runner hides what its tests print.
+    case.cc("--coverage").arg(case.source("endings.cu")).args("-c -o app.o").succeeds();
+    case.link_with_library("--coverage", "app.o", "app");
+    case.script(
+        "tests",
+        "for it in kill abort fault write exit; do SCENARIO=$it ./app; done 2>/dev/null",
+    );
+    let lost = cov(case, "", "tests").succeeds().says("since the last checkpoint are lost");
+    lost.says(&format!("2 runs of {}/app ended without writing a profile", case.folder.display()));
+    cov(case, "", "app").env("SCENARIO", "kill").run().exits(137).says("0.0%");
+}
+
+fn names_stay_text_in_every_format(case: &Case) {
+    let name = "a b/<i>&\"é\" #%+(/app.cu";
+    build(case, name);
+    let check = r#"
+import html.parser, json, sys, urllib.parse, xml.etree.ElementTree as xml
+name = sys.argv[1]
+[file] = xml.parse("cobertura.xml").iter("class")
+assert file.get("filename") == name
+lines = {line.get("number"): line for line in file.iter("line")}
+assert (lines["8"].get("hits"), lines["6"].get("condition-coverage")) == ("7", "50% (1/2)")
+class Index(html.parser.HTMLParser):
+    def handle_data(self, text): print(text)
+    def handle_starttag(self, tag, attributes):
+        if tag == "a": open("html/" + urllib.parse.unquote(attributes[0][1]))
+Index().feed(open("html/index.html").read())
+"#;
+    let json = cov(case, "--json --html html --cobertura cobertura.xml", "app 1").succeeds().json();
+    assert_eq!(json["files"][0]["file"], name);
+    case.cmd("python3").arg("-c").arg(check).arg(name).succeeds().says(&format!("\n{name}\n"));
+    case.cmd("find").arg("html").succeeds().never_says("gpu.h");
+}
+
+fn programs_and_libraries_are_found(case: &Case) {
+    // The kernels differ only in their files, and one never runs.
+    for (name, threads) in [("used", 3), ("idle", 0), ("absent", 0)] {
+        let source = format!(
+            "__global__ void kernel() {{\n}}\nextern \"C\" void run() {{ if ({threads}) kernel<<<1, {threads}>>>(); }}\n"
+        );
+        case.cc_own("--coverage", &format!("{name}.cu"), &source).arg("-c").succeeds();
+        case.link_with_library(
+            "--coverage",
+            &format!("{name}.o -shared"),
+            &format!("lib{name}.so"),
+        );
+    }
+    case.write(
+        "main.c",
+        "#include <dlfcn.h>\nint cudaDeviceReset(void);\nint main(int count, char **words) {\n\
+         void *library = dlopen(words[1], RTLD_NOW);\n((void (*)(void))dlsym(library, \"run\"))();\n\
+         cudaDeviceReset();\nreturn dlclose(library);\n}\n",
+    );
+    // It has clang's own coverage, and none of devshadow's flags.
+    let stock =
+        case.llvm("clang").args("-fprofile-instr-generate -fcoverage-mapping main.c -o main");
+    stock.args(&case.runtime_flags(false)).succeeds();
+    case.script("tests", "./main ./libused.so && ./main ./libidle.so");
+    let output = cov(case, "--json --object libabsent.so", "tests").succeeds();
+    let json = output.says("a function has the same name and branches in").json();
+    let row = |it: &serde_json::Value| json!([it["file"], it["device"]["lines"]["covered"]]);
+    let rows: Vec<_> = json["files"].as_array().unwrap().iter().map(row).collect();
+    assert_eq!(
+        json!(rows),
+        json!([["absent.cu", 0], ["idle.cu", 0], ["main.c", 0], ["used.cu", 2]])
+    );
+}
+
+fn other_architectures_are_left_out(case: &Case) {
+    let source = "__global__ void kernel(int *p) {\n#if __CUDA_ARCH__ == 800 || defined(__gfx1030__)\n\
+                  if (p)\n*p = 1;\n#else\n(void)p;\n#endif\n}\nint main() { kernel<<<1, 1>>>(0); }\n";
+    let second = case.mode.second_arch();
+    case.cc_own("--coverage", "app.cu", source)
+        .arg(format!("--offload-arch={second}"))
+        .arg("-c")
+        .succeeds();
+    case.link_with_library("--coverage", "app.o", "app");
+    for (arch, covered, count) in [(case.mode.arch(), 5, 5), (second, 4, 5)] {
+        let lines = cov(case, "--json", "app").env("STAND_IN_ARCH", arch).succeeds().json();
+        assert_eq!(
+            lines["total"]["device"]["lines"],
+            json!({"covered": covered, "count": count}),
+            "{arch}"
+        );
+    }
+    cov(case, "", "app")
+        .succeeds()
+        .says("Code for GPU architectures that did not run is left out, in: kernel(int*)");
+    case.script(
+        "tests",
+        &format!("STAND_IN_ARCH={} ./app; STAND_IN_ARCH={second} ./app", case.mode.arch()),
+    );
+    cov(case, "", "tests").succeeds().says("7/8").never_says("left out");
+}
+
+fn mistakes_are_named(case: &Case) {
+    let fails =
+        |words: &str, text: &str| _ = case.devshadow("cov").args(words).run().exits(1).says(text);
+    fails("-- true", "nothing that ran was built for coverage");
+    fails("-- ./missing", "./missing: error: cannot run it");
+    fails("--lcov no/such/file -- touch ran", "no/such/file: error: cannot write it");
+    fails("--include [ -- touch ran", "not a valid glob");
+    fails("--load . -- touch ran", "give a folder that `devshadow cov --save` made");
+    case.write("new/run.json", r#"{"version": 2}"#);
+    fails("--load new", "newer than this devshadow reads");
+    fails("--save new -- touch ran", "this folder is not empty");
+    case.devshadow("cov -- touch ran")
+        .env("LLVM_COV", "missing")
+        .run()
+        .exits(1)
+        .says("cannot find llvm-cov");
+    assert!(!case.has("ran"));
+    case.devshadow("cov --fail-under-lines 101 -- true").run().exits(2);
+
+    build(case, "app.cu");
+    cov(case, "--include *.hip", "app").run().exits(1).says("leave no file");
+    case.write("main.c", "int main() {}\n");
+    case.devshadow("cc --coverage clang main.c -o main").succeeds();
+    cov(case, "--fail-under-device-lines 0", "main")
+        .run()
+        .exits(1)
+        .says("the report has no device lines");
+}
