@@ -1,9 +1,6 @@
 // Matrix products from CUTLASS on which coverage is timed.
 #include "timing.h"
 
-// CUTLASS uses tensor cores only if it sees nvcc's version.
-#define __CUDACC_VER_MAJOR__ 12
-#define __CUDACC_VER_MINOR__ 0
 #include <cutlass/gemm/device/gemm.h>
 
 using Rows = cutlass::layout::RowMajor;

@@ -3,7 +3,8 @@
 #   devshadow_instrument(<target>
 #     [PASSES <plugin file or target>...]
 #     [OPTIONS <key=value>...]
-#     [COVERAGE | PROFILE_GENERATE])
+#     [COVERAGE | PROFILE_GENERATE]
+#     [NVCC_COMPAT])
 #
 # The target's compiles then go through `devshadow cc`, in front of any launcher
 # that it already has, such as ccache.
@@ -16,7 +17,7 @@ get_filename_component(_devshadow_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." AB
 set_property(GLOBAL PROPERTY DEVSHADOW_PREFIX "${_devshadow_prefix}")
 
 function(devshadow_instrument target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "COVERAGE;PROFILE_GENERATE" "" "PASSES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COVERAGE;PROFILE_GENERATE;NVCC_COMPAT" "" "PASSES;OPTIONS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "devshadow_instrument: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -30,6 +31,9 @@ function(devshadow_instrument target)
   endif()
   if(arg_PROFILE_GENERATE)
     list(APPEND settings --profile-generate)
+  endif()
+  if(arg_NVCC_COMPAT)
+    list(APPEND settings --nvcc-compat)
   endif()
 
   foreach(language C CXX CUDA HIP)

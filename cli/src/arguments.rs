@@ -135,6 +135,9 @@ pub struct Build {
     /// As -fprofile-use, for device code too
     #[arg(long, value_name = "PROFDATA", group = "profile")]
     pub profile_use: Option<PathBuf>,
+    /// Supply functions that nvcc has and clang lacks; `cc` also takes nvcc's common flags
+    #[arg(long)]
+    pub nvcc_compat: bool,
     #[command(flatten)]
     pub pass: PassOptions,
 }

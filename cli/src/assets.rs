@@ -12,17 +12,19 @@ pub const PLUGIN: &str = "lib/libdevshadow.so";
 pub const RUNTIME: &str = "lib/libdevshadow_runtime.a";
 pub const PRELOADED: &str = "lib/libdevshadow_run.so";
 pub const MANAGED_HEADER: &str = "include/devshadow_managed.h";
+pub const NVCC_HEADER: &str = "include/devshadow_nvcc.h";
 pub const CMAKE_CONFIG: &str = "lib/cmake/devshadow/devshadowConfig.cmake";
 
 /// Its bytes, and their hash.
 pub static BUILT_PLUGIN: (&[u8], u64) = devshadow_embed::plugin!();
 
-static FILES: [(&str, &[u8]); 5] = [
+static FILES: [(&str, &[u8]); 6] = [
     (PLUGIN, BUILT_PLUGIN.0),
     (RUNTIME, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_runtime.a"))),
     (PRELOADED, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_run.so"))),
     ("include/devshadow.h", include_bytes!("../../include/devshadow.h")),
     (MANAGED_HEADER, include_bytes!("../../include/devshadow_managed.h")),
+    (NVCC_HEADER, include_bytes!("../../include/devshadow_nvcc.h")),
 ];
 
 /// The folder with `lib` and `include`: the command's own installation, or else

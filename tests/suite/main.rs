@@ -16,6 +16,7 @@ mod lifecycle;
 mod limits;
 mod modes;
 mod namesakes;
+mod nvcc;
 mod profiles;
 mod properties;
 mod rewrite;
@@ -46,6 +47,7 @@ fn main() {
     coverage::add(&mut suite);
     profiles::add(&mut suite);
     cov::add(&mut suite);
+    nvcc::add(&mut suite);
     limits::add(&mut suite);
     properties::add(&mut suite);
     compatibility::add(&mut suite);

@@ -39,6 +39,9 @@ pub fn gpu_compile(prefix: &Path, build: &Build, passes: &[PathBuf]) -> Result<V
         prefix.join(assets::MANAGED_HEADER).into(),
     ];
     flags.extend(header(prefix));
+    if build.nvcc_compat {
+        flags.extend(["-include".into(), prefix.join(assets::NVCC_HEADER).into()]);
+    }
 
     let manifests = build.pass.manifest.iter().map(PathBuf::from);
     let inputs: Vec<_> = [plugin]

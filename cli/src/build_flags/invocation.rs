@@ -55,6 +55,17 @@ impl<'a> Invocation<'a> {
             && !self.line.has(&STOPS_BEFORE_LINKING)
     }
 
+    /// The library that lets kernels launch kernels, if this links relocatable CUDA code. nvcc
+    /// adds it unasked, and clang's device linker takes it only by its path.
+    pub fn cuda_device_runtime(&self) -> Option<PathBuf> {
+        self.line.values_joined("-lcudart").next()?;
+        self.line.last_of(&["-fgpu-rdc", "--offload-link"])?;
+        let folders = self.line.values_joined("-L").chain(self.line.values_after("-L"));
+        let mut places =
+            folders.map(|folder| Path::new(OsStr::from_bytes(folder)).join("libcudadevrt.a"));
+        places.find(|place| place.exists())
+    }
+
     pub fn asks_for_mcdc(&self) -> bool {
         self.line.last_of(&["-fcoverage-mcdc", "-fno-coverage-mcdc"]) == Some("-fcoverage-mcdc")
     }

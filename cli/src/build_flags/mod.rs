@@ -3,6 +3,7 @@
 mod compiler;
 mod flags;
 mod invocation;
+mod nvcc;
 
 use std::env;
 use std::ffi::OsString;
@@ -34,9 +35,13 @@ pub fn print(arguments: &Flags) -> Result {
 /// Becomes the compiler, so that its exit status and its signals are the command's own.
 pub fn cc(arguments: &Cc) -> Result {
     let (prefix, build) = (assets::prefix()?, &arguments.build);
-    let added = flags_for(&Invocation::new(&arguments.command), &prefix, build)?;
+    let command = match build.nvcc_compat {
+        true => nvcc::translated(&arguments.command),
+        false => arguments.command.clone(),
+    };
+    let added = flags_for(&Invocation::new(&command), &prefix, build)?;
     let is_profiled = added.iter().any(|flag| flag == "-Xarch_host");
-    let mut words = invocation::with_flags(&arguments.command, added);
+    let mut words = invocation::with_flags(&command, added);
     if is_profiled {
         words = invocation::with_profile_flags_for_host(words);
     }
@@ -85,6 +90,14 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
     }
     if invocation.links() {
         added.extend(flags::link(prefix, build));
+        if let Some(archive) = invocation.cuda_device_runtime().filter(|_| build.nvcc_compat) {
+            added.extend([
+                "-Xoffload-linker".into(),
+                archive.clone().into(),
+                "-Xlinker".into(),
+                archive.into(),
+            ]);
+        }
     }
     Ok(added)
 }

@@ -1,0 +1,99 @@
+/* What CUDA code takes for granted under nvcc, and clang lacks. `devshadow cc --nvcc-compat`
+   puts this in front of each CUDA file. It needs nothing else of devshadow. */
+#pragma once
+#pragma clang system_header
+
+#ifdef __CUDA__
+
+/* This also gives host code `isfinite`, `isnan` and their like without `std::`. */
+#include <math.h>
+#include <type_traits>
+
+/* Libraries such as CUTLASS leave out their newer kernels unless they see these. */
+#ifndef __CUDACC_VER_MAJOR__
+#define __CUDACC_VER_MAJOR__ (CUDA_VERSION / 1000)
+#define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
+#define __CUDACC_VER_BUILD__ 0
+#endif
+
+/* `min` and `max` in host code. Clang has them for the device. */
+#define DEVSHADOW_MIN_MAX(Result, Left, Right)                                                \
+  inline __host__ Result min(Left a, Right b) { return (Result)b < (Result)a ? b : a; }       \
+  inline __host__ Result max(Left a, Right b) { return (Result)a < (Result)b ? b : a; }
+#define DEVSHADOW_INTEGERS(Signed)                                                            \
+  DEVSHADOW_MIN_MAX(Signed, Signed, Signed)                                                   \
+  DEVSHADOW_MIN_MAX(unsigned Signed, unsigned Signed, unsigned Signed)                        \
+  DEVSHADOW_MIN_MAX(unsigned Signed, Signed, unsigned Signed)                                 \
+  DEVSHADOW_MIN_MAX(unsigned Signed, unsigned Signed, Signed)
+#define DEVSHADOW_FLOATS(Result, Left, Right)                                                 \
+  inline __host__ Result min(Left a, Right b) { return __builtin_fmin(a, b); }                \
+  inline __host__ Result max(Left a, Right b) { return __builtin_fmax(a, b); }
+DEVSHADOW_INTEGERS(int)
+DEVSHADOW_INTEGERS(long)
+DEVSHADOW_INTEGERS(long long)
+DEVSHADOW_FLOATS(float, float, float)
+DEVSHADOW_FLOATS(double, double, double)
+DEVSHADOW_FLOATS(double, float, double)
+DEVSHADOW_FLOATS(double, double, float)
+#undef DEVSHADOW_FLOATS
+#undef DEVSHADOW_INTEGERS
+#undef DEVSHADOW_MIN_MAX
+
+/* Loads and stores with a cache hint. These are templates, so any that clang has are preferred. */
+namespace __devshadow_nvcc {
+template <int Size> struct Bits;
+template <> struct Bits<1> { unsigned short word; };
+template <> struct Bits<2> { unsigned short word; };
+template <> struct Bits<4> { unsigned word; };
+template <> struct Bits<8> { unsigned long long word; };
+template <> struct Bits<16> { unsigned long long word, high; };
+} // namespace __devshadow_nvcc
+
+#define DEVSHADOW_ACCESS(name, hint)                                                                                   \
+  namespace __devshadow_nvcc {                                                                                         \
+  inline __device__ void name(const void *p, Bits<1> &b) { DEVSHADOW_ONE(hint ".u8", "h"); }                           \
+  inline __device__ void name(const void *p, Bits<2> &b) { DEVSHADOW_ONE(hint ".u16", "h"); }                          \
+  inline __device__ void name(const void *p, Bits<4> &b) { DEVSHADOW_ONE(hint ".u32", "r"); }                          \
+  inline __device__ void name(const void *p, Bits<8> &b) { DEVSHADOW_ONE(hint ".u64", "l"); }                          \
+  inline __device__ void name(const void *p, Bits<16> &b) { DEVSHADOW_TWO(hint ".v2.u64"); }                           \
+  }
+
+#define DEVSHADOW_ONE(kind, in) asm volatile("st.global." kind " [%0], %1;" ::"l"(p), in(b.word) : "memory")
+#define DEVSHADOW_TWO(kind) asm volatile("st.global." kind " [%0], {%1, %2};" ::"l"(p), "l"(b.word), "l"(b.high) : "memory")
+#define DEVSHADOW_STORE(name, hint)                                                                    \
+  DEVSHADOW_ACCESS(name, hint)                                                                         \
+  template <class T> inline __device__ void name(T *address, typename std::remove_cv<T>::type value) { \
+    __devshadow_nvcc::Bits<sizeof(T)> bits{};                                                          \
+    __builtin_memcpy(&bits, &value, sizeof value);                                                     \
+    __devshadow_nvcc::name(address, bits);                                                             \
+  }
+DEVSHADOW_STORE(__stwb, "wb")
+DEVSHADOW_STORE(__stcg, "cg")
+DEVSHADOW_STORE(__stcs, "cs")
+DEVSHADOW_STORE(__stwt, "wt")
+#undef DEVSHADOW_STORE
+#undef DEVSHADOW_ONE
+#undef DEVSHADOW_TWO
+
+#define DEVSHADOW_ONE(kind, out) asm volatile("ld.global." kind " %0, [%1];" : "=" out(b.word) : "l"(p) : "memory")
+#define DEVSHADOW_TWO(kind) asm volatile("ld.global." kind " {%0, %1}, [%2];" : "=l"(b.word), "=l"(b.high) : "l"(p) : "memory")
+#define DEVSHADOW_LOAD(name, hint)                                \
+  DEVSHADOW_ACCESS(name, hint)                                    \
+  template <class T> inline __device__ T name(const T *address) { \
+    __devshadow_nvcc::Bits<sizeof(T)> bits;                       \
+    __devshadow_nvcc::name(address, bits);                        \
+    T value;                                                      \
+    __builtin_memcpy(&value, &bits, sizeof value);                \
+    return value;                                                 \
+  }
+DEVSHADOW_LOAD(__ldca, "ca")
+DEVSHADOW_LOAD(__ldcg, "cg")
+DEVSHADOW_LOAD(__ldcs, "cs")
+DEVSHADOW_LOAD(__ldlu, "lu")
+DEVSHADOW_LOAD(__ldcv, "cv")
+#undef DEVSHADOW_LOAD
+#undef DEVSHADOW_ONE
+#undef DEVSHADOW_TWO
+#undef DEVSHADOW_ACCESS
+
+#endif
