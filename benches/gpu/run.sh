@@ -6,7 +6,7 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 export LLVM_PROFILE_FILE=/dev/null
 : >times
 for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
-  atomic nvcc clang library preloaded; do
+  atomic nvcc clang checkpoints library preloaded; do
   if [ $program = preloaded ]; then ./devshadow run --dump /dev/null ./preloaded; else "./$program"; fi >one
   sed "s/^/${program%-*}:/" one >>times
 done
@@ -32,6 +32,7 @@ awk '
     time["batched:mean"] = exp(logs["batched"])
     time["plain:mean"] = exp(logs["plain"])
     ratio("  their geometric mean", "batched:mean", "plain:mean", 1.15)
+    ratio("1,000 waits / without checkpoints", "checkpoints:wait", "checkpoints:bare-wait")
     ratio("managed counter / nvcc", "clang:managed", "nvcc:managed", 1.05)
     ratio("100 launches / without library", "library:launch", "library:bare-launch", 1.02)
     ratio("100 launches / without `run`", "preloaded:launch", "preloaded:bare-launch", 1.03)

@@ -6,18 +6,18 @@
 struct Data {
   char byte;
   short pair;
-  __half half;
   float word;
   double wide;
   int4 quad;
 };
 
-__device__ Data from = {-3, -300, {}, 1.5f, -2.5, {1, 2, 3, 4}}, to;
+__device__ Data from = {-3, -300, 1.5f, -2.5, {1, 2, 3, 4}}, to;
+__device__ __half halves[2];
 
 __global__ void copy() {
   __stcs(&to.byte, __ldca(&from.byte));
   __stcg(&to.pair, __ldcs(&from.pair));
-  __stcs(&to.half, __ldcs(&from.half));
+  __stcs(halves, __ldcs(halves + 1));
   __stwb(&to.word, __ldlu(&from.word));
   __stwt(&to.wide, __ldcv(&from.wide));
   __stcs(&to.quad, __ldca(&from.quad));
