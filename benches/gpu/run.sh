@@ -6,7 +6,7 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 export LLVM_PROFILE_FILE=/dev/null
 : >times
 for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
-  atomic nvcc clang checkpoints library preloaded; do
+  atomic batched_marker atomic_marker nvcc clang checkpoints library preloaded; do
   if [ $program = preloaded ]; then ./devshadow run --dump /dev/null ./preloaded; else "./$program"; fi >one
   sed "s/^/${program%-*}:/" one >>times
 done
@@ -23,6 +23,8 @@ awk '
     for (i = 1; i <= 5; ++i) {
       ratio("coverage of " kernels[i], "batched:" kernels[i], "plain:" kernels[i], targets[i])
       ratio("  with an atomic add per hit", "atomic:" kernels[i], "plain:" kernels[i])
+      ratio("block-counter as a `counter`", "batched_marker:" kernels[i], "plain:" kernels[i])
+      ratio("  as it is written", "atomic_marker:" kernels[i], "plain:" kernels[i])
     }
     for (i = 1; i <= count; ++i) {
       ratio("coverage of " packaged[i], "batched:" packaged[i], "plain:" packaged[i], 1.6)

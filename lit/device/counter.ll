@@ -37,6 +37,18 @@ after:
   ret void
 }
 
+; In a kernel, the adds that no barrier follows go by way of copies.
+; CHECK-LABEL: @spread(
+; CHECK-NEXT: asm sideeffect "{{.*}}(ptr addrspace(1) @by_glob, i32 1)
+; CHECK-NEXT: "bar.sync 0;"
+; CHECK-NEXT: asm sideeffect "{{.*}}atom.global.exch{{.*}}@hits, i32 2, ptr addrspace(1) @__devshadow_funnel
+define ptx_kernel void @spread() #0 {
+  atomicrmw add ptr addrspace(1) @by_glob, i64 1 monotonic
+  call void asm sideeffect "bar.sync 0;", ""()
+  atomicrmw add ptr addrspace(1) @hits, i64 2 monotonic
+  ret void
+}
+
 ; Nothing may stand between such a call and its `ret`.
 ; CHECK-LABEL: @tail(
 ; CHECK: done:

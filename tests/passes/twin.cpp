@@ -54,7 +54,7 @@ static void addLauncher(Function &Kernel) {
 // What pass/src/counters/warp.rs writes, for a warp of one thread.
 static void writeOut(CallInst &Call, StringRef Text) {
   IRBuilder<> B(&Call);
-  unsigned Fields = 1, Width = 64, Values = Call.arg_size() - 1;
+  unsigned Fields = 1, Width = 64, Values = Call.arg_size() - 1 - Text.contains("funnel");
   sscanf(Text.split("// ").second.str().c_str(), "%u fields of %u bits", &Fields, &Width);
   for (unsigned Field = 0; Field < Fields; ++Field) {
     Value *Place = B.CreateConstGEP1_32(B.getInt64Ty(), Call.getArgOperand(0), Field);

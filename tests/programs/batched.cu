@@ -32,11 +32,19 @@ __global__ void kernel(int n) {
   COUNT(2, i), COUNT(2, i), COUNT(1, i), COUNT(2, i);
 }
 
+// Enough warps that many meet in each copy of the counter.
+__global__ void crowd() {
+  COUNT(0, 1);
+  if (THREAD_INDEX % 3 == 0)
+    COUNT(1, THREAD_INDEX);
+}
+
 int main() {
   kernel<<<20, BLOCK>>>(1201);
+  crowd<<<2000, BLOCK>>>();
   for (int index = 0; index < 3; ++index)
     EXPECT_EQ(from_symbol<u64>(marked, index * 8), from_symbol<u64>(atomic, index * 8));
-  EXPECT_EQ(from_symbol<u64>(marked), 1280 + 2 * 401);
+  EXPECT_EQ(from_symbol<u64>(marked), 1280 + 2 * 401 + 2000 * BLOCK);
   clear_then_count<<<1, 32>>>();
   EXPECT_EQ(from_symbol<u64>(&cleared), 32);
   return passed();

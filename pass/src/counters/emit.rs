@@ -1,6 +1,7 @@
 //! From a function's IR to a plan, and from the plan back to IR.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 
 use devshadow_formats::manifest::Language;
 
@@ -72,13 +73,45 @@ impl Planned {
         self.accounts.iter().map(groups_of)
     }
 
-    /// Replaces the hits. `destination` gets each of the [rows](Self::rows).
-    pub fn emit(&self, language: Language, mut destination: impl FnMut(&[Group]) -> Destination) {
+    /// The nodes after which the thread meets no stop in this function.
+    pub fn nodes_past_stops(&self, stops: &Stops) -> HashSet<usize> {
+        let mut predecessors = HashMap::<_, Vec<_>>::new();
+        for block in self.function.blocks() {
+            block
+                .successors()
+                .into_iter()
+                .for_each(|it| predecessors.entry(it).or_default().push(block));
+        }
+        let at_stops = self.ends.iter().filter(|&&end| stops.contains(end));
+        let (mut pending, mut before_stops) =
+            (Vec::from_iter(at_stops.map(|it| it.block())), HashSet::new());
+        while let Some(block) = pending.pop() {
+            let earlier = predecessors.remove(&block).unwrap_or_default();
+            before_stops.extend(earlier.iter().copied());
+            pending.extend(earlier);
+        }
+        let is_past = |end: Value| !stops.contains(end) && !before_stops.contains(&end.block());
+        (0..self.ends.len()).filter(|&node| is_past(self.ends[node])).collect()
+    }
+
+    /// Replaces the hits. `destination` gets each of the [rows](Self::rows). What the `unhurried`
+    /// nodes write out need only have arrived when the kernel ends.
+    pub fn emit(
+        &self,
+        language: Language,
+        unhurried: &HashSet<usize>,
+        mut destination: impl FnMut(&[Group]) -> Destination,
+    ) {
         let (module, warp) = (self.function.module(), Warp::of(self.function, language));
         let entry = Builder::before(self.function.first_statement());
         let (mut all, mut shared) = (Vec::new(), Vec::new());
         for account in &self.accounts {
-            let to = destination(&groups_of(account));
+            let direct = destination(&groups_of(account));
+            let funnelled = LazyCell::new(|| direct.funnelled(module, language));
+            let write = |node, at: &Builder, values: &[Value]| {
+                let to = unhurried.contains(&node).then(|| funnelled.as_ref()).flatten();
+                warp.write_out(at, account, values, to.unwrap_or(&direct));
+            };
             let ty = module.int(if account.packing == Packing::Wide { 64 } else { 32 });
             if let ([field], &[flush], None) =
                 (&account.fields[..], &account.flushes[..], account.guard)
@@ -86,7 +119,7 @@ impl Planned {
                 && node == flush
             {
                 let at = Builder::before(self.ends[node]);
-                warp.write_out(&at, account, &[self.amount(&at, amount, ty.zero())], &to);
+                write(node, &at, &[self.amount(&at, amount, ty.zero())]);
                 continue;
             }
             let words = if account.is_brief { &mut shared } else { &mut Vec::new() };
@@ -95,9 +128,7 @@ impl Planned {
                 entry.store(ty.zero(), words[words.len() - 1]);
                 all.extend(words.last());
             }
-            self.keep(account, &words[..account.words()], ty.zero(), |at, values| {
-                warp.write_out(at, account, values, &to)
-            });
+            self.keep(account, &words[..account.words()], ty.zero(), write);
         }
         self.hits.iter().for_each(|instruction| instruction.erase_instruction());
         Value::promote(&all);
@@ -109,12 +140,12 @@ impl Planned {
         account: &Account,
         words: &[Value],
         zero: Value,
-        write: impl Fn(&Builder, &[Value]),
+        write: impl Fn(usize, &Builder, &[Value]),
     ) {
         let ty = zero.ty();
         let load = |at: &Builder| Vec::from_iter(words.iter().map(|&word| at.load(ty, word)));
-        let flush = |at: Builder| {
-            write(&at, &load(&at));
+        let flush = |node, at: Builder| {
+            write(node, &at, &load(&at));
             words.iter().for_each(|&word| at.store(zero, word));
         };
         for (index, field) in account.fields.iter().enumerate() {
@@ -129,9 +160,9 @@ impl Planned {
             let at = Builder::before(self.ends[header]);
             let any = load(&at).into_iter().fold(zero, |any, word| at.or(word, any));
             let is_full = at.is_nonzero(at.and(any, ty.constant(account.guard_bits())));
-            flush(Builder::rarely_before(self.ends[header], is_full));
+            flush(header, Builder::rarely_before(self.ends[header], is_full));
         }
-        account.flushes.iter().for_each(|&node| flush(Builder::before(self.ends[node])));
+        account.flushes.iter().for_each(|&node| flush(node, Builder::before(self.ends[node])));
     }
 
     /// In the type of `like`.

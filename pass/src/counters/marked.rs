@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use devshadow_formats::manifest::Language;
 
 use super::{Destination, Group, Hit, Planned, Registers, Sharing, Stops};
+use crate::ir::images;
 use crate::llvm::{Global, Module, Shape, Value};
 
 /// Whether the module does nothing with it but add to it, without looking at the sum.
@@ -42,6 +43,7 @@ pub fn batch(
 ) -> HashSet<Value> {
     let counters: HashSet<Value> = counters.iter().map(|counter| **counter).collect();
     let stops = Stops::at_exits_and_barriers(module);
+    let kernels: HashSet<_> = images::kernels(module).into_iter().collect();
     let mut addresses = Vec::new();
     let mut numbers = HashMap::new();
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
@@ -62,7 +64,9 @@ pub fn batch(
         };
         let budget = registers.budget(function);
         if let Some(planned) = Planned::new(function, &stops, Sharing::None, budget, as_hit) {
-            planned.emit(language, |row| {
+            // A device function's caller may wait at a barrier next.
+            let unhurried = kernels.contains(&function).then(|| planned.nodes_past_stops(&stops));
+            planned.emit(language, &unhurried.unwrap_or_default(), |row| {
                 let place = |group: &Group| addresses[group.counters[0].0 as usize];
                 Destination::Places(row.iter().map(place).collect())
             });

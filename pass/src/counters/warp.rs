@@ -14,6 +14,9 @@ pub enum Destination {
     Row(Row),
     /// The constant address of each field's `i64`.
     Places(Vec<Value>),
+    /// The same, by way of copies that are empty again when the kernel ends. A warp that finds its
+    /// copy empty passes on all that is there a moment later, so other warps' adds ride along.
+    Funnelled(Vec<Value>, Row),
 }
 
 /// An `i64` for each field, side by side, in several copies so that warps do not queue.
@@ -30,15 +33,16 @@ pub struct Row {
 const START: &str = ".reg .b32 mask, below, sum, part; .reg .b64 to, wide, high; .reg .pred first, more;
 activemask.b32 mask; mov.u32 below, %lanemask_lt; and.b32 below, below, mask; setp.eq.u32 first, below, 0;";
 
-const ADD_CONSTANT: &str = "popc.b32 sum, mask; mul.wide.u32 wide, sum, $1;
-@first red.global.add.u64 [to], wide;";
+// Each of these leaves in `wide` what is to be added, and sets `first` in the threads that add it.
 
-const ADD_SMALL: &str = "redux.sync.add.u32 sum, $1, mask; cvt.u64.u32 wide, sum;
-setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [to], wide;";
+const SUM_CONSTANT: &str = "popc.b32 sum, mask; mul.wide.u32 wide, sum, $1;";
+
+const SUM_SMALL: &str = "redux.sync.add.u32 sum, $1, mask; cvt.u64.u32 wide, sum;
+setp.ne.and.u32 first, sum, 0, first;";
 
 /// The low 27 bits of 32 threads fit in one reduction. A thread that has more adds the rest itself.
-const ADD_WIDE: &str = "cvt.u32.u64 sum, $1; and.b32 sum, sum, 0x7ffffff; redux.sync.add.u32 sum, sum, mask;
-cvt.u64.u32 wide, sum; setp.ne.and.u32 first, sum, 0, first; @first red.global.add.u64 [to], wide;
+const SUM_WIDE: &str = "cvt.u32.u64 sum, $1; and.b32 sum, sum, 0x7ffffff; redux.sync.add.u32 sum, sum, mask;
+cvt.u64.u32 wide, sum; setp.ne.and.u32 first, sum, 0, first;
 and.b64 high, $1, 0xfffffffff8000000; setp.ne.u64 more, high, 0; @more red.global.add.u64 [$0], high;";
 
 pub struct Warp {
@@ -60,8 +64,26 @@ impl Destination {
     fn of_field(&self, module: Module, field: usize) -> Row {
         match self {
             Self::Row(row) => Row { first: module.offset(row.first, 8 * field as u64), ..*row },
-            Self::Places(places) => Row { first: places[field], copies: 1, stride: 0 },
+            Self::Places(places) | Self::Funnelled(places, _) => {
+                Row { first: places[field], copies: 1, stride: 0 }
+            }
         }
+    }
+
+    fn funnel(&self) -> Option<Row> {
+        if let Self::Funnelled(_, funnel) = self { Some(*funnel) } else { None }
+    }
+
+    /// For adds that need only have arrived when the kernel ends. AMDGPU code has no such form.
+    pub fn funnelled(&self, module: Module, language: Language) -> Option<Self> {
+        const COPIES: u32 = 64;
+        const SECTOR: u64 = 32;
+        let (Self::Places(places), Language::Cuda) = (self, language) else { return None };
+        let stride = (8 * places.len() as u64).next_multiple_of(SECTOR);
+        let zeros = module.int(64).array(stride / 8 * u64::from(COPIES)).zero();
+        let copies = module.define_variable("__devshadow_funnel", zeros, GLOBAL_SPACE);
+        let first = *copies.set_linkage(Linkage::Internal);
+        Some(Self::Funnelled(places.clone(), Row { first, copies: COPIES, stride }))
     }
 }
 
@@ -86,13 +108,14 @@ impl Warp {
         if account.fields.len() == 1 {
             let is_small = matches!(packing, Packing::Roomy(_));
             let value = if is_small { words[0] } else { at.resize(words[0], module.int(64)) };
-            return self.add_one(at, to.of_field(module, 0), value);
+            return self.add_one(at, to.of_field(module, 0), to.funnel(), value);
         }
         let (width, spread) = (packing.width(), packing.spread() as u32);
         if self.method == Method::Backend {
             for field in 0..account.fields.len() {
                 let (word, shift) = account.place(field);
-                self.add_one(at, to.of_field(module, field), bits(words[word], shift, ones(width)));
+                let count = bits(words[word], shift, ones(width));
+                self.add_one(at, to.of_field(module, field), None, count);
             }
             return;
         }
@@ -106,20 +129,22 @@ impl Warp {
     }
 
     /// `value` is an `i32` whose sum over the warp fits in 32 bits, or any `i64`.
-    fn add_one(&self, at: &Builder, to: Row, value: Value) {
+    fn add_one(&self, at: &Builder, to: Row, funnel: Option<Row>, value: Value) {
         let module = self.module;
         let is_small = value.ty() == module.int(32);
         let wide = || at.resize(value, module.int(64));
         let (body, value) = match self.method {
             Method::Backend => return at.atomic_add(self.copy_for_workgroup(at, to), wide()),
-            _ if is_small && value.as_integer().is_some() => (ADD_CONSTANT.into(), value),
-            Method::Reduce => (if is_small { ADD_SMALL } else { ADD_WIDE }.into(), value),
-            Method::Shuffle => (add_one_by_shuffles(), wide()),
+            _ if is_small && value.as_integer().is_some() => (SUM_CONSTANT.into(), value),
+            Method::Reduce => (if is_small { SUM_SMALL } else { SUM_WIDE }.into(), value),
+            Method::Shuffle => (sum_by_shuffles(), wide()),
         };
         // Where it can tell that all threads have one address, `ptxas` adds a second reduction of
         // its own. Mixing in `below`, which is zero in the thread that adds, keeps that from it.
-        let hide = if body.contains("shfl") { "" } else { "mad.wide.u32 to, below, 8, to;" };
-        self.assemble(at, &format!("{} {hide}\n{body}", choose_copy(to)), to.first, &[value]);
+        let zero = if body.contains("shfl") { "0" } else { "below" };
+        let (start, add) = (choose_copy("to", 0, to), add("first", "to", funnel, zero, 1));
+        let text = format!("{start} mad.wide.u32 to, {zero}, 8, to;\n{body}\n{add}");
+        self.assemble(at, &text, to.first, &[value], funnel);
     }
 
     /// Field `i` is in value `i % values`, at bit `i / values * width`. The warp sums each value,
@@ -155,8 +180,8 @@ impl Warp {
         let pick =
             each(1, &|it| format!("setp.eq.u32 more, part, {it}; @more mov.b32 sum, sum{it};\n"));
         let (kind, base, start, address) = match to {
-            Destination::Row(row) => ("row", row.first, choose_copy(*row), ""),
-            Destination::Places(places) => (
+            Destination::Row(row) => ("row", row.first, choose_copy("to", 0, *row), ""),
+            Destination::Places(places) | Destination::Funnelled(places, _) => (
                 "table",
                 self.table_of(places),
                 "mov.u64 to, $0;".into(),
@@ -169,7 +194,7 @@ impl Warp {
             true => format!("shr.u32 shift, field, {};", count.ilog2()),
             false => format!("mul.lo.u32 shift, field, {reciprocal}; shr.u32 shift, shift, 16;"),
         };
-        let field_bits = ones(width);
+        let (field_bits, add) = (ones(width), add("more", "high", to.funnel(), "field", count));
         let body = format!(
             "// {fields} fields of {width} bits, to a {kind}
 .reg .b32 sum<{count}>, field, done, shift;
@@ -180,10 +205,10 @@ add.u32 field, done, below; {round_number}
 mad.lo.s32 part, shift, -{count}, field; mov.b32 sum, sum0;
 {pick}mul.lo.u32 shift, shift, {width}; shr.u32 sum, sum, shift; and.b32 sum, sum, {field_bits};
 setp.ne.u32 more, sum, 0; mad.wide.u32 high, field, 8, to; cvt.u64.u32 wide, sum; {address}
-@more red.global.add.u64 [high], wide;
+{add}
 add.u32 done, done, mask; setp.lt.u32 more, done, {fields}; @more bra round;"
         );
-        self.assemble(at, &body, base, values);
+        self.assemble(at, &body, base, values, to.funnel());
     }
 
     fn table_of(&self, places: &[Value]) -> Value {
@@ -194,15 +219,13 @@ add.u32 done, done, mask; setp.lt.u32 more, done, {fields}; @more bra round;"
         *table.set_linkage(Linkage::Internal).set_constant(true)
     }
 
-    fn assemble(&self, at: &Builder, body: &str, address: Value, values: &[Value]) {
-        let address = at.cast_pointer(address, self.module.ptr_in(GLOBAL_SPACE));
-        let constraint = |it: &Value| if it.ty() == self.module.int(32) { ",r" } else { ",l" };
-        let constraints: String = ["l"].into_iter().chain(values.iter().map(constraint)).collect();
-        at.assembly(
-            &format!("{{ {START}\n{body} }}"),
-            &constraints,
-            &[&[address], values].concat(),
-        );
+    fn assemble(&self, at: &Builder, body: &str, to: Value, values: &[Value], funnel: Option<Row>) {
+        let global = |address| at.cast_pointer(address, self.module.ptr_in(GLOBAL_SPACE));
+        let mut operands = [&[global(to)], values].concat();
+        operands.extend(funnel.map(|it| global(it.first)));
+        let constraint = |it: &Value| if it.ty() == self.module.int(32) { "r" } else { "l" };
+        let constraints = Vec::from_iter(operands.iter().map(constraint)).join(",");
+        at.assembly(&format!("{{ {START}\n{body} }}"), &constraints, &operands);
     }
 
     fn copy_for_workgroup(&self, at: &Builder, row: Row) -> Value {
@@ -221,14 +244,26 @@ fn ones(bits: u32) -> u64 {
     (1 << bits) - 1
 }
 
-/// Sets `to`. Doing it each time frees two registers in between.
-fn choose_copy(Row { copies, stride, .. }: Row) -> String {
+/// Sets `register` from the row's address in `operand`. Doing it each time frees two registers in between.
+fn choose_copy(register: &str, operand: usize, Row { copies, stride, .. }: Row) -> String {
     match copies - 1 {
-        0 => "mov.u64 to, $0;".into(),
+        0 => format!("mov.u64 {register}, ${operand};"),
         last => format!(
-            "mov.u32 part, %smid; and.b32 part, part, {last}; mad.wide.u32 to, part, {stride}, $0;"
+            "mov.u32 part, %smid; and.b32 part, part, {last}; mad.wide.u32 {register}, part, {stride}, ${operand};"
         ),
     }
+}
+
+/// Adds `wide` to `place` in the threads where `when` is set. A funnel's operand follows the values.
+fn add(when: &str, place: &str, funnel: Option<Row>, field: &str, values: usize) -> String {
+    let add = format!("@{when} red.global.add.u64 [{place}], wide;");
+    let Some(funnel) = funnel else { return add };
+    format!(
+        ".reg .b64 funnel, found; {} mad.wide.u32 funnel, {field}, 8, funnel;
+mov.b64 found, 1; @{when} atom.global.add.u64 found, [funnel], wide; setp.eq.u64 {when}, found, 0;
+@{when} atom.global.exch.b64 wide, [funnel], 0; {add}",
+        choose_copy("funnel", values + 1, funnel)
+    )
 }
 
 /// Runs `exchange` for the distances from 16 down to 1 if the warp is full, which `more` then says.
@@ -243,12 +278,12 @@ summed:\n"
     )
 }
 
-fn add_one_by_shuffles() -> String {
+fn sum_by_shuffles() -> String {
     const EXCHANGE: &str = "mov.b64 {below, sum}, wide; shfl.sync.bfly.b32 below, below, distance, 31, -1;
 shfl.sync.bfly.b32 sum, sum, distance, 31, -1; mov.b64 high, {below, sum}; add.u64 wide, wide, high;\n";
     format!(
         "mov.b64 wide, $1; {}setp.ne.or.u32 first, mask, -1, first;
-setp.ne.and.u64 first, wide, 0, first; @first red.global.add.u64 [to], wide;",
+setp.ne.and.u64 first, wide, 0, first;",
         for_each_distance(EXCHANGE)
     )
 }

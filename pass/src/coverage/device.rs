@@ -103,7 +103,7 @@ impl DeviceProfile {
         let copies = 1 << (MOST_SLOTS / groups.len().max(1)).clamp(1, COPIES).ilog2();
         let (array, stride) = self.lay_out(module, language, &groups, copies);
         for plan in &plans {
-            plan.emit(language, |row| {
+            plan.emit(language, &HashSet::new(), |row| {
                 let first = module.offset(*array, 8 * first_slots[row]);
                 Destination::Row(Row { first, copies, stride: 8 * u64::from(stride) })
             });

@@ -3,12 +3,13 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::lifecycle::{Owner, Scope};
 use crate::reach::route;
 use crate::sinks::coverage;
 use crate::state::{self, Checkpoints, Shared, Unit, settings};
+use crate::sys::process;
 use crate::sys::thread::{self, Errand};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,32 +30,35 @@ pub fn note_launch() {
     }
 }
 
-/// Whether a wait could call for one. Takes no lock.
-pub fn may_follow(wait: Wait) -> bool {
-    state::has_counters()
-        && (wait != Wait::Copy || HAS_NEWS.load(Ordering::Relaxed))
-        && !thread::errand().is_own_call
+/// Starts the clock, at the first unit that has counters.
+pub fn begin() {
+    let (since, is_off) = (process::uptime(), settings::checkpoint_share() == 0.0);
+    let first = Checkpoints { since, spent: Duration::ZERO, next: (!is_off).then_some(since) };
+    state::with(|state| _ = state.notes.checkpoints.get_or_insert(first));
 }
 
-/// Under `devshadow run`, one `call` can pass a wrapper and then a hook in front of the driver.
-pub fn after(wait: Wait, call: impl FnOnce() -> i32) {
+/// Makes the program's `call`, and tells whether to [`take`] one. A program may wait every few
+/// microseconds, so this takes no lock and makes no system call.
+pub fn is_due_after(wait: Wait, call: impl FnOnce() -> i32) -> (i32, bool) {
+    // Under `devshadow run`, one call can pass a wrapper and then a hook in front of the driver.
     thread_local!(static WAS_SEEN: Cell<bool> = const { Cell::new(false) });
+    let Some(next) = state::next_checkpoint() else { return (call(), false) };
     WAS_SEEN.set(false);
-    if call() == 0 && !WAS_SEEN.get() {
-        take(wait);
-        WAS_SEEN.set(true);
-    }
+    let status = call();
+    let is_due = status == 0
+        && !WAS_SEEN.replace(true)
+        && (wait != Wait::Copy || HAS_NEWS.load(Ordering::Relaxed))
+        && !thread::errand().is_own_call
+        && next <= process::uptime();
+    (status, is_due)
 }
 
 /// A failure is left for the last read to report.
-fn take(wait: Wait) {
-    let (start, share) = (Instant::now(), settings::checkpoint_share());
-    let is_affordable =
-        |it: Checkpoints| share >= 1.0 || it.spent + it.cost < it.since.elapsed().mul_f64(share);
-    if !state::has_launched() || !state::with(|it| it.notes.checkpoints).is_some_and(is_affordable)
-    {
+pub fn take(wait: Wait) {
+    if !state::has_launched() {
         return;
     }
+    let start = process::uptime();
     if wait != Wait::Part {
         HAS_NEWS.store(false, Ordering::Relaxed);
     }
@@ -67,9 +71,15 @@ fn take(wait: Wait) {
             });
         }
     });
-    let cost = start.elapsed();
-    state::with(|state| {
-        let all = state.notes.checkpoints.iter_mut();
-        all.for_each(|it| (it.spent, it.cost) = (it.spent + cost, cost));
-    });
+    let (cost, share) = (process::uptime() - start, settings::checkpoint_share());
+    state::with(|state| state.notes.checkpoints.iter_mut().for_each(|it| pay(it, cost, share)));
+}
+
+/// The next is due once the run is long enough to afford another that costs as much.
+fn pay(checkpoints: &mut Checkpoints, cost: Duration, share: f64) {
+    checkpoints.spent += cost;
+    if share < 1.0 {
+        let run = Duration::try_from_secs_f64((checkpoints.spent + cost).as_secs_f64() / share);
+        checkpoints.next = run.ok().and_then(|run| checkpoints.since.checked_add(run));
+    }
 }

@@ -1,15 +1,15 @@
 //! Units that a host object announces, and telling the tool of every unit.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use devshadow_formats::manifest::{Language, Manifest, Scope};
 use devshadow_formats::{abi, record};
 
-use super::{launch, unload};
+use super::{checkpoint, launch, unload};
 use crate::lifecycle::{Owner, UnitId};
 use crate::sinks::dump;
-use crate::state::{self, Checkpoints, Located, Names, Origin, Shared, State, Unit, settings};
+use crate::state::{self, Located, Names, Origin, Shared, State, Unit, settings};
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status, say, warn};
 use crate::sys::gpu::{Driver, Image};
@@ -67,15 +67,14 @@ pub(super) fn add(
         let (language, home) = (manifest.language, origin.home());
         let make = |id| Arc::new(Unit { id, manifest, origin, file, listed, names });
         let unit = state.ledger.add(language, home, make);
-        if unit.has_counters() {
-            let (since, spent, cost) = (Instant::now(), Duration::ZERO, Duration::ZERO);
-            state.notes.checkpoints.get_or_insert(Checkpoints { since, spent, cost });
-        }
         if let Some(image) = unit.image() {
             state.notes.images.entry(image).or_default().push(unit.id);
         }
         (unit, state.notes.callbacks.clone())
     });
+    if unit.has_counters() {
+        checkpoint::begin();
+    }
     tell(&callbacks, &unit);
     unit.id
 }

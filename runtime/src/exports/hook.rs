@@ -116,8 +116,12 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
         }
         return real();
     }
-    if matches!(event.call, Call::Wait(wait) if !checkpoint::may_follow(wait)) {
-        return real();
+    if let Call::Wait(wait) = event.call {
+        let (status, is_due) = checkpoint::is_due_after(wait, real);
+        if is_due {
+            contained(|| event.errand().run(|| checkpoint::take(wait)));
+        }
+        return status;
     }
     // Whatever goes wrong here, the program's call is made, once.
     let (mut real, mut status, outside) = (Some(real), 0, thread::errand());
@@ -216,7 +220,6 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
                 reset(device, call);
             }
         }
-        Call::Wait(wait) => checkpoint::after(wait, call),
         Call::UseCounters => {
             launch::assume_hidden();
             last_read::take_counts();

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 pub use self::unit::{Located, Names, Origin, Unit};
 use crate::gpu::Context;
@@ -60,12 +60,13 @@ pub struct Counted {
     pub counts: Arc<[Vec<u64>]>,
 }
 
+/// Its moments are on the clock of `process::uptime`.
 #[derive(Clone, Copy)]
 pub struct Checkpoints {
-    pub since: Instant,
+    pub since: Duration,
     pub spent: Duration,
-    /// How long the last one took.
-    pub cost: Duration,
+    /// When the next is due, if ever.
+    pub next: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -119,10 +120,12 @@ impl Notes {
 
 static STATE: Lock<State> = Lock::new(State { ledger: Ledger::new(), notes: Notes::new() });
 
-// Copies for launches, which take no lock. They are written only under it.
+// Copies for launches and waits, which take no lock. They are written only under it.
 static READY: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 static HAS_UNITS: AtomicBool = AtomicBool::new(false);
 static HAS_COUNTERS: AtomicBool = AtomicBool::new(false);
+/// In nanoseconds, or 0 for never.
+static NEXT_CHECKPOINT: AtomicU64 = AtomicU64::new(0);
 
 /// The process that launched. After a fork the child cannot use the GPU.
 static LAUNCHED_IN: AtomicU32 = AtomicU32::new(0);
@@ -134,6 +137,8 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> T {
         READY.iter().zip(keys).for_each(|(slot, key)| slot.store(key, Ordering::Release));
         HAS_UNITS.store(!state.ledger.is_empty(), Ordering::Release);
         HAS_COUNTERS.store(state.notes.checkpoints.is_some(), Ordering::Release);
+        let next = state.notes.checkpoints.and_then(|it| it.next?.as_nanos().try_into().ok());
+        NEXT_CHECKPOINT.store(next.unwrap_or(0), Ordering::Release);
         outcome
     })
 }
@@ -167,6 +172,10 @@ pub fn has_units() -> bool {
 
 pub fn has_counters() -> bool {
     HAS_COUNTERS.load(Ordering::Acquire)
+}
+
+pub fn next_checkpoint() -> Option<Duration> {
+    Some(Duration::from_nanos(NEXT_CHECKPOINT.load(Ordering::Acquire))).filter(|it| !it.is_zero())
 }
 
 pub fn note_launch() {

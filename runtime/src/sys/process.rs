@@ -115,14 +115,17 @@ pub fn host_name() -> Name {
     CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes().into()
 }
 
+/// The time since boot.
+pub fn uptime() -> Duration {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it has no precondition.
+    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &raw mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
+
 /// How long ago this clock tick, counted from boot, ended.
 pub fn time_since_tick(tick: u64) -> Duration {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: neither has a precondition.
-    let ticks_a_second = unsafe {
-        libc::clock_gettime(libc::CLOCK_BOOTTIME, &raw mut now);
-        libc::sysconf(libc::_SC_CLK_TCK).max(1)
-    };
-    let then = Duration::from_secs(tick + 1) / ticks_a_second as u32;
-    Duration::new(now.tv_sec as u64, now.tv_nsec as u32).saturating_sub(then)
+    // SAFETY: it has no precondition.
+    let ticks_a_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1);
+    uptime().saturating_sub(Duration::from_secs(tick + 1) / ticks_a_second as u32)
 }
