@@ -24,7 +24,9 @@ def instrument(module: str) -> str:
     # Triton's module has no triple, and the pass looks for one.
     count = ["opt", f"-load-pass-plugin={PLUGIN}", "-passes=block-counter"]
     for command in ([*count, "-mtriple=nvptx64-nvidia-cuda"], ["devshadow", "rewrite"]):
-        step = subprocess.run([*command, "-S"], input=module, stdout=subprocess.PIPE, text=True, check=True)
+        step = subprocess.run(
+            [*command, "-S"], input=module, stdout=subprocess.PIPE, text=True, check=True
+        )
         module = step.stdout
     return module
 

@@ -71,5 +71,5 @@ def _finish() -> None:
             with contextlib.suppress(Error):
                 flush()
     finally:
-        for callback in list(_added):
+        for callback in _added.copy():
             callback.remove()

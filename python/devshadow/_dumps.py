@@ -45,7 +45,9 @@ def _documents(text: str) -> Iterator[Any]:
     while True:
         document, at = decoder.raw_decode(text, text.index("{", at))
         if document["version"] > NEWEST_VERSION:
-            raise Error(f"the dump has version {document['version']}, newer than this package reads")
+            raise Error(
+                f"the dump has version {document['version']}, newer than this package reads"
+            )
         yield document
         if text.find("{", at) < 0:
             return

@@ -32,7 +32,9 @@ class Package(unittest.TestCase):
         self.addCleanup(self.module.unload)
 
     def test_variables_have_their_types(self):
-        found = {it.name: (it.kind, it.dtype.str, it.read().tolist()) for it in devshadow.variables()}
+        found = {
+            it.name: (it.kind, it.dtype.str, it.read().tolist()) for it in devshadow.variables()
+        }
         self.assertEqual(found["hits"], ("device", "<u8", [0]))
         self.assertEqual(found["scales"], ("device", "<f4", [0.5, float("inf")]))
         self.assertEqual(found["pair"], ("device", "|V16", [(1, 2.5)]))

@@ -45,7 +45,7 @@ impl Author {
             6 if self.functions > 0 => {
                 format!("{maybe} function{}(s);\n", counter % self.functions)
             }
-            ..8 => format!("s.value += roll(s) % 2 && roll(s) % {odds} ? 1 : 5;\n"),
+            4..8 => format!("s.value += roll(s) % 2 && roll(s) % {odds} ? 1 : 5;\n"),
             8..11 => {
                 let [one, other] = [(); 2].map(|()| self.block(depth, is_in_loop));
                 format!("{maybe} {one} else {other}")

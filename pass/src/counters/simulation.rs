@@ -80,7 +80,8 @@ fn follow(accounts: &[Account], path: &[usize]) -> ([u64; COUNTERS], usize) {
         }
         for (index, field) in account.fields.iter().enumerate() {
             let (word, shift) = account.place(index);
-            let part = |word: u64, width| u64::from(word as u32) >> shift & ((1 << width) - 1);
+            let part =
+                |word: u64, width: u32| u64::from(word as u32) >> shift & ((1_u64 << width) - 1);
             let sum = match account.packing {
                 Packing::Roomy(width) => part(words[word] * 32, width),
                 Packing::Tight(width) => part(words[word], width) * 32,

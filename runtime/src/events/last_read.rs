@@ -191,7 +191,8 @@ impl Reader<'_> {
             self.caller.call(move || {
                 route::with(&unit, |route| {
                     gpu::enter(route.gpu(), context, || {
-                        Ok(snapshot::free_spare_buffers(route.gpu(), context))
+                        snapshot::free_spare_buffers(route.gpu(), context);
+                        Ok(())
                     })
                 })
             });

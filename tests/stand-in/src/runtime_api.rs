@@ -184,7 +184,10 @@ api! { |it|
     ["DeviceReset"] () {
         let device = call(it.is_hip, "", |state| Ok(it.device(state)))?;
         match it.is_hip {
-            true => it.query(|state| Ok(state.end_context(primary(device))))?,
+            true => it.query(|state| {
+state.end_context(primary(device));
+Ok(())
+})?,
             false => through_driver(c"cuDevicePrimaryCtxReset", &[device as usize])?,
         }
     }

@@ -93,7 +93,7 @@ fn means_capturing(status: i32, capture: i32) -> bool {
 /// `text` is null, or a static string of the GPU runtime's.
 fn failure(language: Language, code: i32, text: *const c_char) -> Error {
     // SAFETY: as said.
-    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }).unwrap_or_default();
+    let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
     let message = format!("{} ({language} error {code})", text.to_string_lossy());
     Error { code, ..Error::new(Status::Gpu, message) }
 }
