@@ -4,6 +4,7 @@
 //! [`IrTools`]. Both come from one build, so they agree on the layout of these types.
 
 use devshadow_formats::Name;
+use devshadow_formats::annotation::Annotated;
 use devshadow_formats::host::OffloadEntry;
 use devshadow_formats::image::Contents;
 use devshadow_formats::manifest::{Language, Manifest};
@@ -69,7 +70,7 @@ pub struct Rewriting<'a> {
 
 pub enum Rewritten {
     /// With its manifest, if it is a device module.
-    Module { bytes: Vec<u8>, manifest: Option<Box<Manifest>> },
+    Module { bytes: Vec<u8>, manifest: Option<Box<Annotated>> },
     /// The fault is in the image, not in the module.
     BadImage(Diagnostic),
 }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use devshadow_formats::annotation::Annotations;
 use devshadow_formats::manifest::Manifest;
 use devshadow_formats::{Name, name};
 
@@ -17,11 +18,15 @@ pub struct Options {
     pub pinned: Globs,
     /// Variables whose atomic adds may be batched.
     pub counter: Globs,
+    /// Variables to which each store appends a record.
+    pub stream: Globs,
     pub cuid: Option<String>,
     pub emit_manifest: Option<PathBuf>,
     pub manifests: Vec<PathBuf>,
     /// Manifests that the caller already holds, each with a name for messages.
     pub given_manifests: Vec<(String, Manifest)>,
+    /// Empty, or those of each of `given_manifests`.
+    pub given_annotations: Vec<Annotations>,
     /// Carry clang's profile counters from the device to the host.
     pub coverage: bool,
     /// Give each hit an atomic add of its own, as a reference for the batched form.
@@ -34,13 +39,14 @@ pub struct Options {
 pub struct Globs(Vec<glob::Pattern>);
 
 /// Every option. The command has a flag of the same name for each.
-pub const KEYS: [&str; 12] = [
+pub const KEYS: [&str; 13] = [
     "include",
     "exclude",
     "managed",
     "pinned",
     "counter",
     "counters",
+    "stream",
     "cuid",
     "emit-manifest",
     "manifest",
@@ -99,6 +105,7 @@ impl Options {
             "managed" => self.managed.push(&text)?,
             "pinned" => self.pinned.push(&text)?,
             "counter" => self.counter.push(&text)?,
+            "stream" => self.stream.push(&text)?,
             "cover" => self.cover.push(&text)?,
             "emit-manifest" => self.emit_manifest = Some(path()),
             "manifest" => self.manifests.push(path()),
@@ -112,7 +119,7 @@ impl Options {
     }
 
     pub fn names_variables(&self) -> bool {
-        [&self.include, &self.exclude, &self.managed, &self.pinned, &self.counter]
+        [&self.include, &self.exclude, &self.managed, &self.pinned, &self.counter, &self.stream]
             .iter()
             .any(|globs| !globs.is_empty())
     }

@@ -44,6 +44,16 @@ impl Staged {
         Ok(Self { path, contents: Contents::Beside(file.into_temp_path()) })
     }
 
+    /// For contents too large to hold. A device or a pipe gets them as they are written.
+    pub fn open(path: &Path) -> io::Result<(Self, File)> {
+        let staged = Self::new(path, &[])?;
+        let file = match &staged.contents {
+            Contents::Beside(draft) => File::options().write(true).open(draft)?,
+            Contents::Held(_, descriptor) => open_held(path, *descriptor)?,
+        };
+        Ok((staged, file))
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -51,12 +61,16 @@ impl Staged {
     pub fn commit(self) -> io::Result<()> {
         match self.contents {
             Contents::Beside(file) => Ok(file.persist(self.path)?),
-            Contents::Held(bytes, Some(descriptor)) => duplicate(descriptor)?.write_all(&bytes),
-            Contents::Held(bytes, None) => {
-                File::options().append(true).open(self.path)?.write_all(&bytes)
+            Contents::Held(bytes, _) if bytes.is_empty() => Ok(()),
+            Contents::Held(bytes, descriptor) => {
+                open_held(&self.path, descriptor)?.write_all(&bytes)
             }
         }
     }
+}
+
+fn open_held(path: &Path, descriptor: Option<RawFd>) -> io::Result<File> {
+    descriptor.map_or_else(|| File::options().append(true).open(path), duplicate)
 }
 
 pub enum Target {

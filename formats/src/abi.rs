@@ -183,12 +183,21 @@ pub const EXPORTED: &[&str] = &[
     "devshadow_flush",
     "devshadow_add_unit_loaded",
     "devshadow_remove_unit_loaded",
+    "devshadow_add_launch",
+    "devshadow_remove_launch",
+    "devshadow_add_records",
+    "devshadow_remove_records",
 ];
 
 /// Only the library that `devshadow run` preloads defines this.
 pub const PRELOADED: &CStr = c"__devshadow_preloaded";
 
 pub const DUMP_VARIABLE: &str = "DEVSHADOW_DUMP";
+pub const TRACE_VARIABLE: &str = "DEVSHADOW_TRACE";
+pub const EACH_LAUNCH_VARIABLE: &str = "DEVSHADOW_EACH_LAUNCH";
+pub const BUFFER_VARIABLE: &str = "DEVSHADOW_BUFFER";
+pub const WHEN_FULL_VARIABLE: &str = "DEVSHADOW_WHEN_FULL";
+pub const READERS_VARIABLE: &str = "DEVSHADOW_READERS";
 pub const TIMEOUT_VARIABLE: &str = "DEVSHADOW_TIMEOUT";
 /// The libraries for the preloaded one to load, with `:` between them.
 pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
@@ -223,4 +232,21 @@ pub fn timeout(text: &str) -> Option<Duration> {
     const A_CENTURY: f64 = 3e9;
     let seconds = text.trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0)?;
     Some(Duration::from_secs_f64(seconds.min(A_CENTURY)))
+}
+
+pub const BUFFER_SIZES: &str = "a size from 64K to 1G";
+
+/// A value of [`BUFFER_VARIABLE`]: bytes, or a number and `K`, `M` or `G`.
+pub fn buffer_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let shift = match unit.trim_end_matches("IB").trim_end_matches('B') {
+        "" => 0,
+        "K" => 10,
+        "M" => 20,
+        "G" => 30,
+        _ => return None,
+    };
+    let size = number.trim().parse::<u64>().ok()?.checked_mul(1 << shift)?;
+    (1 << 16..=1 << 30).contains(&size).then_some(size)
 }

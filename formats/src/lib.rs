@@ -4,6 +4,8 @@
 //! and every reader here takes untrusted bytes.
 
 pub mod abi;
+pub mod annotation;
+pub mod channel;
 pub mod container;
 pub mod dump;
 pub mod element;
@@ -16,6 +18,7 @@ pub mod mapping;
 pub mod name;
 pub mod profile;
 pub mod record;
+pub mod trace;
 
 mod compression;
 mod cursor;

@@ -3,6 +3,7 @@
 //! `DEVSHADW`, the packed and the unpacked size as `u32`, then the JSON as an
 //! LZ4 block. It is packed because PTX spells every byte as a decimal number.
 
+use crate::annotation::Annotated;
 use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::manifest::Manifest;
@@ -18,7 +19,14 @@ const MAGIC: &[u8] = b"DEVSHADW";
 const WHAT: &str = "embedded manifest";
 
 pub fn encode(manifest: &Manifest) -> Result<Vec<u8>> {
-    manifest.validate()?;
+    manifest.validate().and_then(|()| pack(manifest))
+}
+
+pub fn encode_annotated(manifest: &Annotated) -> Result<Vec<u8>> {
+    manifest.validate().and_then(|()| pack(manifest))
+}
+
+fn pack(manifest: &impl serde::Serialize) -> Result<Vec<u8>> {
     let json = serde_json::to_vec(manifest).expect("a manifest has only string keys");
     limits::JSON_BYTES.check(json.len() as u64)?;
     let packed = lz4_flex::block::compress(&json);
@@ -27,7 +35,11 @@ pub fn encode(manifest: &Manifest) -> Result<Vec<u8>> {
 }
 
 /// Reads records that stand back to back, as a linker leaves them.
-pub fn decode_all(mut bytes: &[u8]) -> Result<Vec<Manifest>> {
+pub fn decode_all(bytes: &[u8]) -> Result<Vec<Manifest>> {
+    Ok(decode_annotated(bytes)?.into_iter().map(|it| it.manifest).collect())
+}
+
+pub fn decode_annotated(mut bytes: &[u8]) -> Result<Vec<Annotated>> {
     let mut manifests = Vec::new();
     while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
         let mut record = Cursor::new(WHAT, &bytes[start..]);
@@ -37,7 +49,7 @@ pub fn decode_all(mut bytes: &[u8]) -> Result<Vec<Manifest>> {
         let (packed_size, size) = (record.u32()?, record.u32()?);
         let json =
             Packed { method: Method::Lz4Block, bytes: record.take(packed_size)?, size }.unpack()?;
-        manifests.push(Manifest::from_json(&json)?);
+        manifests.push(Annotated::from_json(&json)?);
         bytes = record.rest();
     }
     Ok(manifests)

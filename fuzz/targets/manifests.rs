@@ -1,6 +1,7 @@
 //! Manifests as JSON and as records, and the coverage data that they carry.
 #![no_main]
 
+use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::Manifest;
 use devshadow_formats::mapping::Mapping;
 use devshadow_formats::profile::{FileTable, Record};
@@ -8,6 +9,7 @@ use devshadow_formats::record;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = record::decode_all(bytes);
+    _ = Annotated::from_json(bytes);
     _ = FileTable(bytes.to_vec()).names();
     FileTable::decode_all(bytes).iter().flatten().for_each(|table| _ = table.hash());
     Record::decode_all(bytes).iter().flatten().for_each(|record| _ = record.is_unused());

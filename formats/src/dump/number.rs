@@ -20,21 +20,25 @@ pub fn numbers(element: &Element, bytes: &[u8]) -> Vec<Number> {
 
 pub(super) fn each_number(element: &Element, bytes: &[u8]) -> impl Iterator<Item = Number> {
     let fields = element.fields();
-    let read = |bytes: &[u8], field: &Field| {
+    let size = element.size() as usize;
+    (0..bytes.len() / size * fields.len()).map(move |index| {
+        Number::of(fields[index % fields.len()], &bytes[index / fields.len() * size..])
+    })
+}
+
+impl Number {
+    /// One field of the element that starts `bytes`.
+    pub fn of(field: Field, bytes: &[u8]) -> Self {
         let bits = little_endian(&bytes[field.offset as usize..][..field.scalar.size() as usize]);
         match field.scalar {
             // By way of its shortest spelling, so that 0.1 is not written as 0.10000000149011612.
             Scalar::F32 => {
-                Number::Float(f32::from_bits(bits as u32).to_string().parse().unwrap_or(f64::NAN))
+                Self::Float(f32::from_bits(bits as u32).to_string().parse().unwrap_or(f64::NAN))
             }
-            Scalar::F64 => Number::Float(f64::from_bits(bits)),
-            _ => Number::Integer(bits),
+            Scalar::F64 => Self::Float(f64::from_bits(bits)),
+            _ => Self::Integer(bits),
         }
-    };
-    let size = element.size() as usize;
-    (0..bytes.len() / size * fields.len()).map(move |index| {
-        read(&bytes[index / fields.len() * size..], &fields[index % fields.len()])
-    })
+    }
 }
 
 impl Serialize for Number {

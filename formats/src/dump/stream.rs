@@ -9,8 +9,10 @@ use serde_json::value::RawValue;
 use super::lines::{self, Header};
 use super::number::each_number;
 use super::{Number, Process, VERSION};
+use crate::annotation::{self, Label, Member};
 use crate::element::Element;
 use crate::manifest::Kind;
+use crate::trace::Launch;
 use crate::{Error, Name, Result, json, limits};
 
 const WHAT: &str = "dump";
@@ -27,6 +29,9 @@ pub struct Reading<V> {
     pub cuid: String,
     /// Nothing for managed and pinned variables, which all devices share.
     pub device: Option<i32>,
+    /// What it was taken after, at [`Moment::Launch`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Launch>,
     pub variables: Vec<Variable<V>>,
 }
 
@@ -38,6 +43,8 @@ pub enum Moment {
     Reset = 1,
     Unload = 2,
     Flush = 3,
+    /// No last read: the values are also in a later reading.
+    Launch = 4,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,6 +60,11 @@ pub struct Variable<V> {
     /// Why there are no values, or why those given may not be the last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
+    /// After a launch, these two are given only the first time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Member>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
 }
 
 /// Values to write.
@@ -111,6 +123,9 @@ impl<V> Variable<V> {
 
 impl Variable<Text<'_>> {
     fn is_consistent(&self) -> bool {
+        if !annotation::fit(&self.fields, &self.labels, &self.element, self.size) {
+            return false;
+        }
         let Some(values) = self.values else {
             return self.missing.is_some();
         };
@@ -139,7 +154,7 @@ pub fn read(bytes: &[u8]) -> Result<Stored<'_>> {
     }
     let mut variables = stored.readings.iter().flat_map(|reading| &reading.variables);
     if let Some(odd) = variables.find(|variable| !variable.is_consistent()) {
-        let why = format!("the values of `{}` do not fit its type and size", odd.name);
+        let why = format!("the values or labels of `{}` do not fit its type and size", odd.name);
         return Err(Error::corrupt(WHAT, why));
     }
     Ok(stored)

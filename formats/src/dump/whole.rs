@@ -52,13 +52,15 @@ pub struct Variable {
 }
 
 impl Dump {
-    /// A flush's reading comes back as [`Point::Exit`].
+    /// A flush's reading comes back as [`Point::Exit`]. Those after launches are left out.
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
         let stored = stream::read(bytes)?;
         if stored.is_cut {
             return Err(Error::Truncated("dump"));
         }
-        let readings = stored.readings.into_iter().map(Reading::from).collect();
+        let last_reads =
+            stored.readings.into_iter().filter(|it| it.point != stream::Moment::Launch);
+        let readings = last_reads.map(Reading::from).collect();
         Ok(Self { version: stored.version, process: stored.process, readings })
     }
 }
@@ -72,7 +74,8 @@ impl From<stream::Reading<stream::Text<'_>>> for Reading {
             _ => Point::Exit,
         };
         let variables = reading.variables.into_iter().map(|variable| {
-            let stream::Variable { name, symbol, kind, element, size, values, missing } = variable;
+            let stream::Variable { name, symbol, kind, element, size, values, missing, .. } =
+                variable;
             let values = values.map(|text| text.numbers().collect());
             Variable { name, symbol, kind, element, size, values, missing }
         });

@@ -3,6 +3,7 @@
 mod elf;
 mod ptx;
 
+use crate::annotation::Annotated;
 use crate::manifest::{Language, Manifest};
 use crate::{Error, Name, Result};
 
@@ -12,6 +13,12 @@ pub struct Contents {
     pub kernels: Vec<Name>,
     /// One for each unit that exposes something.
     pub manifests: Vec<Manifest>,
+}
+
+impl Contents {
+    pub fn with_manifests((contents, manifests): (Self, Vec<Annotated>)) -> Self {
+        Self { manifests: manifests.into_iter().map(|it| it.manifest).collect(), ..contents }
+    }
 }
 
 /// A variable in global or constant memory.
@@ -51,6 +58,11 @@ pub fn target(bytes: &[u8]) -> Option<(Language, Option<String>)> {
 
 /// Reads a cubin, an AMDGPU code object or PTX. Bitcode needs LLVM.
 pub fn read(bytes: &[u8]) -> Result<Contents> {
+    read_annotated(bytes).map(Contents::with_manifests)
+}
+
+/// The same, with the manifests apart and whole.
+pub fn read_annotated(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
     if is_spirv(bytes) {
         return Err(Error::unsupported("it is SPIR-V, which devshadow does not read"));
     }
