@@ -47,6 +47,29 @@
 #define DEVSHADOW_PINNED DEVSHADOW_MARK_("pinned")
 #endif
 
+/* Each devshadow_append adds a record of its type, which has at most 256 bytes. */
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define DEVSHADOW_STREAM DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("stream")
+#else
+#define DEVSHADOW_STREAM DEVSHADOW_ON_DEVICE_
+#endif
+
+/* In device code: devshadow_append(events, Event{address, size}). A structure
+ * with a volatile member is copied by one volatile copy. */
+#define devshadow_append(stream, ...)                                                         \
+  do {                                                                                        \
+    struct __attribute__((may_alias)) devshadow_bytes_ { volatile char all[sizeof(stream)]; }; \
+    const __typeof__(stream) devshadow_record_ = __VA_ARGS__;                                 \
+    *(devshadow_bytes_ *)&(stream) = *(const devshadow_bytes_ *)&devshadow_record_;           \
+  } while (0)
+
+/* Names the members of an exposed structure or a stream's record: DEVSHADOW_FIELDS("address, size"). */
+#if defined(__clang__) && (defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)) && !defined(__SPIRV__)
+#define DEVSHADOW_FIELDS(names) __attribute__((annotate("devshadow.fields=" names)))
+#else
+#define DEVSHADOW_FIELDS(names)
+#endif
+
 /* This host declaration stands for the device variable that a pass gives its name. */
 #define DEVSHADOW_SHADOW DEVSHADOW_MARK_("device")
 
@@ -174,6 +197,50 @@ typedef void (*devshadow_unit_loaded)(const devshadow_variable *variables, size_
  * loaded already, and for each later one as it loads. */
 devshadow_status devshadow_add_unit_loaded(devshadow_unit_loaded callback, void *user);
 devshadow_status devshadow_remove_unit_loaded(devshadow_unit_loaded callback, void *user);
+
+typedef enum devshadow_phase { DEVSHADOW_BEFORE_LAUNCH = 0, DEVSHADOW_AFTER_LAUNCH = 1 } devshadow_phase;
+
+typedef struct devshadow_launch {
+  uint64_t number;    /* from 1, in the order of the calls */
+  const char *kernel; /* mangled; NULL for a graph, and where the GPU runtime cannot tell */
+  unsigned grid[3], block[3];
+  void *stream;
+  int device;
+  int is_captured; /* it is only being added to a graph, and its stream takes no other call */
+  int is_replay;   /* it launches a whole graph */
+  int status;      /* after the launch, what the program's call returns */
+} devshadow_launch;
+
+typedef void (*devshadow_on_launch)(devshadow_phase phase, const devshadow_launch *launch, void *user);
+
+/* Calls `callback` on the launching thread, before and after each launch. After it
+ * the kernel may not have run yet, but a read in the launch's stream follows it. */
+devshadow_status devshadow_add_launch(devshadow_on_launch callback, void *user);
+devshadow_status devshadow_remove_launch(devshadow_on_launch callback, void *user);
+
+#define DEVSHADOW_MOST_READERS 8
+
+/* Records of one stream and one launch. All of it is good until the callback returns. */
+typedef struct devshadow_batch {
+  const char *stream;  /* its name, mangled if that was */
+  const char *unit;    /* the source file */
+  const void *records; /* where the kernel wrote them, aligned to 16 bytes */
+  size_t count, record_size;
+  uint64_t launch; /* its number; 0 if that cannot be known */
+  uint64_t lost;   /* how many found no room. A last read tells this, in a batch with no records */
+  int device;
+  int reader; /* below DEVSHADOW_MOST_READERS; no two calls with one reader overlap */
+} devshadow_batch;
+
+typedef void (*devshadow_on_records)(const devshadow_batch *batch, void *user);
+
+/* Calls `callback` from the library's own threads, with the records of later launches.
+ * All records of one GPU thread go to one reader, in order. A kernel may be waiting
+ * for the callback, so that must make no GPU call. All records have been delivered
+ * when devshadow_flush returns, and when a last read calls back. Once it has been
+ * removed, the callback is no longer running. */
+devshadow_status devshadow_add_records(devshadow_on_records callback, void *user);
+devshadow_status devshadow_remove_records(devshadow_on_records callback, void *user);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

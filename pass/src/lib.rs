@@ -20,10 +20,12 @@ mod invocation;
 
 mod glue;
 
-// Counting in device code.
+// Counting and appending in device code.
 mod counters;
 
 mod coverage;
+
+mod streams;
 
 // The steps.
 mod select;

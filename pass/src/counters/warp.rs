@@ -6,7 +6,7 @@
 use devshadow_formats::manifest::Language;
 
 use super::account::{Account, Packing};
-use crate::ir::target::GLOBAL_SPACE;
+use crate::ir::target::{GLOBAL_SPACE, sm_number};
 use crate::llvm::{Builder, Global, Linkage, Module, Value};
 
 /// Where an account's fields go.
@@ -89,11 +89,8 @@ impl Destination {
 
 impl Warp {
     pub fn of(function: Global, language: Language) -> Self {
-        let cpu = function.string_attribute("target-cpu").unwrap_or_default().to_string();
-        let sm =
-            cpu.trim_matches(|character: char| !character.is_ascii_digit()).parse().unwrap_or(0);
         let method = match language {
-            Language::Cuda if sm >= 80 => Method::Reduce,
+            Language::Cuda if sm_number(function) >= 80 => Method::Reduce,
             Language::Cuda => Method::Shuffle,
             Language::Hip => Method::Backend,
         };

@@ -20,10 +20,10 @@ struct Plugin {
 }
 
 impl Hooks for Plugin {
-    fn before_pass(&mut self, module: Module, pass: &str, parameters: &[u8]) {
+    fn before_pass(&mut self, module: Module, pass: &str, parameters: &[u8]) -> bool {
         self.step(module, |session| {
             session.before_pass(module, &options(session, parameters)?, pass)
-        });
+        })
     }
 
     fn lower_counters(&mut self, module: Module) -> bool {

@@ -78,7 +78,7 @@ impl IrTools for Tools {
                     return Ok(Rewritten::BadImage(error));
                 }
             }
-            let manifest = ir.rewrite(task.options, task.with_remarks, said)?;
+            let manifest = ir.rewrite_annotated(task.options, task.with_remarks, said)?;
             let bytes = ir.write(task.as_text)?;
             if task.is_last {
                 std::mem::forget(ir);

@@ -6,10 +6,11 @@
 
 use devshadow_common::diagnostic::{Result, fail};
 use devshadow_formats::Name;
-use devshadow_formats::manifest::{Kind, Language, Manifest, Scope, Variable};
+use devshadow_formats::annotation::Annotated;
+use devshadow_formats::manifest::{Kind, Language, Scope, Variable};
 
 use super::rename::rename;
-use super::{indirect, variable};
+use super::{Described, indirect, variable};
 use crate::ir::special_arrays;
 use crate::ir::target::make_visible;
 use crate::llvm::{Global, Module};
@@ -17,7 +18,8 @@ use crate::select::choose::Choice;
 use crate::select::origin::{self, Definition, Origin};
 
 /// Removes a library's manifest from the module, and returns the variables that came with it.
-pub fn from_manifest(record: Global, library: Manifest) -> Result<Vec<Variable>> {
+pub fn from_manifest(record: Global, library: Annotated) -> Result<Vec<Described>> {
+    let Annotated { manifest: library, mut annotations } = library;
     let module = record.module();
     if library.profile.is_some() {
         fail!("the device library built from `{}` has coverage counters, which no host code describes", library.source; "build the library without `--coverage`");
@@ -26,7 +28,8 @@ pub fn from_manifest(record: Global, library: Manifest) -> Result<Vec<Variable>>
     special_arrays::erase(module, &Vec::from_iter(gather.into_iter().chain([record])));
     let is_here =
         |variable: &Variable| !variable.maybe_source && module.variable(&variable.symbol).is_some();
-    Ok(library.variables.into_iter().filter(is_here).collect())
+    let described = |variable: Variable| (annotations.remove(&variable.symbol), variable);
+    Ok(library.variables.into_iter().filter(is_here).map(described).collect())
 }
 
 /// Describes the pair that this definition is the value of, if it is a library's.
@@ -39,6 +42,7 @@ pub fn hip_managed(definition: &Definition) -> Option<Variable> {
             origin,
             kind: Kind::Managed,
             is_counter: false,
+            is_stream: false,
             maybe_source: false,
         };
         let described = variable::describe(&choice, Language::Hip, "");

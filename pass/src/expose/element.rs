@@ -8,10 +8,7 @@ use crate::llvm::{Module, Shape, Type};
 const MOST_FIELDS: usize = 64;
 
 pub fn of(module: Module, whole: Type) -> Element {
-    let mut ty = whole;
-    while let Shape::Array(element, _) = ty.shape() {
-        ty = element;
-    }
+    let ty = innermost(whole);
     let element = uniform(module, ty).map(Element::Scalar).or_else(|| {
         let mut fields = Vec::new();
         flatten(module, ty, 0, &mut fields)?;
@@ -19,6 +16,33 @@ pub fn of(module: Module, whole: Type) -> Element {
         Some(Element::Struct { size, fields })
     });
     element.filter(|element| element.tiles(module.size_of(whole))).unwrap_or_default()
+}
+
+/// The scalars of each member of a structure. Any other type is its own only member.
+pub fn members(module: Module, ty: Type) -> Vec<Vec<Field>> {
+    let member = |ty: Type, offset: u64| {
+        let mut fields = Vec::new();
+        flatten(module, ty, offset, &mut fields).map(|()| fields).unwrap_or_else(|| {
+            let scalar = uniform(module, ty).unwrap_or(Scalar::U8);
+            let offsets = (offset..offset + module.size_of(ty)).step_by(scalar.size() as usize);
+            offsets.map(|offset| Field { offset, scalar }).collect()
+        })
+    };
+    match ty.shape() {
+        Shape::Struct(parts) => {
+            let place = |(index, &part)| member(part, module.field_offset(ty, index));
+            parts.iter().enumerate().map(place).collect()
+        }
+        _ => vec![member(ty, 0)],
+    }
+}
+
+/// What an array, or an array of arrays, is made of.
+pub fn innermost(mut ty: Type) -> Type {
+    while let Shape::Array(element, _) = ty.shape() {
+        ty = element;
+    }
+    ty
 }
 
 fn scalar(module: Module, ty: Type) -> Option<Scalar> {

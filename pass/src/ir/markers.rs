@@ -10,6 +10,8 @@ use crate::ir::special_arrays;
 use crate::llvm::{Global, Module};
 
 const METADATA: &str = "devshadow";
+pub const LABELS: &str = "devshadow.labels";
+pub const FIELDS: &str = "devshadow.fields";
 const SOURCE_PREFIX: &[u8] = b"devshadow.";
 const ANNOTATIONS: &str = "llvm.global.annotations";
 
@@ -18,6 +20,8 @@ pub enum Marker {
     Expose(Kind),
     /// A device variable whose atomic adds may be batched.
     Counter,
+    /// Each volatile store to it appends a record.
+    Stream,
     Ignore,
 }
 
@@ -28,7 +32,7 @@ impl Marker {
             return Ok(None);
         }
         let name = global.name().readable();
-        let known = r#"a marker is `!devshadow !{!"device"}`, or "managed", "pinned", "counter" or "ignore""#;
+        let known = r#"a marker is `!devshadow !{!"device"}`, or "managed", "pinned", "counter", "stream" or "ignore""#;
         let words: Option<Vec<_>> = nodes.into_iter().flatten().collect();
         let Some([word, others @ ..]) = words.as_deref() else {
             fail!("the marker on `{name}` is not a string"; "{known}");
@@ -41,6 +45,7 @@ impl Marker {
             b"managed" => Self::Expose(Kind::Managed),
             b"pinned" => Self::Expose(Kind::Pinned),
             b"counter" => Self::Counter,
+            b"stream" => Self::Stream,
             b"ignore" => Self::Ignore,
             _ => fail!("unknown marker `{word}` on `{name}`"; "{known}"),
         };
@@ -64,7 +69,7 @@ impl Marker {
     pub fn kind(self) -> Option<Kind> {
         match self {
             Self::Expose(kind) => Some(kind),
-            Self::Counter => Some(Kind::Device),
+            Self::Counter | Self::Stream => Some(Kind::Device),
             Self::Ignore => None,
         }
     }
@@ -93,7 +98,12 @@ pub fn adopt_source_markers(module: Module) -> Result<()> {
             global.set_section("");
             words.entry(global).or_default().push(word);
         }
-        if let Some(words) = words.get_mut(&global) {
+        let Some(words) = words.get_mut(&global) else { continue };
+        for list in words.extract_if(.., |word| word.starts_with("fields=")) {
+            let names = list.as_bytes()["fields=".len()..].split(|&byte| byte == b',');
+            global.set_metadata(FIELDS, &Vec::from_iter(names.map(<[u8]>::trim_ascii)));
+        }
+        if !words.is_empty() {
             words.dedup();
             global.set_metadata(METADATA, &words.iter().map(Name::as_bytes).collect::<Vec<_>>());
             Marker::of(global)?;

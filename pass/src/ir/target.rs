@@ -44,6 +44,12 @@ pub fn supply_triple(module: Module) {
     }
 }
 
+/// Such as 90 for a function that is compiled for `sm_90a`; zero if it does not say.
+pub fn sm_number(function: Global) -> u32 {
+    let cpu = function.string_attribute("target-cpu").unwrap_or_default().to_string();
+    cpu.trim_matches(|character: char| !character.is_ascii_digit()).parse().unwrap_or(0)
+}
+
 /// What devshadow can do with a module.
 pub enum Target {
     Device(Language),

@@ -48,6 +48,11 @@ impl Builder {
         self.call_as(function.value_type(), *function, arguments)
     }
 
+    /// A call that touches nothing that the program can see, but is never dropped.
+    pub fn call_for_effect(&self, function: Global, arguments: &[Value]) {
+        unsafe { ffi::devshadow_set_hidden_effect(self.call(function, arguments).0) }
+    }
+
     /// Calls a function of the GPU runtime or the C library, however the module declares it.
     pub fn call_external(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
         let ty = signature(result, arguments);
@@ -96,6 +101,12 @@ impl Builder {
 
     pub fn load(&self, ty: Type, pointer: Value) -> Value {
         Value(unsafe { LLVMBuildLoad2(self.raw, ty.0, pointer.0, UNNAMED) })
+    }
+
+    pub fn unaligned_load(&self, ty: Type, pointer: Value) -> Value {
+        let load = self.load(ty, pointer);
+        unsafe { LLVMSetAlignment(load.0, 1) };
+        load
     }
 
     /// A load of something that no running code changes.

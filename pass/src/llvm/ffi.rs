@@ -3,7 +3,9 @@
 use std::ffi::{c_char, c_void};
 use std::{ptr, slice};
 
-use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
+use llvm_sys::prelude::{
+    LLVMContextRef, LLVMMetadataRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef,
+};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -70,6 +72,7 @@ unsafe extern "C" {
     pub fn devshadow_strip_casts(value: LLVMValueRef) -> LLVMValueRef;
     pub fn devshadow_opcode_name(value: LLVMValueRef) -> Bytes;
     pub fn devshadow_is_atomic_add(value: LLVMValueRef) -> bool;
+    pub fn devshadow_volatile_target(value: LLVMValueRef) -> LLVMValueRef;
     pub fn devshadow_is_must_tail_call(value: LLVMValueRef) -> bool;
     pub fn devshadow_assembly_text(assembly: LLVMValueRef) -> Bytes;
     pub fn devshadow_set_assembly_text(call: LLVMValueRef, text: Bytes);
@@ -79,6 +82,13 @@ unsafe extern "C" {
     pub fn devshadow_read_past_cast(cast: LLVMValueRef) -> bool;
     pub fn devshadow_drop_dead_users(constant: LLVMValueRef);
     pub fn devshadow_is_metadata_kind(module: LLVMModuleRef, kind: u32, name: Bytes) -> bool;
+    pub fn devshadow_location(
+        node: LLVMMetadataRef,
+        file: &mut Bytes,
+        folder: &mut Bytes,
+        line: &mut u32,
+    ) -> bool;
+    pub fn devshadow_is_tuple(node: LLVMMetadataRef) -> bool;
     pub fn devshadow_is_dso_local(global: LLVMValueRef) -> bool;
     pub fn devshadow_set_dso_local(global: LLVMValueRef);
     pub fn devshadow_comdat_name(global: LLVMValueRef) -> Bytes;
@@ -95,6 +105,8 @@ unsafe extern "C" {
     pub fn devshadow_promote(slots: *mut LLVMValueRef, count: usize);
     pub fn devshadow_add_rare_branch(before: LLVMValueRef, condition: LLVMValueRef)
     -> LLVMValueRef;
+    pub fn devshadow_move_function(function: LLVMValueRef);
+    pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);
 
     pub fn devshadow_parse_text(

@@ -1,7 +1,7 @@
 //! The globals that are functions.
 
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
@@ -10,7 +10,26 @@ use llvm_sys::core::*;
 
 use super::ffi::{self, Bytes, Sink};
 use super::value::collect;
-use super::{Block, Global, Value, version};
+use super::{Block, Global, Module, Value, version};
+
+const BOUND: &CStr = c"nvvm.maxntid";
+
+impl Module {
+    /// Makes NVPTX see what [`Global::set_most_threads`] has said. It ends those kernels' handles.
+    ///
+    /// NVPTX remembers a function's annotations by its address, from the first pass that asks.
+    pub fn settle_launch_bounds(self) {
+        if version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
+            return;
+        }
+        let key = BOUND.to_string_lossy();
+        for kernel in self.functions().into_iter().filter(|it| it.string_attribute(&key).is_some())
+        {
+            kernel.remove_string_attribute(&key);
+            unsafe { ffi::devshadow_move_function(kernel.function()) }
+        }
+    }
+}
 
 impl Global {
     pub fn blocks(self) -> Vec<Block> {
@@ -21,9 +40,13 @@ impl Global {
         self.blocks().into_iter().flat_map(Block::instructions)
     }
 
+    pub fn first_instruction(self) -> Value {
+        Value(unsafe { LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(self.function())) })
+    }
+
     /// The first instruction after the function's stack slots.
     pub fn first_statement(self) -> Value {
-        let mut at = unsafe { LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(self.function())) };
+        let mut at = self.first_instruction().0;
         while Value(at).is(LLVMIsAAllocaInst) {
             at = unsafe { LLVMGetNextInstruction(at) };
         }
@@ -87,14 +110,22 @@ impl Global {
         })
     }
 
+    pub fn remove_string_attribute(self, key: &str) {
+        let (index, length) = (LLVMAttributeFunctionIndex, key.len() as u32);
+        unsafe {
+            LLVMRemoveStringAttributeAtIndex(self.function(), index, key.as_ptr().cast(), length)
+        }
+    }
+
     /// Promises NVPTX that no block of this kernel has more threads.
     pub fn set_most_threads(self, threads: u32) {
         if !version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
-            return self.module().annotate_for_nvptx(self, "maxntidx", threads);
+            self.module().annotate_for_nvptx(self, "maxntidx", threads);
         }
         let value = CString::new(threads.to_string()).expect("it is a number");
-        let key = c"nvvm.maxntid";
-        unsafe { LLVMAddTargetDependentFunctionAttr(self.function(), key.as_ptr(), value.as_ptr()) }
+        unsafe {
+            LLVMAddTargetDependentFunctionAttr(self.function(), BOUND.as_ptr(), value.as_ptr())
+        }
     }
 
     /// Adds or removes attributes such as `nounwind`. `memory` stands for `memory(none)`.

@@ -12,9 +12,49 @@ use super::{Global, Module, Value};
 
 const NVVM_ANNOTATIONS: &CStr = c"nvvm.annotations";
 
+/// An operand of a metadata node.
+#[derive(Clone, Copy)]
+pub struct Operand(Option<Value>);
+
+impl Operand {
+    pub fn is_null(self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn text(self) -> Option<Name> {
+        text(self.0)
+    }
+
+    /// The file, its folder and the line of a `DILocation`.
+    pub fn location(self) -> Option<(Name, Name, u32)> {
+        let (mut file, mut folder, mut line) = (Bytes::new(""), Bytes::new(""), 0);
+        unsafe {
+            ffi::devshadow_location(
+                LLVMValueAsMetadata(self.0?.0),
+                &mut file,
+                &mut folder,
+                &mut line,
+            )
+            .then(|| (file.or_empty().into(), folder.or_empty().into(), line))
+        }
+    }
+
+    /// The operands of a plain `!{…}`.
+    pub fn list(self) -> Option<Vec<Self>> {
+        let node =
+            self.0.filter(|it| unsafe { ffi::devshadow_is_tuple(LLVMValueAsMetadata(it.0)) })?;
+        Some(operands(node).into_iter().map(Self).collect())
+    }
+}
+
 impl Global {
     /// The operands of each attachment of this kind; one that is not a string is `None`.
     pub fn metadata(self, kind: &str) -> Vec<Vec<Option<Name>>> {
+        let texts = |node: Operand| node.0.into_iter().flat_map(operands).map(text).collect();
+        self.attachments(kind).into_iter().map(texts).collect()
+    }
+
+    pub fn attachments(self, kind: &str) -> Vec<Operand> {
         let (module, mut count) = (self.module(), 0);
         let entries = unsafe { LLVMGlobalCopyAllMetadata(self.object(), &raw mut count) };
         let found = (0..count as u32)
@@ -24,8 +64,7 @@ impl Global {
             })
             .map(|index| unsafe {
                 let node = LLVMValueMetadataEntriesGetMetadata(entries, index);
-                let node = Value(LLVMMetadataAsValue(module.context(), node));
-                operands(node).into_iter().map(text).collect()
+                Operand(Some(Value(LLVMMetadataAsValue(module.context(), node))))
             })
             .collect();
         unsafe { LLVMDisposeValueMetadataEntries(entries) };

@@ -26,6 +26,7 @@ pub mod version;
 
 pub use builder::Builder;
 pub use global::{Global, Linkage, Visibility};
+pub use metadata::Operand;
 pub use module::Module;
 pub use owned::{OwnedModule, exit_on_fatal_error};
 pub use process::c_library_defines;

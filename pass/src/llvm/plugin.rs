@@ -11,7 +11,8 @@ use super::{Module, version};
 ///
 /// `parameters` are those of `devshadow<…>`, and empty in a default pipeline.
 pub trait Hooks: Default {
-    fn before_pass(&mut self, module: Module, pass: &str, parameters: &[u8]);
+    /// Returns whether the code of a function has changed.
+    fn before_pass(&mut self, module: Module, pass: &str, parameters: &[u8]) -> bool;
     /// Runs between inlining and loop optimisation. Returns whether code changed.
     fn lower_counters(&mut self, module: Module) -> bool;
     fn finish(&mut self, module: Module, parameters: &[u8]);
@@ -42,7 +43,7 @@ pub struct Info([usize; if version::MAJOR >= 22 { 5 } else { 4 }]);
 struct Table {
     create: extern "C" fn() -> *mut c_void,
     destroy: unsafe extern "C" fn(*mut c_void),
-    before_pass: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes, Bytes),
+    before_pass: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes, Bytes) -> bool,
     lower_counters: unsafe extern "C" fn(*mut c_void, LLVMModuleRef) -> bool,
     finish: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes),
 }
@@ -98,7 +99,7 @@ unsafe extern "C" fn before_pass<H: Hooks>(
     module: LLVMModuleRef,
     pass: Bytes,
     parameters: Bytes,
-) {
+) -> bool {
     let pass = String::from_utf8_lossy(unsafe { pass.or_empty() });
     unsafe { (*hooks.cast::<H>()).before_pass(Module(module), &pass, parameters.or_empty()) }
 }

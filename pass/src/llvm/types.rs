@@ -98,6 +98,10 @@ impl Type {
         Self(unsafe { ffi::devshadow_array_type(self.0, length) })
     }
 
+    pub fn vector(self, lanes: u32) -> Self {
+        Self(unsafe { LLVMVectorType(self.0, lanes) })
+    }
+
     /// The type of a function that returns this.
     pub fn function(self, parameters: &[Self]) -> Self {
         let list = parameters.as_ptr().cast_mut().cast();

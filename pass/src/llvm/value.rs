@@ -108,6 +108,11 @@ impl Value {
         unsafe { ffi::devshadow_is_atomic_add(self.0) }
     }
 
+    /// The pointer that this writes through, if it is a volatile store or copy.
+    pub fn volatile_target(self) -> Option<Self> {
+        Self::present(unsafe { ffi::devshadow_volatile_target(self.0) })
+    }
+
     /// `load`, `getelementptr` and so on; empty unless this is an instruction or an expression.
     pub fn opcode(self) -> &'static str {
         str::from_utf8(unsafe { ffi::devshadow_opcode_name(self.0).or_empty() }).unwrap_or_default()
@@ -154,6 +159,11 @@ impl Value {
     pub fn callee(self) -> Option<Self> {
         let is_call = self.is(LLVMIsACallInst) || self.is(LLVMIsAInvokeInst);
         is_call.then(|| Self(unsafe { LLVMGetCalledValue(self.0) }))
+    }
+
+    /// Replaces a call by the body of what it calls.
+    pub fn inline(self) {
+        assert!(self.callee().is_some() && unsafe { ffi::devshadow_inline(self.0) });
     }
 
     pub fn is_must_tail_call(self) -> bool {

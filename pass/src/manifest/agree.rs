@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use devshadow_common::diagnostic::{Result, fail};
+use devshadow_formats::annotation::{Annotated, Annotations};
 use devshadow_formats::manifest::{Manifest, Variable};
 
 use crate::coverage;
@@ -15,7 +16,7 @@ const HELP: &str =
 
 /// Takes each architecture's name and manifests: none if it exposes nothing,
 /// several if its module was linked from several.
-pub fn merge(images: Vec<(String, Vec<Manifest>)>) -> Result<Option<Manifest>> {
+pub fn merge(images: Vec<(String, Vec<Annotated>)>) -> Result<Option<Annotated>> {
     let Some(first) = images.iter().find_map(|(_, manifests)| manifests.first()) else {
         return Ok(None);
     };
@@ -23,13 +24,18 @@ pub fn merge(images: Vec<(String, Vec<Manifest>)>) -> Result<Option<Manifest>> {
     merged.gather.clone_from(&first.gather);
 
     let mut archs = Vec::new();
-    let mut profiles = Vec::new();
-    for (arch, manifests) in images {
+    let (mut profiles, mut annotated) = (Vec::new(), Vec::new());
+    for (arch, mut manifests) in images {
         if !manifests.iter().any(|manifest| manifest.gather == merged.gather) {
             merged.gather = None;
         }
-        let mut variables = Vec::new();
-        for manifest in manifests {
+        let (mut variables, mut annotations) = (Vec::new(), Annotations::new());
+        // The first to list a variable describes it.
+        for annotated in manifests.iter_mut().rev() {
+            annotations.append(&mut annotated.annotations);
+        }
+        annotated.push((arch.clone(), annotations));
+        for Annotated { manifest, .. } in manifests {
             variables.extend(manifest.variables);
             profiles.extend(manifest.profile.map(|profile| (arch.clone(), profile)));
         }
@@ -44,7 +50,24 @@ pub fn merge(images: Vec<(String, Vec<Manifest>)>) -> Result<Option<Manifest>> {
         variables = reconcile((&first_arch, variables), (arch, others))?;
     }
     merged.variables = variables;
-    Ok(Some(merged).filter(|merged| !merged.is_empty()))
+    let annotations = same_annotations(&merged, annotated)?;
+    Ok((!merged.is_empty()).then_some(Annotated { manifest: merged, annotations }))
+}
+
+/// The host cannot tell which architecture's code has run, and would show the wrong labels.
+fn same_annotations(merged: &Manifest, mut all: Vec<(String, Annotations)>) -> Result<Annotations> {
+    let (arch, first) = all.swap_remove(0);
+    for (other_arch, other) in &all {
+        let differs = |it: &&Variable| first.get(&it.symbol) != other.get(&it.symbol);
+        if let Some(Variable { name, symbol, .. }) = merged.variables.iter().find(differs) {
+            let stream = first.get(symbol).and_then(|it| it.stream.as_ref());
+            fail!(
+                "`{}` has other labels or fields for {arch} than for {other_arch}", stream.map_or(name, |it| &it.name).readable();
+                "make the pass give the same for every architecture, or build for one at a time"
+            );
+        }
+    }
+    Ok(first)
 }
 
 fn reconcile(

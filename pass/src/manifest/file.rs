@@ -5,21 +5,21 @@ use std::path::Path;
 
 use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_common::output::write_atomically;
+use devshadow_formats::annotation::Annotated;
 use devshadow_formats::limits;
-use devshadow_formats::manifest::Manifest;
 
-pub fn write(path: &Path, manifest: &Manifest) -> Result<()> {
+pub fn write(path: &Path, manifest: &Annotated) -> Result<()> {
     if let Err(error) = write_atomically(path, manifest.to_json().as_bytes()) {
         fail!("cannot write the manifest to `{}`: {error}", path.display(); "give `emit-manifest=` a path in a folder that you can write to");
     }
     Ok(())
 }
 
-pub fn read(path: &Path) -> Result<Manifest> {
+pub fn read(path: &Path) -> Result<Annotated> {
     let unreadable = |error| Diagnostic::unreadable(path.display(), &error);
     limits::JSON_BYTES.check_file(path).map_err(unreadable)?;
     match fs::read(path) {
-        Ok(bytes) => Manifest::from_json(&bytes).map_err(unreadable),
+        Ok(bytes) => Annotated::from_json(&bytes).map_err(unreadable),
         Err(error) => {
             fail!("cannot read the manifest `{}`: {error}", path.display(); "write it from the device module first, with `emit-manifest=`")
         }

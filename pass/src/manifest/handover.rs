@@ -11,7 +11,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
-use devshadow_formats::manifest::{Language, Manifest};
+use devshadow_formats::annotation::Annotated;
+use devshadow_formats::manifest::Language;
 
 use crate::invocation::Context;
 use crate::ir::names;
@@ -23,7 +24,7 @@ fn applies(cx: &Context) -> bool {
     cx.job.is_cc1() && cx.job.is_relocatable() == Some(true)
 }
 
-pub fn leave(cx: &Context, manifest: &Manifest) -> Result<()> {
+pub fn leave(cx: &Context, manifest: &Annotated) -> Result<()> {
     if manifest.language != Language::Hip || !applies(cx) || cx.job.is_device_only() {
         return Ok(());
     }
@@ -38,7 +39,7 @@ pub fn is_expected(cx: &Context) -> bool {
 }
 
 /// The manifest of each architecture.
-pub fn take(cx: &Context) -> Result<Vec<(String, Manifest)>> {
+pub fn take(cx: &Context) -> Result<Vec<(String, Annotated)>> {
     if !is_expected(cx) {
         return Ok(Vec::new());
     }
@@ -46,7 +47,7 @@ pub fn take(cx: &Context) -> Result<Vec<(String, Manifest)>> {
     let mut manifests = Vec::new();
     for file in folder().and_then(fs::read_dir).map_err(unusable)?.flatten() {
         if let Some(arch) = file.file_name().to_string_lossy().strip_prefix(&prefix) {
-            let manifest = Manifest::from_json(&fs::read(file.path()).map_err(unusable)?);
+            let manifest = Annotated::from_json(&fs::read(file.path()).map_err(unusable)?);
             let manifest =
                 manifest.map_err(|error| Diagnostic::unreadable(file.path().display(), &error))?;
             manifests.push((arch.to_owned(), manifest));

@@ -2,21 +2,22 @@
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_common::reserved::LEFT_ALONE_PREFIX;
-use devshadow_formats::manifest::{Language, Manifest};
+use devshadow_formats::annotation::Annotated;
+use devshadow_formats::manifest::Language;
 use devshadow_formats::{Name, record};
 
 use crate::ir::target::{GLOBAL_SPACE, make_visible};
 use crate::ir::{images, names, special_arrays};
 use crate::llvm::{Global, Linkage, Module};
 
-pub fn load(module: Module) -> Result<Vec<(Global, Manifest)>> {
+pub fn load(module: Module) -> Result<Vec<(Global, Annotated)>> {
     let records = images::records(module, record::DEVICE_SYMBOL_PREFIX);
     records.map_err(|error| Diagnostic::unreadable("the device module", &error))
 }
 
 /// Puts the manifest into the module, so that it rides to the host job in the image.
-pub fn store(module: Module, manifest: &Manifest, earlier: Option<Global>) -> Result<()> {
-    let record = record::encode(manifest)
+pub fn store(module: Module, manifest: &Annotated, earlier: Option<Global>) -> Result<()> {
+    let record = record::encode_annotated(manifest)
         .map_err(|error| Diagnostic::unreadable("the device module", &error))?;
     let record = module.bytes(&record);
     let name = format!("{}{}", record::DEVICE_SYMBOL_PREFIX, manifest.cuid);

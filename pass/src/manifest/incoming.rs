@@ -6,6 +6,7 @@ use std::mem;
 
 use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_common::options::Options;
+use devshadow_formats::annotation::Annotated;
 use devshadow_formats::container::{self, Entry};
 use devshadow_formats::image::{self, Contents};
 use devshadow_formats::manifest::Manifest;
@@ -16,8 +17,10 @@ use crate::invocation::Context;
 use crate::ir::target::{self, SPIRV};
 use crate::ir::{images, markers};
 
+type Image = (Contents, Vec<Annotated>);
+
 /// Nothing if the unit exposes nothing.
-pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
+pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Annotated>> {
     let handed_over = handover::take(cx)?;
     let mut images = read_images(cx)?;
     if handed_over.is_empty()
@@ -28,12 +31,16 @@ pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
     {
         fail!("with `-save-temps -fgpu-rdc --offload-new-driver`, this clang runs no pass plugin on HIP device code"; "remove `-save-temps`, or use `--no-offload-new-driver`");
     }
-    let mut given = cx.options.given_manifests.clone();
+    let mut annotations = cx.options.given_annotations.iter().cloned();
+    let whole =
+        |manifest| Annotated { manifest, annotations: annotations.next().unwrap_or_default() };
+    let (labels, manifests): (Vec<_>, Vec<_>) = cx.options.given_manifests.iter().cloned().unzip();
+    let mut given = Vec::from_iter(labels.into_iter().zip(manifests.into_iter().map(whole)));
     for path in &cx.options.manifests {
         given.push((path.display().to_string(), file::read(path)?));
     }
 
-    let as_lists = |manifests: Vec<(String, Manifest)>| {
+    let as_lists = |manifests: Vec<(String, Annotated)>| {
         Vec::from_iter(manifests.into_iter().map(|(label, one)| (label, vec![one])))
     };
     let has_spirv = cx.job.has_spirv_device() || images.iter().any(|(arch, _)| arch == SPIRV);
@@ -41,7 +48,7 @@ pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
     let mut architectures = if is_given {
         as_lists(given)
     } else if !images.is_empty() {
-        images.iter_mut().map(|(arch, it)| (arch.clone(), mem::take(&mut it.manifests))).collect()
+        images.iter_mut().map(|(arch, it)| (arch.clone(), mem::take(&mut it.1))).collect()
     } else {
         as_lists(handed_over)
     };
@@ -62,16 +69,16 @@ pub fn load(cx: &mut Context, is_registered: bool) -> Result<Option<Manifest>> {
 /// Clang 22 runs no pass on such code, so the device job could neither expose nor refuse anything.
 fn refuse_wishes_for_spirv(cx: &Context) -> Result<()> {
     let marked = markers::first_exposing(cx.module).map(|variable| variable.name());
-    let Options { include, managed, pinned, counter, coverage, .. } = cx.options;
-    let is_asked =
-        *coverage || [include, managed, pinned, counter].iter().any(|globs| !globs.is_empty());
+    let Options { include, managed, pinned, counter, stream, coverage, .. } = cx.options;
+    let is_asked = *coverage
+        || [include, managed, pinned, counter, stream].iter().any(|globs| !globs.is_empty());
     if marked.is_some() || is_asked {
         return target::refuse(SPIRV, marked);
     }
     Ok(())
 }
 
-fn read_images(cx: &Context) -> Result<Vec<(String, Contents)>> {
+fn read_images(cx: &Context) -> Result<Vec<(String, Image)>> {
     let mut embedded = glue::embedded_images(cx.module);
     if embedded.is_empty()
         && let Some(path) = cx.job.gpu_binary()
@@ -83,8 +90,8 @@ fn read_images(cx: &Context) -> Result<Vec<(String, Contents)>> {
         for entry in container::without_redundant_ptx(entries(cx, bytes)?) {
             let read = |bytes: Cow<[u8]>| match image::is_spirv(&bytes) {
                 // Nothing is ever exposed in it.
-                true => Ok(Contents::default()),
-                false => images::read_image(&bytes),
+                true => Ok(Image::default()),
+                false => images::read_annotated(&bytes),
             };
             let unreadable =
                 |error| Diagnostic::unreadable(format!("the image for {}", entry.arch), &error);
@@ -110,8 +117,8 @@ fn entries<'a>(cx: &Context, bytes: &'a [u8]) -> Result<Vec<Entry<'a>>> {
         .concat())
 }
 
-fn warn_of_stale_images(cx: &mut Context, manifest: &Manifest, images: &[(String, Contents)]) {
-    for (arch, contents) in images {
+fn warn_of_stale_images(cx: &mut Context, manifest: &Manifest, images: &[(String, Image)]) {
+    for (arch, (contents, _)) in images {
         let defined: HashSet<_> =
             contents.variables.iter().map(|symbol| (symbol.name.as_bytes(), symbol.size)).collect();
         let mut ours = manifest.variables.iter().filter(|variable| !variable.maybe_source);

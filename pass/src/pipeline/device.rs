@@ -1,24 +1,30 @@
 //! A device module's way through the pipeline: select, expose, and write the manifest.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 
 use devshadow_common::diagnostic::Result;
 use devshadow_formats::Name;
+use devshadow_formats::annotation::{Annotated, Annotation, Stream};
 use devshadow_formats::manifest::{Language, Manifest, Variable};
 
 use crate::coverage::{self, DeviceProfile};
 use crate::expose::assembly::Assembly;
-use crate::expose::{self, adopt, batch, gather, indirect, ptx, repair};
+use crate::expose::{
+    self, Described, adopt, annotate, batch, gather, indirect, ptx, repair, stream,
+};
 use crate::invocation::{Context, Job, cuid};
 use crate::ir::markers::{self, Marker};
 use crate::ir::{special_arrays, target};
 use crate::llvm::{Global, Module, version};
 use crate::manifest::{file, handover, in_image};
-use crate::select::choose::{Choice, choose, is_exposed_by_default, refuse_inline_managed};
+use crate::select::choose::{
+    Choice, choose, declared_streams, is_exposed_by_default, refuse_inline_managed,
+};
 use crate::select::libraries;
 use crate::select::origin::{Definition, Origin, Origins};
 use crate::select::protect::{self, Protection};
+use crate::streams;
 
 pub struct Device {
     language: Language,
@@ -32,6 +38,7 @@ pub struct Device {
     own_cuids: HashSet<String>,
     /// Symbols that need no exposing: an earlier run, or a library's, has dealt with them.
     exposed: HashSet<Name>,
+    streams: BTreeSet<Name>,
     profile: Option<DeviceProfile>,
 }
 
@@ -61,11 +68,13 @@ impl Device {
                 .flat_map(|(_, own)| &own.variables)
                 .map(|variable| variable.symbol.as_str().into())
                 .collect(),
+            streams: BTreeSet::new(),
             profile: None,
         })
     }
 
-    pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<()> {
+    /// Returns whether the code of a function has changed.
+    pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<bool> {
         if pass == version::PROFILE_LOWERING_PASS && cx.options.coverage && self.profile.is_none() {
             let cuid = cuid::of_unit(cx);
             self.profile = DeviceProfile::take_over(cx, self.language, &cuid)?;
@@ -82,11 +91,14 @@ impl Device {
             if is_safe || self.exposed.contains(name) {
                 continue;
             }
-            if choose(definition, cx.options)?.is_some_and(|choice| !choice.maybe_source) {
+            if let Some(choice) = choose(definition, cx.options)?.filter(|it| !it.maybe_source) {
                 self.protection.protect(*variable, name.clone());
+                self.streams.extend(choice.is_stream.then(|| name.clone()));
             }
         }
-        Ok(())
+        let defined = self.streams.iter().filter_map(|name| cx.module.variable(name));
+        let mut all = defined.chain(declared_streams(cx.module, cx.options)?);
+        all.try_fold(false, |has_changed, stream| Ok(streams::hold_appends(stream)? || has_changed))
     }
 
     /// A pass may have linked in a library, whose source has markers too.
@@ -103,7 +115,7 @@ impl Device {
     }
 
     /// Returns the manifest, unless the target is unsupported.
-    pub fn finish(&mut self, cx: &mut Context) -> Result<Option<Manifest>> {
+    pub fn finish(&mut self, cx: &mut Context) -> Result<Option<Annotated>> {
         let module = cx.module;
         self.lower_counters(module, cx.job);
         if cx.options.coverage {
@@ -114,7 +126,7 @@ impl Device {
             .into_iter()
             .partition(|(_, manifest)| self.own_cuids.contains(&manifest.cuid));
         let adopted = self.adopt(module, libraries)?;
-        let choices = self.choose(cx)?;
+        let mut choices = self.choose(cx)?;
         let has_work = self.profile.is_some()
             || !adopted.is_empty()
             || choices.iter().any(|choice| !choice.maybe_source);
@@ -123,7 +135,9 @@ impl Device {
         let mut own = own.into_iter();
         let (stored, mut manifest) = match own.next() {
             Some((stored, manifest)) => (Some(stored), manifest),
-            None => (None, Manifest::new(self.language, module.source_name(), cuid::of_unit(cx))),
+            None => {
+                (None, Manifest::new(self.language, module.source_name(), cuid::of_unit(cx)).into())
+            }
         };
         if let Some(target) = &self.unsupported {
             let chosen = choices.iter().find(|choice| !choice.maybe_source);
@@ -131,13 +145,15 @@ impl Device {
             if has_work || variable.is_some() {
                 return target::refuse(target, variable.map(|variable| variable.name()));
             }
-        } else {
+        }
+        let left = if has_work { self.left_alone(&choices) } else { Vec::new() };
+        let streams = stream::lower(cx, self.language, &mut choices)?;
+        if self.unsupported.is_none() {
             indirect::lower_declarations(cx, self.language)?;
             repair::illegal_declarations(module, self.language)?;
         }
         if has_work {
-            let left = self.left_alone(&choices);
-            self.expose(cx, &choices, adopted, &mut manifest)?;
+            self.expose(cx, &choices, streams, adopted, &mut manifest)?;
             in_image::note_left_alone(module, self.language, left);
             in_image::store(module, &manifest, stored)?;
             self.own_cuids.insert(manifest.cuid.clone());
@@ -147,11 +163,18 @@ impl Device {
                 choices.iter().map(|choice| expose::describe(choice, self.language, ""));
             manifest.variables.extend(described);
         }
+        module.settle_launch_bounds();
 
         let mut listed: HashSet<_> =
             manifest.variables.iter().map(|it| it.symbol.clone()).collect();
-        let others = own.flat_map(|(_, other)| other.variables);
-        manifest.variables.extend(others.filter(|other| listed.insert(other.symbol.clone())));
+        for (_, Annotated { manifest: other, mut annotations }) in own {
+            for variable in
+                other.variables.into_iter().filter(|it| listed.insert(it.symbol.clone()))
+            {
+                manifest.annotations.extend(annotations.remove_entry(&variable.symbol));
+                manifest.variables.push(variable);
+            }
+        }
         handover::leave(cx, &manifest)?;
         if let Some(path) = &cx.options.emit_manifest {
             file::write(path, &manifest)?;
@@ -162,16 +185,18 @@ impl Device {
     fn adopt(
         &mut self,
         module: Module,
-        libraries: Vec<(Global, Manifest)>,
-    ) -> Result<Vec<Variable>> {
+        libraries: Vec<(Global, Annotated)>,
+    ) -> Result<Vec<Described>> {
         let mut adopted = Vec::new();
         for (record, library) in libraries {
             adopted.extend(adopt::from_manifest(record, library)?);
         }
         self.take_in_new_variables(module)?;
-        adopted.extend(self.origins.definitions().iter().filter_map(adopt::hip_managed));
+        adopted.extend(
+            self.origins.definitions().iter().filter_map(adopt::hip_managed).map(|it| (None, it)),
+        );
         // A library can be linked twice, and its manifest lists its managed pairs too.
-        adopted.retain(|variable| self.exposed.insert(variable.symbol.as_str().into()));
+        adopted.retain(|(_, variable)| self.exposed.insert(variable.symbol.as_str().into()));
         Ok(adopted)
     }
 
@@ -204,10 +229,12 @@ impl Device {
         &mut self,
         cx: &mut Context,
         choices: &[Choice],
-        mut variables: Vec<Variable>,
-        manifest: &mut Manifest,
+        streams: Vec<(usize, Stream)>,
+        adopted: Vec<Described>,
+        manifest: &mut Annotated,
     ) -> Result<()> {
         let (module, language) = (cx.module, self.language);
+        let (mut annotations, mut variables): (Vec<_>, Vec<_>) = adopted.into_iter().unzip();
         module.ensure_layout();
         if language == Language::Cuda {
             ptx::check_initializers(module, choices)?;
@@ -227,8 +254,16 @@ impl Device {
             let (mut variable, name) =
                 (expose::describe(choice, language, &manifest.cuid), choice.variable.name());
             variable.unused &= !assembly.mentions(&name);
+            annotations.push(annotate::variable(choice.variable, &mut variable)?);
             variables.push(variable);
             old_names.push(name);
+        }
+        for (choice, stream) in streams {
+            annotations[adopted + choice] =
+                Some(Annotation { stream: Some(stream), ..Annotation::default() });
+        }
+        for (variable, annotation) in variables.iter().zip(annotations) {
+            manifest.annotations.extend(annotation.map(|it| (variable.symbol.clone(), it)));
         }
         assembly.follow(old_names.into_iter().zip(&variables))?;
         for (choice, variable) in choices.iter().zip(&variables[adopted..]) {

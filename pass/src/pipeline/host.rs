@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_formats::Name;
+use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::{Kind, Manifest, Variable};
 
 use crate::coverage::{self, HostProfile};
@@ -19,7 +20,7 @@ use crate::shadow::{managed, own, pinned, strays};
 
 pub struct Host {
     /// Nothing if there is nothing to register, or an earlier run has registered it.
-    manifest: Option<Manifest>,
+    manifest: Option<Annotated>,
     profile: Option<HostProfile>,
     /// Decided at the start, because AddressSanitizer later changes the globals that show it.
     is_relocatable: bool,

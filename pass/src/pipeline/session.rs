@@ -6,7 +6,8 @@
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_common::options::Options;
-use devshadow_formats::manifest::{Language, Manifest};
+use devshadow_formats::annotation::Annotated;
+use devshadow_formats::manifest::Language;
 
 use super::device::Device;
 use super::host::Host;
@@ -43,11 +44,12 @@ impl Session {
         self.report.take()
     }
 
-    pub fn before_pass(&mut self, module: Module, options: &Options, pass: &str) -> Result<()> {
+    /// Returns whether the code of a function has changed.
+    pub fn before_pass(&mut self, module: Module, options: &Options, pass: &str) -> Result<bool> {
         match self.enter(module, options)? {
             (Work::Device(device), mut cx) => device.before_pass(&mut cx, pass),
-            (Work::Host(host), mut cx) => host.before_pass(&mut cx, pass),
-            (Work::Nothing, _) => Ok(()),
+            (Work::Host(host), mut cx) => host.before_pass(&mut cx, pass).map(|()| false),
+            (Work::Nothing, _) => Ok(false),
         }
     }
 
@@ -60,7 +62,7 @@ impl Session {
     }
 
     /// Returns a device module's manifest.
-    pub fn finish(&mut self, module: Module, options: &Options) -> Result<Option<Manifest>> {
+    pub fn finish(&mut self, module: Module, options: &Options) -> Result<Option<Annotated>> {
         match self.enter(module, options)? {
             (Work::Device(device), mut cx) => device.finish(&mut cx),
             (Work::Host(host), mut cx) => host.finish(&mut cx).map(|()| None),

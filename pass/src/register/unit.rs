@@ -3,7 +3,8 @@
 //! The layouts are those of [`devshadow_formats::abi`].
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
-use devshadow_formats::manifest::{Kind, Language, Manifest, Variable};
+use devshadow_formats::annotation::Annotated;
+use devshadow_formats::manifest::{Kind, Language, Variable};
 use devshadow_formats::{abi, record};
 
 use super::rows::{self, Row};
@@ -25,7 +26,7 @@ const OTHER_SHADOWS: u64 = 3;
 pub fn register(
     cx: &mut Context,
     glue: &Glue,
-    mut manifest: Manifest,
+    mut manifest: Annotated,
     profile: Option<HostProfile>,
 ) -> Result<()> {
     let module = cx.module;
@@ -72,7 +73,7 @@ pub fn register(
     if has(Kind::Pinned) || profile.is_some() {
         require_library(module);
     }
-    let record = record::encode(&manifest)
+    let record = record::encode_annotated(&manifest)
         .map_err(|error| Diagnostic::unreadable("the host module", &error))?;
     let stored = module.private_constant(RECORD_NAME, module.bytes(&record));
     stored.set_section(record::HOST_SECTION).set_alignment(1).exempt_from_sanitizers();

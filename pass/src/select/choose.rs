@@ -2,6 +2,7 @@
 
 use devshadow_common::diagnostic::{Result, fail};
 use devshadow_common::options::{Globs, Options};
+use devshadow_common::reserved::is_reserved;
 use devshadow_formats::manifest::Kind;
 use devshadow_formats::{Name, limits};
 
@@ -9,13 +10,14 @@ use super::origin::{self, Definition, Origin};
 use crate::ir::markers::Marker;
 use crate::ir::names;
 use crate::ir::target::{CONSTANT_SPACE, GENERIC_SPACE, GLOBAL_SPACE, SHARED_SPACE};
-use crate::llvm::{Global, Linkage};
+use crate::llvm::{Global, Linkage, Module};
 
 pub struct Choice {
     pub variable: Global,
     pub origin: Origin,
     pub kind: Kind,
     pub is_counter: bool,
+    pub is_stream: bool,
     /// No one asked for it, and clang may have exposed it already.
     pub maybe_source: bool,
 }
@@ -58,7 +60,33 @@ pub fn choose(definition: &Definition, options: &Options) -> Result<Option<Choic
     }
     let is_counter = marker == Some(Marker::Counter)
         || !options.counter.is_empty() && options.counter.match_any(&names::spellings(name));
-    Ok(Some(Choice { variable, origin, kind, is_counter, maybe_source }))
+    let is_stream = is_stream(name, marker, options);
+    if is_stream && (is_counter || kind != Kind::Device) {
+        let other = if is_counter { "a counter".into() } else { kind.to_string() };
+        fail!("`{}` is asked to be both a stream and {other}", name.readable(); "narrow the glob, or change the marker");
+    }
+    Ok(Some(Choice { variable, origin, kind, is_counter, is_stream, maybe_source }))
+}
+
+fn is_stream(name: &Name, marker: Option<Marker>, options: &Options) -> bool {
+    marker == Some(Marker::Stream)
+        || !options.stream.is_empty() && options.stream.match_any(&names::spellings(name))
+}
+
+/// The streams that another unit defines, under `-fgpu-rdc`.
+pub fn declared_streams(module: Module, options: &Options) -> Result<Vec<Global>> {
+    let mut streams = Vec::new();
+    for variable in module.variables().into_iter().filter(|it| it.is_declaration()) {
+        let (name, marker) = (variable.name(), Marker::of(variable)?);
+        if is_stream(&name, marker, options)
+            && is_reachable_space(variable)
+            && !is_reserved(&name)
+            && wish(&name, marker, false, options)? != Wish::LeaveAlone
+        {
+            streams.push(variable);
+        }
+    }
+    Ok(streams)
 }
 
 /// C++ promises one copy of an `inline` variable, but without `-fgpu-rdc` each file would have its own.
@@ -107,7 +135,8 @@ pub fn wish(
         (false, true) => Wish::Expose(Kind::Pinned),
         _ if marked.is_some()
             || options.include.match_any(&spellings)
-            || options.counter.match_any(&spellings) =>
+            || options.counter.match_any(&spellings)
+            || options.stream.match_any(&spellings) =>
         {
             Wish::Expose(Kind::Device)
         }

@@ -10,6 +10,7 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
@@ -25,6 +26,31 @@ void devshadow_promote(AllocaInst **Slots, size_t Count) {
 Instruction *devshadow_add_rare_branch(Instruction *Before, Value *Condition) {
   MDNode *Weights = MDBuilder(Before->getContext()).createBranchWeights(1, 127);
   return SplitBlockAndInsertIfThen(Condition, Before, false, Weights);
+}
+
+// `Old` stays as an unused declaration, so that no later function gets its address.
+void devshadow_move_function(Function *Old) {
+  Function *New = Function::Create(Old->getFunctionType(), Old->getLinkage(), Old->getAddressSpace());
+  Old->getParent()->getFunctionList().insert(Old->getIterator(), New);
+#if LLVM_VERSION_MAJOR >= 18 && LLVM_VERSION_MAJOR <= 20
+  New->IsNewDbgInfoFormat = Old->IsNewDbgInfoFormat;
+#endif
+  New->copyAttributesFrom(Old);
+  New->setComdat(Old->getComdat());
+  New->copyMetadata(Old, 0);
+  New->takeName(Old);
+  New->stealArgumentListFrom(*Old);
+  New->splice(New->begin(), Old);
+  Old->replaceAllUsesWith(New);
+  Old->deleteBody();
+  Old->setComdat(nullptr);
+  Old->setCallingConv(CallingConv::C);
+  Old->setName("__devshadow_moved");
+}
+
+bool devshadow_inline(CallBase *Call) {
+  InlineFunctionInfo Info;
+  return InlineFunction(*Call, Info).isSuccess();
 }
 
 // Appends a header's address and its most runs, as two words, for each loop that has a limit.

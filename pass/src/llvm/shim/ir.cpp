@@ -3,6 +3,7 @@
 #include "shim.h"
 
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/IRBuilder.h"
@@ -155,6 +156,14 @@ bool devshadow_is_atomic_add(Value *V) {
          !Update->isVolatile();
 }
 
+// The pointer that a volatile store or copy writes through.
+Value *devshadow_volatile_target(Value *V) {
+  if (auto *Store = dyn_cast<StoreInst>(V); Store && Store->isVolatile())
+    return Store->getPointerOperand();
+  auto *Copy = dyn_cast<MemTransferInst>(V);
+  return Copy && Copy->isVolatile() ? Copy->getRawDest() : nullptr;
+}
+
 bool devshadow_is_must_tail_call(Value *V) {
   auto *Call = dyn_cast<CallInst>(V);
   return Call && Call->isMustTailCall();
@@ -185,6 +194,18 @@ bool devshadow_is_metadata_kind(Module *M, unsigned Kind, Bytes Name) {
   M->getMDKindNames(Names);
   return Names[Kind] == StringRef(Name);
 }
+
+bool devshadow_location(Metadata *Node, Bytes *File, Bytes *Folder, unsigned *Line) {
+  auto *Location = dyn_cast<DILocation>(Node);
+  if (!Location)
+    return false;
+  *File = borrow(Location->getFilename());
+  *Folder = borrow(Location->getDirectory());
+  *Line = Location->getLine();
+  return true;
+}
+
+bool devshadow_is_tuple(Metadata *Node) { return isa<MDTuple>(Node); }
 
 bool devshadow_is_dso_local(GlobalValue *G) { return G->isDSOLocal(); }
 

@@ -22,7 +22,7 @@ struct Session;
 struct RustHooks {
   Session *(*Create)();
   void (*Destroy)(Session *);
-  void (*BeforePass)(Session *, const Module *, Bytes Pass, Bytes Options);
+  bool (*BeforePass)(Session *, const Module *, Bytes Pass, Bytes Options);
   bool (*LowerCounters)(Session *, Module *);
   void (*Finish)(Session *, Module *, Bytes Options);
 };
@@ -51,6 +51,8 @@ struct Hooks {
   // Each `Finish` shares one of these until it has run or been thrown away.
   Ticket DefaultRuns = std::make_shared<char>();
   Ticket NamedRuns = std::make_shared<char>();
+
+  FunctionAnalysisManager *FunctionAnalyses = nullptr;
 
   // If not, nothing may be changed: no one would undo it.
   bool runIsToCome() const {
@@ -131,13 +133,19 @@ void hookEveryModulePass(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
   auto *Callbacks = Builder.getPassInstrumentationCallbacks();
   if (!Callbacks)
     return;
+  Builder.registerAnalysisRegistrationCallback(
+      [Shared](FunctionAnalysisManager &Analyses) { Shared->FunctionAnalyses = &Analyses; });
   Callbacks->registerBeforeNonSkippedPassCallback(
       [Shared](StringRef Pass, const Any &Unit) {
         auto *const *M = any_cast<const Module *>(&Unit);
         auto &Named = Shared->NamedOptions;
-        if (M && Shared->runIsToCome())
-          Call.BeforePass(Shared->Rust.get(), *M, borrow(Pass),
-                          Named ? borrow(*Named) : NoOptions);
+        if (!M || !Shared->runIsToCome())
+          return;
+        bool HasChanged = Call.BeforePass(Shared->Rust.get(), *M, borrow(Pass),
+                                          Named ? borrow(*Named) : NoOptions);
+        // No pass reports this change, and what was known of memory accesses is out of date.
+        if (HasChanged && Shared->FunctionAnalyses)
+          Shared->FunctionAnalyses->clear();
       });
 }
 
