@@ -7,7 +7,7 @@ use devshadow_formats::abi::Status;
 use devshadow_runtime::exports::{self, Call, Dim3, Event, Wait};
 use devshadow_runtime::sys::Address;
 use devshadow_runtime::sys::error::die;
-use devshadow_runtime::sys::gpu::{GetDevice, RawContext, Stream};
+use devshadow_runtime::sys::gpu::{GetDevice, GetName, Kernel, RawContext, Stream};
 use devshadow_runtime::sys::loader::{self, Library};
 
 pub struct Hook {
@@ -62,7 +62,15 @@ macro_rules! define_hooks {
         unsafe extern "C" fn hook($($parameter: $type),*) -> Status {
             const IS_HIP: bool = exports::is_hip($name);
             let real = HOOK.real();
-            let event = Event { call: $call, is_hip: IS_HIP, is_under_runtime: !IS_HIP, real, get_device: GetDevice(None) };
+            let event = Event {
+                call: $call,
+                is_hip: IS_HIP,
+                is_under_runtime: !IS_HIP,
+                real,
+                get_device: GetDevice(None),
+                get_name: GetName(None),
+                is_per_thread: const { exports::is_per_thread($name) },
+            };
             // SAFETY: it is the function of this name, and the arguments are the program's own.
             unsafe {
                 let real = std::mem::transmute::<Address, unsafe extern "C" fn($($type),*) -> Status>(real);

@@ -7,9 +7,11 @@
 //! | `sys`       | Calls out: the C library and the two GPU APIs              |
 //! | `gpu`       | Working in a context without disturbing the program        |
 //! | `lifecycle` | What must be read, and who may do what when                |
+//! | `channel`   | The rings that kernels append records to                   |
 //! | `state`     | The units, and the one lock around all that changes        |
 //! | `reach`     | Reading and writing variables                              |
-//! | `sinks`     | Where a last read's values go: dumps and coverage counters |
+//! | `sinks`     | Where values go: dumps, traces and coverage counters       |
+//! | `streams`   | Connecting streams, and the threads that read them         |
 //! | `events`    | What to do when something loads, launches or ends          |
 //! | `exports`   | Calls in: the C API and the hooks                          |
 //!
@@ -23,11 +25,15 @@ mod gpu;
 
 mod lifecycle;
 
+mod channel;
+
 mod state;
 
 mod reach;
 
 mod sinks;
+
+mod streams;
 
 mod events;
 

@@ -66,6 +66,17 @@ static void writeOut(CallInst &Call, StringRef Text) {
   }
 }
 
+// What pass/src/streams/*.ll ask of a warp, for a warp of one thread.
+static Value *askOfWarp(CallInst &Call, StringRef What) {
+  if (What.starts_with("activemask") || What.contains("amdgcn.ballot"))
+    return ConstantInt::get(Call.getType(), 1);
+  if (What.starts_with("mov.u32 $0, %lanemask_lt") || What.contains("amdgcn.mbcnt") || What.contains("%ctaid.y"))
+    return ConstantInt::get(Call.getType(), 0);
+  if (What.starts_with("shfl.sync.idx") || What.contains("amdgcn.readfirstlane"))
+    return Call.getArgOperand(0);
+  return nullptr;
+}
+
 // The functions named here are in twin_runner.c.
 static void translate(CallInst &Call) {
   IRBuilder<> B(&Call);
@@ -76,13 +87,17 @@ static void translate(CallInst &Call) {
     Helper = "twin_thread";
   else if (What.contains("sreg.ctaid.x") || What.contains("workgroup.id.x") || What.contains("sreg.smid"))
     Helper = "twin_block";
+  else if (Value *Answer = askOfWarp(Call, What))
+    Call.replaceAllUsesWith(Answer);
+  else if (What.contains("%globaltimer") || What.contains("amdgcn.s.sleep"))
+    Helper = "twin_nap";
   else if (What == "llvm.trap")
     Helper = "twin_trap";
   else if (What == "exit;" || What == "s_endpgm" || What == "llvm.nvvm.exit" || What == "llvm.amdgcn.endpgm")
     Helper = "twin_exit";
   else if (Assembly && What.contains("red.global.add.u64"))
     writeOut(Call, What);
-  else if (What.contains("llvm.nvvm.membar") || What.contains("llvm.nvvm.bar.warp.sync")) // A warp of one thread.
+  else if (What.contains("llvm.nvvm.membar") || What.contains("bar.warp.sync") || What.contains("wave.barrier")) // A warp of one thread.
     B.CreateFence(AtomicOrdering::SequentiallyConsistent);
   else if (Assembly || What.contains("llvm.nvvm.") || What.contains("llvm.read_register") || What.contains("llvm.amdgcn."))
     Helper = "twin_unsupported";

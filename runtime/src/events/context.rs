@@ -3,7 +3,7 @@
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
-use super::{images, last_read};
+use super::{images, last_read, unload};
 use crate::gpu::Context;
 use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Shared};
@@ -20,6 +20,7 @@ pub fn end(context: Context, scope: &Scope, call: impl FnOnce() -> i32) -> i32 {
 }
 
 pub(super) fn has_ended(context: Context) {
+    unload::free_buffers(|other| other == context, true);
     state::with(|state| {
         state.ledger.end(context);
         state.notes.pinned.retain(|&(_, there)| there != context);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use devshadow_formats::abi::Note;
+use devshadow_formats::annotation::Annotated;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::loaded;
 use devshadow_formats::manifest::{Initial, Kind, Language, Manifest, Variable};
@@ -88,7 +89,7 @@ fn destination(hip: Option<Hip>) -> Option<(Context, Option<u32>)> {
     Some((context, driver.architecture(context.device).ok()))
 }
 
-fn bind_host_units(handle: usize, file: Option<File>, manifests: &[Manifest]) -> Vec<Arc<Unit>> {
+fn bind_host_units(handle: usize, file: Option<File>, manifests: &[Annotated]) -> Vec<Arc<Unit>> {
     let cuids: HashSet<_> = manifests.iter().map(|it| (&it.cuid, &it.source)).collect();
     let is_its_host = |unit: &&Arc<Unit>| {
         unit.file == file

@@ -13,9 +13,11 @@ use crate::lifecycle::{Claim, Owner, Scope};
 use crate::reach::range::{Operation, Range};
 use crate::reach::route::{self, Route};
 use crate::reach::snapshot::{self, Snapshot};
-use crate::sinks::dump::{self, Occasion, Value};
+use crate::sinks::dump::{self, Occasion, Value, each_launch};
 use crate::sinks::{coverage, notes};
+use crate::state::streams::{Crew, PendingReading};
 use crate::state::{self, Located, Notes, Shared, Unit, settings};
+use crate::streams::{crew, lost};
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status, say, warn};
 use crate::sys::gpu::{Driver, Stream};
@@ -30,6 +32,11 @@ pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
     unit.has_counters()
         || notes.callbacks.iter().any(Callback::is_for_last_read)
         || !unit.listed.is_empty() && settings::wants_dump()
+        || has_records(unit, notes)
+}
+
+fn has_records(unit: &Unit, notes: &Notes) -> bool {
+    !unit.streams.is_empty() && notes.wants_records()
 }
 
 /// Reads the scope's units in each context that has had a launch. Warns of each trouble, and
@@ -47,7 +54,9 @@ pub fn take_counts() {
 
 fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
     let has_work = |state: &mut state::State| {
-        state.ledger.is_being_read() || state.ledger.has_unread(|it| is_wanted(it, &state.notes))
+        state.notes.streams.crew.is_some()
+            || state.ledger.is_being_read()
+            || state.ledger.has_unread(|it| is_wanted(it, &state.notes))
     };
     if !state::has_launched() || !state::with(has_work) {
         return Ok(());
@@ -64,7 +73,8 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
         state::with(|state| state.notes.exit.is_some_and(|exit| exit.has_timed_out));
     let timeout = if has_timed_out { Duration::ZERO } else { settings::timeout() };
     let caller = Caller::new(timeout, moment == Moment::Exit, interrupted == Interrupted::Other);
-    let mut reader = Reader { moment, scope, is_for_counts, caller, outcome: Ok(()) };
+    let mut reader =
+        Reader { moment, scope, is_for_counts, caller, is_stuck: false, outcome: Ok(()) };
     let errand = Errand {
         works_alone: moment != Moment::Flush || thread::errand().works_alone,
         ..thread::errand()
@@ -74,6 +84,7 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
             reader.visit(place, units);
         }
     });
+    reader.conclude_trace();
     reader.outcome
 }
 
@@ -82,6 +93,8 @@ struct Reader<'a> {
     scope: &'a Scope,
     is_for_counts: bool,
     caller: Caller,
+    /// The streams' readers have been waited for in vain.
+    is_stuck: bool,
     outcome: Result,
 }
 
@@ -92,15 +105,76 @@ impl Reader<'_> {
         let mut busy = None;
         if let Some(unit) = units.iter().find(|unit| route::is_open(unit)).filter(|_| !is_gone) {
             busy = self.caller.settle(unit, place.context);
+            self.deliver_records(&units, place.context, busy);
             if self.call_back(unit, place.context, busy.is_some()) && busy.is_none() {
                 // The tool may have launched a kernel of its own.
                 busy = self.caller.settle(unit, place.context);
             }
         }
+        if !self.is_for_counts {
+            let is_over = |it: &PendingReading| {
+                it.block.context == place.context && units.iter().any(|unit| unit.id == it.unit.id)
+            };
+            each_launch::write(|it| self.moment != Moment::Flush && is_over(it));
+        }
         let (scope, is_final) = (self.scope, self.moment != Moment::Flush);
         let read = |claim| self.read(claim, place.context, busy, is_gone);
         if Shared.claim(place, scope, is_final, settings::patience(), read).is_none() {
             self.complain(place.context, "are lost: another last read has not ended");
+        }
+    }
+
+    fn deliver_records(&mut self, units: &[Arc<Unit>], context: Context, busy: Option<Busy>) {
+        let channel = state::with(|state| state.notes.streams.channel(context));
+        let Some(channel) = channel.filter(|_| !self.is_for_counts) else { return };
+        let errand = Errand { avoids_default_stream: true, ..thread::errand() };
+        let mut trouble = None;
+        for unit in units.iter().filter(|unit| !unit.streams.is_empty() && route::is_open(unit)) {
+            let own = unit.clone();
+            let counted = errand.run(|| self.caller.call(move || lost::count(&own, context)));
+            let why = match counted {
+                Some(Ok(())) if busy.is_none() || self.moment == Moment::Flush => continue,
+                Some(Ok(())) => "a kernel had not ended".into(),
+                Some(Err(error)) if error.is_fault() => {
+                    channel.note_fault();
+                    error.message
+                }
+                // Its code cannot have run either.
+                Some(Err(error)) if error.stops_kernels() => continue,
+                Some(Err(error)) => error.message,
+                None => STALLED.into(),
+            };
+            lost::some(unit, context, &why);
+            trouble = Some(why);
+        }
+        // A kernel that has not ended is reported with the values.
+        if let Some(why) = trouble.filter(|_| busy.is_none()) {
+            self.report(format!(
+                "the last records on device {} may be lost: {why}",
+                context.device
+            ));
+        }
+        self.ask_readers(Crew::drain);
+    }
+
+    /// A trace is whole once no stream is left unread.
+    fn conclude_trace(&mut self) {
+        let is_open =
+            state::with(|state| state.ledger.has_unread(|it| has_records(it, &state.notes)));
+        match self.moment {
+            _ if self.is_for_counts => {}
+            Moment::Flush => self.ask_readers(Crew::drain),
+            _ if is_open => {}
+            _ => self.ask_readers(Crew::conclude),
+        }
+    }
+
+    fn ask_readers(&mut self, request: fn(&Crew) -> Result) {
+        if let Some(Err(error)) =
+            crew::running().filter(|_| !self.is_stuck).map(|crew| request(&crew))
+        {
+            self.is_stuck = true;
+            self.report(error.message);
         }
     }
 

@@ -9,14 +9,15 @@ use std::sync::Arc;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
-use super::{checkpoint, context, last_read};
+use super::{checkpoint, context, last_read, unload};
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Key, Owner, Scope};
 use crate::reach::pinned;
 use crate::reach::route::{self, Route};
 use crate::state::{self, Exit, Shared, Unit};
+use crate::streams::{connect, lost};
 use crate::sys::error::{Result, warn};
-use crate::sys::gpu::{Calls, Driver, GetDevice, Hip, RawContext, Stream};
+use crate::sys::gpu::{Calls, Driver, GetDevice, GetName, Hip, RawContext, Stream};
 use crate::sys::process::{self, Dso, Ending};
 use crate::sys::thread::{self, Errand};
 
@@ -25,7 +26,10 @@ use crate::sys::thread::{self, Errand};
 pub struct Runtime {
     pub language: Language,
     pub get_device: GetDevice,
+    pub get_name: GetName,
     pub hip: Option<Hip>,
+    /// The hook is in front of CUDA's driver, where the CUDA runtime's calls arrive too.
+    pub is_driver: bool,
 }
 
 impl Runtime {
@@ -51,11 +55,11 @@ impl Runtime {
     }
 }
 
-pub fn before(runtime: Runtime, stream: Stream, is_under_runtime: bool) {
+pub fn before(runtime: Runtime, stream: Stream) {
     checkpoint::note_launch();
     if !runtime.key(stream).is_some_and(|key| Shared.is_ready(key)) {
         let errand = thread::errand();
-        let is_under_runtime = is_under_runtime || errand.is_under_runtime;
+        let is_under_runtime = runtime.is_driver || errand.is_under_runtime;
         Errand { is_under_runtime, ..errand }.run(|| prepare_context(runtime, stream));
     }
 }
@@ -72,7 +76,7 @@ fn prepare_context(runtime: Runtime, stream: Stream) {
     }
 }
 
-fn locate(runtime: Runtime, stream: Stream) -> Option<Place> {
+pub(super) fn locate(runtime: Runtime, stream: Stream) -> Option<Place> {
     let driver = || (runtime.language == Language::Cuda).then(Driver::find).flatten();
     let by_driver = || Place::of(driver()?, stream);
     by_driver().or_else(|| {
@@ -115,6 +119,13 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
     }
     let Some(route) = route else { return Ok(()) };
     pinned::give_addresses(unit, &route, context);
+    if let Err(error) = connect::unit(unit, &route, context)
+        && !error.stops_kernels()
+    {
+        let (source, device) = (&unit.manifest.source, context.device);
+        warn(format_args!("the records of {source} on device {device} are lost: {error}"));
+        lost::some(unit, context, &error.message);
+    }
     if (is_first && is_wanted || unit.has_counters()) && context.language == Language::Cuda {
         // Later, a kernel that never ends could keep the code from being loaded, and so from being read.
         gpu::within(route.gpu(), context, Stream::DEFAULT, || route.load())?;
@@ -122,7 +133,7 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
     Ok(())
 }
 
-fn watch(dso: Dso) {
+pub(super) fn watch(dso: Dso) {
     /// A thread that never stops launching would otherwise keep the process from ending.
     const MOST_ROUNDS: u32 = 4;
     let me = thread::id();
@@ -152,6 +163,9 @@ fn end(dso: Dso, ending: Ending) {
                 state::units().iter().filter(|it| it.dso() == dso).map(|it| it.id).collect();
             Shared.with(|ledger| ledger.close(&ids, thread::id()));
             _ = last_read::run(Moment::Unload, &Scope::Units(ids));
+            if dso == Dso::own() {
+                unload::stop_listening();
+            }
         }
     }
 }

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use devshadow_formats::manifest::{Language, Manifest, Scope};
+use devshadow_formats::annotation::Annotated;
+use devshadow_formats::channel::CONTROL_PREFIX;
+use devshadow_formats::manifest::{Language, Manifest, Scope, Variable};
 use devshadow_formats::{abi, record};
 
 use super::{checkpoint, launch, unload};
 use crate::lifecycle::{Owner, UnitId};
-use crate::sinks::dump;
+use crate::state::streams::Crew;
 use crate::state::{self, Located, Names, Origin, Shared, State, Unit, settings};
+use crate::streams::crew;
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status, say, warn};
 use crate::sys::gpu::{Driver, Image};
@@ -22,11 +25,12 @@ pub fn host_unit(table: HostTable) {
             "an object was compiled with a newer devshadow than was linked; its variables are left out",
         );
     }
-    let manifest = match record::decode_all(table.record()).map(|mut manifests| manifests.pop()) {
-        Ok(Some(manifest)) if !state::is_forked_child() => manifest,
-        Ok(_) => return,
-        Err(error) => return warn(format_args!("an object's variables are left out: {error}")),
-    };
+    let manifest =
+        match record::decode_annotated(table.record()).map(|mut manifests| manifests.pop()) {
+            Ok(Some(manifest)) if !state::is_forked_child() => manifest,
+            Ok(_) => return,
+            Err(error) => return warn(format_args!("an object's variables are left out: {error}")),
+        };
     let (dso, file, is_relocatable) =
         (table.dso(), loader::file_at(table.address()), table.is_relocatable());
     let library = take_over_image(&manifest, file);
@@ -53,19 +57,29 @@ fn take_over_image(manifest: &Manifest, file: Option<File>) -> Option<usize> {
 
 /// `is_listed` says, from its symbol and scope, whether a variable is new.
 pub(super) fn add(
-    manifest: Manifest,
+    manifest: Annotated,
     origin: Origin,
     file: Option<File>,
     mut is_listed: impl FnMut(&mut State, &str, Scope) -> bool,
 ) -> UnitId {
-    dump::prepare();
+    state::note_settings();
+    let is_bare =
+        |it: &Variable| it.name.starts_with(CONTROL_PREFIX) && manifest.stream(it).is_none();
+    if manifest.variables.iter().any(is_bare) {
+        warn(format_args!(
+            "the streams of {} are left out: its manifest has lost its annotations",
+            manifest.source
+        ));
+    }
     let names = Names::of(&manifest);
     let (unit, callbacks) = state::with(|state| {
         let variables = manifest.variables.iter().enumerate();
         let listed = variables.filter(|(_, it)| is_listed(state, &it.symbol, it.scope));
-        let listed = listed.map(|(index, _)| index).collect();
+        let (streams, listed) = listed
+            .map(|(index, _)| index)
+            .partition(|&index| manifest.stream(&manifest.variables[index]).is_some());
         let (language, home) = (manifest.language, origin.home());
-        let make = |id| Arc::new(Unit { id, manifest, origin, file, listed, names });
+        let make = |id| Arc::new(Unit { id, manifest, origin, file, listed, streams, names });
         let unit = state.ledger.add(language, home, make);
         if let Some(image) = unit.image() {
             state.notes.images.entry(image).or_default().push(unit.id);
@@ -80,7 +94,7 @@ pub(super) fn add(
 }
 
 fn tell(callbacks: &[Callback], unit: &Arc<Unit>) {
-    if !unit.listed.is_empty() && !callbacks.iter().all(Callback::is_for_last_read) {
+    if !unit.listed.is_empty() && callbacks.iter().any(Callback::is_for_units) {
         let variables: Vec<_> = unit.variables().iter().map(Located::describe).collect();
         callbacks.iter().for_each(|callback| callback.tell_of_unit(&variables));
     }
@@ -92,6 +106,9 @@ pub fn add_callback(callback: Callback) {
         state.notes.callbacks.push(callback);
         state.ledger.units().cloned().collect()
     });
+    if callback.is_for_records() {
+        reconnect().inspect(|crew| _ = crew.tell());
+    }
     units.iter().for_each(|unit| tell(&[callback], unit));
 }
 
@@ -100,7 +117,15 @@ pub fn remove_callback(callback: Callback) -> Result {
         let index = state.notes.callbacks.iter().rposition(|added| *added == callback)?;
         Some(state.notes.callbacks.remove(index))
     });
-    removed.map(drop).ok_or_else(|| Error::new(Status::NotFound, "this callback was not added"))
+    removed.ok_or_else(|| Error::new(Status::NotFound, "this callback was not added"))?;
+    let crew = (callback.is_for_records() && !state::is_forked_child()).then(reconnect).flatten();
+    crew.map_or(Ok(()), |crew| crew.drain())
+}
+
+/// Has the next launch connect the streams or disconnect them. Returns the readers, if there are any.
+fn reconnect() -> Option<Arc<Crew>> {
+    Shared.with(|ledger| ledger.prepare_again(0));
+    crew::running()
 }
 
 fn close(id: UnitId) {

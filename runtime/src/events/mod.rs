@@ -6,6 +6,7 @@ pub mod images;
 pub mod last_read;
 pub mod launch;
 pub mod load;
+pub mod watch;
 
 mod unload;
 mod wait;

@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
+use devshadow_formats::manifest::Language;
+
+use crate::gpu::{self, Context};
 use crate::lifecycle::Owner;
-use crate::reach::pinned;
+use crate::reach::{pinned, route};
+use crate::sinks::dump::each_launch;
 use crate::state::{self, Notes, Shared, Unit, settings};
+use crate::streams::{connect, crew};
 use crate::sys::error::warn;
 use crate::sys::process::Dso;
 
@@ -14,16 +19,24 @@ pub fn remove(unit: &Arc<Unit>) {
         warn(format_args!("{} is unloaded while another thread is using it", unit.manifest.source));
     }
     pinned::release(unit);
+    if unit.table().is_some() && unit.dso() == Dso::own() && Shared.with(|ledger| ledger.len()) == 1
+    {
+        stop_listening();
+    }
     state::with(|state| {
         let (ledger, notes) = (&mut state.ledger, &mut state.notes);
         ledger.remove(unit.id);
+        notes.launch_readings.labelled.remove(&unit.id);
         for context in ledger.contexts() {
             notes.counted.remove(&(unit.id, context));
+            for &index in &unit.streams {
+                notes.streams.connections.remove(&(unit.id, context, index));
+            }
         }
         if unit.table().is_none() {
             return;
         }
-        for &index in &unit.listed {
+        for &index in unit.listed.iter().chain(&unit.streams) {
             notes.linked.remove(&(unit.dso(), unit.manifest.variables[index].symbol.clone()));
         }
         // This copy of the library is about to go, and must leave nothing behind.
@@ -32,4 +45,36 @@ pub fn remove(unit: &Arc<Unit>) {
             *notes = Notes::new();
         }
     });
+}
+
+/// For a copy of the library that is being unloaded, after its last read.
+pub fn stop_listening() {
+    state::with(|state| {
+        (state.notes.wants_trace, state.notes.wants_each_launch) = (false, false);
+        state.notes.callbacks.retain(|callback| !callback.is_for_records());
+    });
+    crew::dismiss();
+    free_buffers(|_| true, false);
+}
+
+/// Frees the memory that streams and the readings after launches have in some contexts.
+pub fn free_buffers(is_theirs: impl Fn(Context) -> bool + Copy, was_reset: bool) {
+    let (channels, blocks) =
+        (connect::take_channels(is_theirs), each_launch::take_blocks(is_theirs));
+    let channels = channels.iter().map(|(context, it)| (*context, it.host(), Some(it.address())));
+    for (context, host, on_device) in
+        channels.chain(blocks.iter().map(|it| (it.context, &it.host, it.detour)))
+    {
+        // CUDA's reset frees both kinds of memory, and HIP's only the device's.
+        let place = Shared.with(|ledger| ledger.place(context));
+        if context.language == Language::Cuda && (was_reset || place.is_gone()) {
+            continue;
+        }
+        _ = route::without_unit(context.language, |gpu| {
+            gpu::enter(gpu, context, || {
+                host.unpin(gpu);
+                on_device.filter(|_| !was_reset).map_or(Ok(()), |address| gpu.free(address))
+            })
+        });
+    }
 }

@@ -16,7 +16,7 @@ use crate::reach::range::{Operation, Range};
 use crate::reach::route;
 use crate::reach::snapshot::Snapshot;
 use crate::state::{self, Located};
-use crate::sys::callback::{Callback, Described, LastRead, UnitLoaded};
+use crate::sys::callback::{Callback, Described, LastRead, OnLaunch, OnRecords, UnitLoaded};
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::Stream;
 use crate::sys::{Address, contained};
@@ -261,30 +261,25 @@ extern "C" fn devshadow_flush() -> Status {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn devshadow_add_last_read(function: Option<LastRead>, user: usize) -> Status {
-    forward!(devshadow_add_last_read(function, user));
-    report(|| {
-        given(function, "callback").map(|it| load::add_callback(Callback::LastRead(it, user)))
-    })
+macro_rules! define_callbacks {
+    ($($add:ident, $remove:ident: $type:ty => $variant:path;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $add(function: Option<$type>, user: usize) -> Status {
+            forward!($add(function, user));
+            report(|| given(function, "callback").map(|it| load::add_callback($variant(it, user))))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $remove(function: Option<$type>, user: usize) -> Status {
+            forward!($remove(function, user));
+            report(|| load::remove_callback($variant(given(function, "callback")?, user)))
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn devshadow_remove_last_read(function: Option<LastRead>, user: usize) -> Status {
-    forward!(devshadow_remove_last_read(function, user));
-    report(|| load::remove_callback(Callback::LastRead(given(function, "callback")?, user)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn devshadow_add_unit_loaded(function: Option<UnitLoaded>, user: usize) -> Status {
-    forward!(devshadow_add_unit_loaded(function, user));
-    report(|| {
-        given(function, "callback").map(|it| load::add_callback(Callback::UnitLoaded(it, user)))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn devshadow_remove_unit_loaded(function: Option<UnitLoaded>, user: usize) -> Status {
-    forward!(devshadow_remove_unit_loaded(function, user));
-    report(|| load::remove_callback(Callback::UnitLoaded(given(function, "callback")?, user)))
+define_callbacks! {
+    devshadow_add_last_read, devshadow_remove_last_read: LastRead => Callback::LastRead;
+    devshadow_add_unit_loaded, devshadow_remove_unit_loaded: UnitLoaded => Callback::UnitLoaded;
+    devshadow_add_launch, devshadow_remove_launch: OnLaunch => Callback::Launch;
+    devshadow_add_records, devshadow_remove_records: OnRecords => Callback::Records;
 }

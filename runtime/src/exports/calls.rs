@@ -8,20 +8,20 @@
 macro_rules! cuda_runtime_calls {
     ($define:ident) => {
         $define! {
-            [
-                "cudaLaunchKernel", "cudaLaunchKernel_ptsz", "__cudaLaunchKernel", "__cudaLaunchKernel_ptsz",
-                "cudaLaunchCooperativeKernel", "cudaLaunchCooperativeKernel_ptsz"
-            ] (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream)
-                => Call::Launch(stream);
+            ["cudaLaunchKernel", "cudaLaunchKernel_ptsz", "cudaLaunchCooperativeKernel", "cudaLaunchCooperativeKernel_ptsz"]
+                (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream)
+                => Call::launch(Kernel::Stub(kernel), grid, block, stream);
+            ["__cudaLaunchKernel", "__cudaLaunchKernel_ptsz"]
+                (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream)
+                => Call::launch(Kernel::Handle(kernel), grid, block, stream);
             ["cudaLaunchKernelExC", "cudaLaunchKernelExC_ptsz"] (config: usize, kernel: usize, arguments: usize)
-                => Call::LaunchAsConfigured(config);
+                => Call::LaunchAsConfigured(Kernel::Stub(kernel), config);
             ["cudaLaunchCooperativeKernelMultiDevice"] (list: usize, count: u32, flags: u32)
-                => Call::LaunchEach { list, count, stream_offset: 48 };
-            ["cudaLaunch"] (kernel: usize) => Call::Launch(Stream::DEFAULT);
-            ["cudaGraphLaunch", "cudaGraphLaunch_ptsz"] (graph: usize, stream: Stream) => Call::Launch(stream);
-            // A node runs on the device that is current when it is added.
+                => Call::LaunchEach { list, count, has_stubs: true };
+            ["cudaLaunch"] (kernel: usize) => Call::launch_as_set_up(Kernel::Stub(kernel));
+            ["cudaGraphLaunch", "cudaGraphLaunch_ptsz"] (graph: usize, stream: Stream) => Call::replay(stream);
             ["cudaGraphAddKernelNode"] (node: usize, graph: usize, after: usize, count: usize, kernel: usize)
-                => Call::Launch(Stream::DEFAULT);
+                => Call::AddKernel;
             ["__cudaPushCallConfiguration", "__hipPushCallConfiguration"]
                 (grid: Dim3, block: Dim3, shared: usize, stream: Stream) => Call::Configure(stream);
 
@@ -59,41 +59,45 @@ macro_rules! shared_library_calls {
         $define! {
             ["cuLaunchKernel", "cuLaunchKernel_ptsz", "hipModuleLaunchKernel"]
                 (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: u32, stream: Stream, arguments: usize, extra: usize)
-                => Call::Launch(stream);
+                => Call::launch(Kernel::Handle(kernel), Dim3(x, y, z), Dim3(width, height, depth), stream);
             ["cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel_ptsz", "hipModuleLaunchCooperativeKernel"]
                 (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: u32, stream: Stream, arguments: usize)
-                => Call::Launch(stream);
+                => Call::launch(Kernel::Handle(kernel), Dim3(x, y, z), Dim3(width, height, depth), stream);
             ["cuLaunchKernelEx", "cuLaunchKernelEx_ptsz", "hipDrvLaunchKernelEx"]
-                (config: usize, kernel: usize, arguments: usize, extra: usize) => Call::LaunchAsConfigured(config);
+                (config: usize, kernel: usize, arguments: usize, extra: usize)
+                => Call::LaunchAsConfigured(Kernel::Handle(kernel), config);
             ["cuLaunchCooperativeKernelMultiDevice", "hipModuleLaunchCooperativeKernelMultiDevice"]
-                (list: usize, count: u32, flags: u32) => Call::LaunchEach { list, count, stream_offset: 40 };
-            ["cuLaunch", "hipLaunchByPtr"] (kernel: usize) => Call::Launch(Stream::DEFAULT);
-            ["cuLaunchGrid"] (kernel: usize, width: i32, height: i32) => Call::Launch(Stream::DEFAULT);
-            ["cuLaunchGridAsync"] (kernel: usize, width: i32, height: i32, stream: Stream) => Call::Launch(stream);
+                (list: usize, count: u32, flags: u32) => Call::LaunchEach { list, count, has_stubs: false };
+            ["hipLaunchByPtr"] (kernel: usize) => Call::launch_as_set_up(Kernel::Stub(kernel));
+            ["cuLaunch"] (kernel: usize) => Call::launch_as_set_up(Kernel::Handle(kernel));
+            ["cuLaunchGrid"] (kernel: usize, width: i32, height: i32) => Call::launch_as_set_up(Kernel::Handle(kernel));
+            ["cuLaunchGridAsync"] (kernel: usize, width: i32, height: i32, stream: Stream)
+                => Call::launch(Kernel::Handle(kernel), Dim3(width as u32, height as u32, 1), Dim3(0, 0, 0), stream);
             ["cuGraphLaunch", "cuGraphLaunch_ptsz", "hipGraphLaunch", "hipGraphLaunch_spt"]
-                (graph: usize, stream: Stream) => Call::Launch(stream);
+                (graph: usize, stream: Stream) => Call::replay(stream);
             ["cuGraphAddKernelNode", "cuGraphAddKernelNode_v2", "hipGraphAddKernelNode"]
-                (node: usize, graph: usize, after: usize, count: usize, kernel: usize) => Call::Launch(Stream::DEFAULT);
+                (node: usize, graph: usize, after: usize, count: usize, kernel: usize) => Call::AddKernel;
 
             ["hipLaunchKernel", "hipLaunchKernel_spt"]
                 (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream)
-                => Call::Launch(stream);
+                => Call::launch(Kernel::Stub(kernel), grid, block, stream);
             ["hipLaunchCooperativeKernel", "hipLaunchCooperativeKernel_spt"]
                 (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: u32, stream: Stream)
-                => Call::Launch(stream);
+                => Call::launch(Kernel::Stub(kernel), grid, block, stream);
             ["hipExtLaunchKernel"]
                 (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream, start: usize, stop: usize, flags: i32)
-                => Call::Launch(stream);
-            ["hipLaunchKernelExC"] (config: usize, kernel: usize, arguments: usize) => Call::LaunchAsConfigured(config);
+                => Call::launch(Kernel::Stub(kernel), grid, block, stream);
+            ["hipLaunchKernelExC"] (config: usize, kernel: usize, arguments: usize)
+                => Call::LaunchAsConfigured(Kernel::Stub(kernel), config);
             ["hipLaunchCooperativeKernelMultiDevice", "hipExtLaunchMultiKernelMultiDevice"]
-                (list: usize, count: u32, flags: u32) => Call::LaunchEach { list, count, stream_offset: 48 };
+                (list: usize, count: u32, flags: u32) => Call::LaunchEach { list, count, has_stubs: true };
             // Older headers declare these two in C++.
             ["hipExtModuleLaunchKernel", "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j"]
                 (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: usize, stream: Stream, arguments: usize, extra: usize, start: usize, stop: usize, flags: u32)
-                => Call::Launch(stream);
+                => Call::launch_of_threads(Kernel::Handle(kernel), Dim3(x, y, z), Dim3(width, height, depth), stream);
             ["hipHccModuleLaunchKernel", "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"]
                 (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: usize, stream: Stream, arguments: usize, extra: usize, start: usize, stop: usize)
-                => Call::Launch(stream);
+                => Call::launch_of_threads(Kernel::Handle(kernel), Dim3(x, y, z), Dim3(width, height, depth), stream);
 
             ["cuStreamBeginCapture_v2", "cuStreamBeginCapture_v2_ptsz", "hipStreamBeginCapture", "hipStreamBeginCapture_spt"]
                 (stream: Stream, mode: i32) => Call::StartCapture(stream);

@@ -7,15 +7,17 @@ use devshadow_formats::abi::Status;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
+use super::launches;
 use crate::events::checkpoint::{self, Wait};
 use crate::events::images::{self, Loaded};
 use crate::events::launch::{self, Runtime};
+use crate::events::watch::Launch;
 use crate::events::{context, last_read};
 use crate::gpu::Context;
 use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Shared, settings};
 use crate::sys::error::warn;
-use crate::sys::gpu::{GetDevice, Hip, Image, RawContext, Stream};
+use crate::sys::gpu::{GetDevice, GetName, Hip, Image, Kernel, RawContext, Stream};
 use crate::sys::memory::LoadedImage;
 use crate::sys::thread::{self, Errand};
 use crate::sys::{Address, contained, loader};
@@ -25,15 +27,19 @@ use crate::sys::{Address, contained, loader};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub enum Call {
-    Launch(Stream),
-    /// The address of a `cudaLaunchConfig_t`, or of the driver's or HIP's like it.
-    LaunchAsConfigured(Address),
-    /// An array of one launch for each device.
+    Launch(Launch),
+    /// With the address of a `cudaLaunchConfig_t`, or of the driver's or HIP's like it.
+    LaunchAsConfigured(Kernel, Address),
+    /// An array of one launch for each device, as the runtime takes it or as the driver does.
     LaunchEach {
         list: Address,
         count: u32,
-        stream_offset: u32,
+        has_stubs: bool,
     },
+    /// A kernel is added to a graph, and will run on the current device.
+    AddKernel,
+    /// A wrapper from the first release tells of a launch, and of nothing about it.
+    UnseenLaunch,
     /// The start of a `<<<…>>>` launch, which no project's own `--wrap` hides.
     Configure(Stream),
     /// A project's own `--wrap` has taken the place of one of our launch wrappers.
@@ -77,6 +83,8 @@ pub struct Event {
     /// The function that the hook stands for.
     pub real: Address,
     pub get_device: GetDevice,
+    pub get_name: GetName,
+    pub is_per_thread: bool,
 }
 
 /// Whether a hook with this name is in front of HIP.
@@ -84,20 +92,20 @@ pub const fn is_hip(name: &str) -> bool {
     matches!(name.as_bytes(), [b'h', b'i', b'p', ..] | [b'_', b'_', b'h', ..] | [b'_', b'Z', ..])
 }
 
-impl Call {
-    pub fn is_launch(self) -> bool {
-        matches!(self, Self::Launch(_) | Self::LaunchAsConfigured(_) | Self::LaunchEach { .. })
-    }
+/// Whether stream zero is the thread's own for a function with this name.
+pub const fn is_per_thread(name: &str) -> bool {
+    matches!(name.as_bytes(), [.., b'_', b'p', b't', b's', b'z'] | [.., b'_', b's', b'p', b't'])
 }
 
 impl Event {
-    fn runtime(&self) -> Runtime {
+    pub(super) fn runtime(&self) -> Runtime {
         let language = if self.is_hip { Language::Hip } else { Language::Cuda };
         let hip = self.is_hip.then(|| Hip::near(self.get_device.address().unwrap_or(self.real)));
-        Runtime { language, get_device: self.get_device, hip: hip.flatten() }
+        let &Self { get_device, get_name, is_under_runtime: is_driver, .. } = self;
+        Runtime { language, get_device, get_name, hip: hip.flatten(), is_driver }
     }
 
-    fn errand(&self) -> Errand {
+    pub(super) fn errand(&self) -> Errand {
         let before = thread::errand();
         Errand { is_under_runtime: before.is_under_runtime || self.is_under_runtime, ..before }
     }
@@ -110,11 +118,8 @@ impl Event {
 #[inline]
 pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status {
     if event.call.is_launch() {
-        if state::has_units() {
-            // SAFETY: the caller's promise.
-            contained(|| unsafe { before_launch(event) });
-        }
-        return real();
+        // SAFETY: the caller's promise.
+        return unsafe { launches::intercept(event, real) };
     }
     if let Call::Wait(wait) = event.call {
         let (status, is_due) = checkpoint::is_due_after(wait, real);
@@ -146,23 +151,6 @@ pub fn ending() {
     }
 }
 
-unsafe fn before_launch(event: &Event) {
-    const STREAM_IN_CONFIG: usize = 32;
-    const LISTED_LAUNCH_SIZE: usize = 56;
-    let launch = |stream| launch::before(event.runtime(), stream, event.is_under_runtime);
-    // SAFETY: the structures are the program's, and each has a stream there.
-    let launch_at = |field: Address| launch(unsafe { *(field as *const Stream) });
-    match event.call {
-        Call::Launch(stream) | Call::Configure(stream) => launch(stream),
-        Call::LaunchAsConfigured(config @ 1..) => launch_at(config + STREAM_IN_CONFIG),
-        Call::LaunchEach { list: list @ 1.., count, stream_offset } => (0..count as usize)
-            .for_each(|index| {
-                launch_at(list + index * LISTED_LAUNCH_SIZE + stream_offset as usize)
-            }),
-        _ => {}
-    }
-}
-
 unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
     let capture = |stream: Stream| stream.created().unwrap_or_else(thread::id);
     let image = |handle, is_library| {
@@ -174,8 +162,7 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
         context::end(Context::primary(language, device), &Scope::Device(language, device), call);
     };
     match event.call {
-        // SAFETY: the caller's promise.
-        Call::Configure(_) => unsafe { before_launch(event) },
+        Call::Configure(stream) => launch::before(event.runtime(), stream),
         Call::LaunchesAreHidden => launch::expect_hidden(event.is_hip),
         Call::StartCapture(stream) => {
             let was_capturing = Shared.with(|ledger| ledger.has_capture(capture(stream)));

@@ -8,21 +8,23 @@ mod c_api;
 mod calls;
 mod forward;
 mod hook;
+mod launches;
 mod linking;
 mod profile;
 mod trampoline;
 mod wrappers;
 
-pub use self::hook::{Call, Event, ending, intercept, is_hip};
+pub use self::hook::{Call, Event, ending, intercept, is_hip, is_per_thread};
 pub use crate::events::checkpoint::Wait;
 pub use devshadow_formats::abi::Dim3;
 
-use crate::sinks::{dump, notes};
+use crate::sinks::notes;
+use crate::state;
 use crate::sys::process::Dso;
 
 /// Notes where the process started and what it loads, for the library that `devshadow run` preloads.
 pub fn start() {
-    dump::prepare();
+    state::note_settings();
     if notes::are_wanted() {
         notes::name_loaded_files();
         Dso::own().at_close(notes::name_loaded_files);

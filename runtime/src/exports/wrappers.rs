@@ -6,19 +6,19 @@
 //! the dynamic linker finds first, so that one state serves the process.
 
 use std::arch::global_asm;
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use devshadow_formats::abi::{self, Dim3, Status};
 
 use super::forward::{self, forward};
-use super::hook::{self, Call, Event, is_hip};
+use super::hook::{self, Call, Event, is_hip, is_per_thread};
 use super::linking::{as_wrapper, linked};
 use crate::events::checkpoint::Wait;
 use crate::events::load;
 use crate::state;
 use crate::sys::error::die;
-use crate::sys::gpu::{GetDevice, RawContext, Stream};
+use crate::sys::gpu::{GetDevice, GetName, Kernel, RawContext, Stream};
 use crate::sys::host_table::HostTable;
 use crate::sys::{Address, contained};
 
@@ -34,7 +34,7 @@ extern "C" fn __devshadow_unit_loaded(unit: &'static abi::Unit) {
     contained(|| load::host_unit(HostTable(unit)));
 }
 
-/// Without `proceed`, the caller makes the real call afterwards, and learns whether there are units here.
+/// `proceed` makes the real call, if the event has one.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __devshadow_event(
     event: &Event,
@@ -46,8 +46,11 @@ unsafe extern "C" fn __devshadow_event(
         hook::ending();
         return 0;
     }
+    if event.call.is_launch() && !state::has_units() {
+        tell_older_copy(event);
+    }
     // SAFETY: a wrapper made the event, and `proceed` takes `with`.
-    unsafe { hook::intercept(event, || proceed.map_or(state::has_units().into(), |it| it(with))) }
+    unsafe { hook::intercept(event, || proceed.map_or(0, |it| it(with))) }
 }
 
 // Wrappers from the first release call these two, and its link flags export no others.
@@ -55,23 +58,20 @@ unsafe extern "C" fn __devshadow_event(
 #[unsafe(no_mangle)]
 extern "C" fn __devshadow_before_launch(is_hip: bool, get_device: GetDevice) {
     forward!(__devshadow_before_launch(is_hip, get_device));
-    let call = Call::Launch(Stream::DEFAULT);
-    // SAFETY: the event holds no address.
-    unsafe {
-        hook::intercept(&Event { call, is_hip, is_under_runtime: false, real: 0, get_device }, || 0)
-    };
+    if state::has_units() {
+        // SAFETY: the event holds no address.
+        unsafe {
+            hook::intercept(&Event { get_device, ..event(Call::UnseenLaunch, is_hip, 0) }, || 0)
+        };
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn __devshadow_reset(is_hip: bool, get_device: GetDevice, reset: Reset) -> Status {
     forward!(__devshadow_reset(is_hip, get_device, reset));
-    let (call, real) = (Call::ResetCurrent, reset as Address);
+    let event = Event { get_device, ..event(Call::ResetCurrent, is_hip, reset as Address) };
     // SAFETY: it is the runtime's own function, which the program meant to call.
-    unsafe {
-        hook::intercept(&Event { call, is_hip, is_under_runtime: false, real, get_device }, || {
-            reset()
-        })
-    }
+    unsafe { hook::intercept(&event, || reset()) }
 }
 
 fn event(call: Call, is_hip: bool, real: Address) -> Event {
@@ -79,7 +79,18 @@ fn event(call: Call, is_hip: bool, real: Address) -> Event {
         true => linked!(weak "hipGetDevice" as unsafe extern "C" fn(*mut c_int) -> Status),
         false => linked!(weak "cudaGetDevice" as unsafe extern "C" fn(*mut c_int) -> Status),
     });
-    Event { call, is_hip, is_under_runtime: false, real, get_device }
+    let get_name = GetName(
+        linked!(weak "cudaFuncGetName" as unsafe extern "C" fn(&mut *const c_char, Address) -> Status),
+    );
+    Event {
+        call,
+        is_hip,
+        is_under_runtime: false,
+        real,
+        get_device,
+        get_name,
+        is_per_thread: false,
+    }
 }
 
 unsafe fn tell(event: &Event, proceed: Option<Proceed>, with: *mut c_void) -> Status {
@@ -111,12 +122,6 @@ unsafe fn wrap<F: FnMut() -> Status>(event: &Event, mut real: F) -> Status {
         match event.call {
             Call::Configure(_) if !HAS_RIVAL.load(Ordering::Relaxed) => real(),
             Call::ResetCurrent => reset(event),
-            call if call.is_launch() => {
-                if tell(event, None, std::ptr::null_mut()) == 0 {
-                    tell_older_copy(event);
-                }
-                real()
-            }
             _ => tell(event, Some(proceed::<F>), (&raw mut real).cast()),
         }
     }
@@ -154,8 +159,10 @@ macro_rules! define_wrappers {
 
                 unsafe extern "C" fn wrapper($($parameter: $type),*) -> Status {
                     let real = real!($name as unsafe extern "C" fn($($type),*) -> Status);
+                    let event = event($call, const { is_hip($name) }, real as Address);
+                    let event = Event { is_per_thread: const { is_per_thread($name) }, ..event };
                     // SAFETY: the arguments are the program's own, unchanged.
-                    unsafe { wrap(&event($call, const { is_hip($name) }, real as Address), || real($($parameter),*)) }
+                    unsafe { wrap(&event, || real($($parameter),*)) }
                 }
 
                 as_wrapper!($name, wrapper);

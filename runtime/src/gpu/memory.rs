@@ -3,6 +3,7 @@
 use crate::sys::Address;
 use crate::sys::error::Result;
 use crate::sys::gpu::{Calls, Stream};
+use crate::sys::pages::Pages;
 
 /// It is waited for even after a failure, so that it does not outlive its buffer.
 fn copy(gpu: &dyn Calls, to: Address, from: Address, size: usize, stream: Stream) -> Result {
@@ -36,5 +37,23 @@ pub fn pin(gpu: &dyn Calls, host: Address, size: usize) -> Result<Address> {
     match gpu.pin(host, size) {
         Err(error) if error.code != ALREADY_PINNED => Err(error),
         _ => gpu.address_on_device(host),
+    }
+}
+
+/// Host memory that a context can write to.
+pub struct Mapped {
+    pub pages: Pages,
+    pub on_device: Address,
+}
+
+impl Mapped {
+    pub fn new(gpu: &dyn Calls, size: usize) -> Result<Self> {
+        let pages = Pages::new(size)?;
+        Ok(Self { on_device: pin(gpu, pages.address(), size)?, pages })
+    }
+
+    /// Must come before it is dropped, unless CUDA has ended its context.
+    pub fn unpin(&self, gpu: &dyn Calls) {
+        _ = gpu.unpin(self.pages.address());
     }
 }

@@ -5,5 +5,5 @@ mod memory;
 mod wait;
 
 pub use self::context::{Context, Place, enter, within};
-pub use self::memory::{aside, pin, read, write, zero};
+pub use self::memory::{Mapped, aside, pin, read, write, zero};
 pub use self::wait::{poll, wait_for_marker};

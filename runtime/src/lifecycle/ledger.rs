@@ -164,6 +164,19 @@ impl<U: Clone> Ledger<U> {
         self.contexts.get(&context).map_or(0, |life| life.resets)
     }
 
+    /// How often the context's variables have gone back to their first values. HIP's reset frees
+    /// allocations and streams, but leaves the code objects as they are.
+    pub fn life(&self, context: Context) -> u32 {
+        if context.language == Language::Hip { 0 } else { self.resets(context) }
+    }
+
+    /// Those that may have run in the context since their last read.
+    pub fn unread(&self, context: Context) -> Vec<U> {
+        self.contexts
+            .get(&context)
+            .map_or(Vec::new(), |life| self.all_of(&life.unread_in(&Scope::All)))
+    }
+
     /// After a reset, or the end of a context that the program made.
     pub fn end(&mut self, context: Context) {
         if context.own.is_some() {
@@ -280,9 +293,7 @@ impl<U: Clone> Ledger<U> {
             life.set_back(first);
             self.ready.clear();
         }
-        // HIP's reset frees allocations and streams, but leaves the code objects as they are.
-        let life = if context.language == Language::Hip { 0 } else { life.resets };
-        Some(Claim { units: self.all_of(&ids), life })
+        Some(Claim { units: self.all_of(&ids), life: self.life(context) })
     }
 
     pub(super) fn end_claim(&mut self, context: Context) {

@@ -3,7 +3,7 @@
 use super::route::Route;
 use crate::gpu::{self, Context};
 use crate::state::{self, Unit};
-use crate::sys::error::{Error, die};
+use crate::sys::error::die;
 use crate::sys::gpu::{Calls, Driver, Stream};
 
 /// Ends the process if it fails: the kernel that is about to start would follow a null pointer.
@@ -16,24 +16,15 @@ pub fn give_addresses(unit: &Unit, route: &Route, context: Context) {
             state::with(|state| state.notes.pinned.insert((unit.id, context)));
             gpu::write(gpu, route.address(index)?, &address.to_ne_bytes(), stream)
         };
-        match gpu::within(gpu, context, Stream::DEFAULT, || gpu::aside(gpu, give)) {
-            Err(error) if !stops_kernels(&error) => {
-                let (name, device) = (variable.name.readable(), context.device);
-                die(error.while_doing(format_args!("pin `{name}` for device {device}")))
-            }
-            _ => {}
+        let given = gpu::within(gpu, context, Stream::DEFAULT, || gpu::aside(gpu, give));
+        // After a fault, a reset brings us here again.
+        if let Err(error) = given
+            && !error.stops_kernels()
+        {
+            let (name, device) = (variable.name.readable(), context.device);
+            die(error.while_doing(format_args!("pin `{name}` for device {device}")))
         }
     }
-}
-
-/// Whether the unit's kernels cannot start either. After a fault, a reset brings us here again.
-fn stops_kernels(error: &Error) -> bool {
-    const SHUTTING_DOWN: i32 = 4;
-    const NO_CODE_FOR_THIS_GPU: i32 = 209;
-    const FAULTS: [i32; 9] = [214, 700, 702, 710, 714, 715, 716, 717, 718];
-    const LAUNCH_FAILED: i32 = 719;
-    [SHUTTING_DOWN, NO_CODE_FOR_THIS_GPU, LAUNCH_FAILED].contains(&error.code)
-        || FAULTS.contains(&error.code)
 }
 
 /// For a unit whose memory is about to go, and on which no lease is left.

@@ -1,6 +1,7 @@
 //! The way to one unit's symbols: its host shadows, or its names in a loaded image.
 
 use std::ffi::CString;
+use std::sync::Arc;
 use std::time::Duration;
 
 use devshadow_formats::manifest::{Kind, Language};
@@ -9,7 +10,7 @@ use crate::gpu::{self, Context};
 use crate::lifecycle::Owner;
 use crate::state::{self, Origin, Shared, Unit};
 use crate::sys::error::{Error, Result, Status};
-use crate::sys::gpu::{Calls, Driver, Image, Launch, RuntimeApi, Stream};
+use crate::sys::gpu::{Calls, Driver, Hip, Image, Launch, RuntimeApi, Stream};
 use crate::sys::host_table::HostTable;
 use crate::sys::{Address, thread};
 
@@ -34,6 +35,21 @@ pub fn lease<T>(unit: &Unit, work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 pub fn with<T>(unit: &Unit, work: impl FnOnce(&Route) -> Result<T>) -> Result<T> {
     lease(unit, || work(&Route::to(unit)?))
+}
+
+/// For work in a context that concerns no unit. A hook must have seen a call of this language.
+pub fn without_unit<T>(
+    language: Language,
+    work: impl FnOnce(&dyn Calls) -> Result<T>,
+) -> Result<T> {
+    let lacking = || Error::new(Status::Gpu, format!("the {language} library is too old"));
+    if language == Language::Cuda {
+        return work(&Driver::find().ok_or_else(lacking)?);
+    }
+    let known = state::with(|state| state.notes.hip.clone());
+    let api = known.or_else(|| Some(Arc::new(Hip::known()?.table()))).ok_or_else(lacking)?;
+    state::with(|state| state.notes.hip = Some(api.clone()));
+    work(&RuntimeApi::new(&api, language))
 }
 
 /// Whether there is a route now. The CUDA runtime cannot be called while it calls us.

@@ -1,5 +1,10 @@
-//! Where a last read's values go.
+//! Where values go.
 
 pub mod coverage;
 pub mod dump;
 pub mod notes;
+pub mod trace;
+
+mod open;
+mod path;
+mod run;

@@ -1,6 +1,7 @@
 //! Everything that changes, behind the library's one lock. [`crate::lifecycle`] has the rules.
 
 pub mod settings;
+pub mod streams;
 mod unit;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
+use devshadow_formats::abi::Api;
+
+use self::streams::{LaunchReadings, StreamNotes};
 pub use self::unit::{Located, Names, Origin, Unit};
 use crate::gpu::Context;
 use crate::lifecycle::{Key, Ledger, Owner, UnitId};
@@ -47,6 +51,13 @@ pub struct Notes {
     pub sees_runtime_loads: bool,
     pub exit: Option<Exit>,
     pub dump: Option<DumpNotes>,
+    /// What the environment said when the last unit was loaded.
+    pub wants_trace: bool,
+    pub wants_each_launch: bool,
+    pub streams: StreamNotes,
+    pub launch_readings: LaunchReadings,
+    /// HIP's functions, for launches of kernels that no unit has.
+    pub hip: Option<Arc<Api>>,
 }
 
 /// The coverage counts that the host has been given.
@@ -114,7 +125,22 @@ impl Notes {
             sees_runtime_loads: false,
             exit: None,
             dump: None,
+            wants_trace: false,
+            wants_each_launch: false,
+            streams: StreamNotes::new(),
+            launch_readings: LaunchReadings::new(),
+            hip: None,
         }
+    }
+
+    pub fn wants_records(&self) -> bool {
+        self.wants_trace || self.callbacks.iter().any(Callback::is_for_records)
+    }
+
+    fn wants_launches(&self) -> bool {
+        self.wants_records()
+            || self.wants_each_launch
+            || self.callbacks.iter().any(Callback::is_for_launches)
     }
 }
 
@@ -123,6 +149,7 @@ static STATE: Lock<State> = Lock::new(State { ledger: Ledger::new(), notes: Note
 // Copies for launches and waits, which take no lock. They are written only under it.
 static READY: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 static HAS_UNITS: AtomicBool = AtomicBool::new(false);
+static WANTS_LAUNCHES: AtomicBool = AtomicBool::new(false);
 static HAS_COUNTERS: AtomicBool = AtomicBool::new(false);
 /// In nanoseconds, or 0 for never.
 static NEXT_CHECKPOINT: AtomicU64 = AtomicU64::new(0);
@@ -136,6 +163,7 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> T {
         let keys = state.ledger.ready().iter().copied().chain([0]);
         READY.iter().zip(keys).for_each(|(slot, key)| slot.store(key, Ordering::Release));
         HAS_UNITS.store(!state.ledger.is_empty(), Ordering::Release);
+        WANTS_LAUNCHES.store(state.notes.wants_launches(), Ordering::Release);
         HAS_COUNTERS.store(state.notes.checkpoints.is_some(), Ordering::Release);
         let next = state.notes.checkpoints.and_then(|it| it.next?.as_nanos().try_into().ok());
         NEXT_CHECKPOINT.store(next.unwrap_or(0), Ordering::Release);
@@ -170,12 +198,28 @@ pub fn has_units() -> bool {
     HAS_UNITS.load(Ordering::Acquire)
 }
 
+/// Whether anyone cares for each launch, and not just the first.
+pub fn wants_launches() -> bool {
+    WANTS_LAUNCHES.load(Ordering::Acquire)
+}
+
 pub fn has_counters() -> bool {
     HAS_COUNTERS.load(Ordering::Acquire)
 }
 
 pub fn next_checkpoint() -> Option<Duration> {
     Some(Duration::from_nanos(NEXT_CHECKPOINT.load(Ordering::Acquire))).filter(|it| !it.is_zero())
+}
+
+/// Notes what the environment asks for, and where the program started, before it can change its folder.
+pub fn note_settings() {
+    let (trace, each_launch) = (settings::trace_pattern().is_some(), settings::wants_each_launch());
+    let folder = std::env::current_dir().unwrap_or_default();
+    let dump = DumpNotes { folder, loaded_at: SystemTime::now(), tidy_size: None };
+    with(|State { notes, .. }| {
+        notes.dump.get_or_insert(dump);
+        (notes.wants_trace, notes.wants_each_launch) = (trace, each_launch);
+    });
 }
 
 pub fn note_launch() {

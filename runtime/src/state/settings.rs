@@ -2,16 +2,50 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use devshadow_formats::abi;
 
+use crate::channel::{MOST_READERS, Shape};
 use crate::sys::error::warn;
 use crate::sys::process;
 
+fn text(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|text| !text.is_empty())
+}
+
+/// A variable's value. One that is not what it must be gets a warning, once.
+macro_rules! setting {
+    ($name:expr, $expected:expr, $usual:expr, $parse:expr) => {{
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        setting($name, $expected, $usual, $parse, &HAS_WARNED)
+    }};
+}
+
+fn setting<T: Debug>(
+    name: &str,
+    expected: &str,
+    usual: T,
+    parse: fn(&str) -> Option<T>,
+    has_warned: &AtomicBool,
+) -> T {
+    let Some(text) = text(name) else { return usual };
+    parse(text.to_string_lossy().trim()).unwrap_or_else(|| {
+        if !has_warned.swap(true, Ordering::Relaxed) {
+            warn(format_args!("{name} is `{}`, not {expected}; using {usual:?}", text.display()));
+        }
+        usual
+    })
+}
+
 pub fn dump_pattern() -> Option<OsString> {
-    env::var_os(abi::DUMP_VARIABLE).filter(|pattern| !pattern.is_empty())
+    text(abi::DUMP_VARIABLE)
+}
+
+pub fn trace_pattern() -> Option<OsString> {
+    text(abi::TRACE_VARIABLE)
 }
 
 /// Allocates nothing.
@@ -19,20 +53,20 @@ pub fn wants_dump() -> bool {
     process::has_variable(c"DEVSHADOW_DUMP")
 }
 
+pub fn wants_each_launch() -> bool {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    let name = abi::EACH_LAUNCH_VARIABLE;
+    let is_asked =
+        setting!(name, "0 or 1", 0_u8, |text| text.parse().ok().filter(|&it| it <= 1)) == 1;
+    if is_asked && !wants_dump() && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+        warn(format_args!("{name} does nothing without {}", abi::DUMP_VARIABLE));
+    }
+    is_asked && wants_dump()
+}
+
 /// How long a last read waits for kernels and captures.
 pub fn timeout() -> Duration {
-    const USUAL: Duration = Duration::from_secs(10);
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    let Some(text) = env::var_os(abi::TIMEOUT_VARIABLE).filter(|text| !text.is_empty()) else {
-        return USUAL;
-    };
-    abi::timeout(&text.to_string_lossy()).unwrap_or_else(|| {
-        if !HAS_WARNED.swap(true, Ordering::Relaxed) {
-            let (name, text) = (abi::TIMEOUT_VARIABLE, text.display());
-            warn(format_args!("{name} is `{text}`, not a number of seconds; using {USUAL:?}"));
-        }
-        USUAL
-    })
+    setting!(abi::TIMEOUT_VARIABLE, "a number of seconds", Duration::from_secs(10), abi::timeout)
 }
 
 /// How long one of our threads waits for another, whose own waits end at the timeout.
@@ -40,22 +74,33 @@ pub fn patience() -> Duration {
     timeout() + Duration::from_secs(10)
 }
 
+/// How long anything waits for a reader that gets nothing done.
+pub fn patience_with_readers() -> Duration {
+    timeout().max(Duration::from_secs(1))
+}
+
 /// The part of the run that checkpoints may take.
 pub fn checkpoint_share() -> f64 {
-    const USUAL: f64 = 5.0;
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    let name = abi::CHECKPOINTS_VARIABLE;
-    let percent = env::var_os(name).filter(|text| !text.is_empty()).map_or(USUAL, |text| {
-        let percent = text.to_string_lossy().trim().trim_end_matches('%').parse().ok();
-        percent.filter(|percent| (0.0..=100.0).contains(percent)).unwrap_or_else(|| {
-            if !HAS_WARNED.swap(true, Ordering::Relaxed) {
-                warn(format_args!(
-                    "{name} is `{}`, not a percentage; using {USUAL}",
-                    text.display()
-                ));
-            }
-            USUAL
-        })
+    let percent = setting!(abi::CHECKPOINTS_VARIABLE, "a percentage", 5.0, |text| {
+        text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent))
     });
     percent / 100.0
+}
+
+pub fn readers() -> usize {
+    let usual = std::thread::available_parallelism().map_or(1, |it| it.get().min(MOST_READERS));
+    setting!(abi::READERS_VARIABLE, "a number from 1 to 8", usual, |text| {
+        text.parse().ok().filter(|count| (1..=MOST_READERS).contains(count))
+    })
+}
+
+pub fn channel_shape(readers: usize) -> Shape {
+    let when_full = setting!(abi::WHEN_FULL_VARIABLE, "`wait` or `drop`", "wait", |text| {
+        ["wait", "drop"].into_iter().find(|&known| known == text)
+    });
+    Shape {
+        buffer: setting!(abi::BUFFER_VARIABLE, abi::BUFFER_SIZES, 64 << 20, abi::buffer_size),
+        patience: if when_full == "drop" { Duration::ZERO } else { patience_with_readers() },
+        readers,
+    }
 }

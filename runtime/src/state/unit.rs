@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use devshadow_formats::Name;
 use devshadow_formats::abi::Api;
+use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::{Kind, Language, Manifest, Variable};
 
 use crate::gpu::Context;
@@ -20,12 +21,14 @@ use crate::sys::process::Dso;
 
 pub struct Unit {
     pub id: UnitId,
-    pub manifest: Manifest,
+    pub manifest: Annotated,
     pub origin: Origin,
     /// The program or library that holds its host code or its image.
     pub file: Option<File>,
     /// The variables that no earlier unit of its image has listed.
     pub listed: Vec<usize>,
+    /// The same for the control variables of streams, which are not among those.
+    pub streams: Vec<usize>,
     pub names: Names,
 }
 

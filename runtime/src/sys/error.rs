@@ -34,6 +34,18 @@ impl Error {
         Self { status, message: message.into(), code: 0 }
     }
 
+    /// Whether a kernel has faulted, which ends all work in its context.
+    pub fn is_fault(&self) -> bool {
+        [214, 700, 702, 710, 714, 715, 716, 717, 718, 719].contains(&self.code)
+    }
+
+    /// Whether the kernels of the unit in question cannot start either.
+    pub fn stops_kernels(&self) -> bool {
+        const SHUTTING_DOWN: i32 = 4;
+        const NO_CODE_FOR_THIS_GPU: i32 = 209;
+        self.is_fault() || [SHUTTING_DOWN, NO_CODE_FOR_THIS_GPU].contains(&self.code)
+    }
+
     /// Says what was being done.
     pub fn while_doing(self, what: fmt::Arguments) -> Self {
         Self { message: format!("cannot {what}: {}", self.message), ..self }

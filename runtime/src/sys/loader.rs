@@ -168,10 +168,12 @@ impl<F: Copy> Late<F> {
     }
 }
 
-/// Declares functions that return a status, and `bind`, which finds them all in a library.
+/// Declares functions, which return a status unless they say otherwise, and `bind`, which finds them all in a library.
 macro_rules! late_functions {
-    ($($item:ident = $name:literal($($parameter:ty),*);)*) => {
-        $(static $item: Late<unsafe extern "C" fn($($parameter),*) -> i32> = Late::new($name);)*
+    (@result) => { i32 };
+    (@result $result:ty) => { $result };
+    ($($item:ident = $name:literal($($parameter:ty),*) $(-> $result:ty)?;)*) => {
+        $(static $item: Late<unsafe extern "C" fn($($parameter),*) -> late_functions!(@result $($result)?)> = Late::new($name);)*
 
         fn bind(library: Library) {
             // SAFETY: each signature is the one in the vendor's header.

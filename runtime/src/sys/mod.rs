@@ -9,6 +9,7 @@ pub mod host_table;
 pub mod loader;
 pub mod lock;
 pub mod memory;
+pub mod pages;
 pub mod process;
 pub mod signals;
 pub mod thread;

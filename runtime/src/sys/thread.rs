@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -11,10 +12,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::{contained, signals};
 
 /// Why this thread is in the library. Its helpers inherit this.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Errand {
     /// It is launching a kernel of ours, which is no use of a device by the program.
     pub is_own_launch: bool,
+    /// It is in a launch that the tool is being told of, which may pass another hook.
+    pub is_watching: bool,
     /// Its waits for the GPU are ours, and call for no checkpoint.
     pub is_own_call: bool,
     /// The CUDA runtime may have called the driver's hook, and must not be called in turn.
@@ -23,6 +26,8 @@ pub struct Errand {
     pub works_alone: bool,
     /// A last read is calling the tool, which may itself reset the device or exit.
     pub is_in_callback: bool,
+    /// Which of the streams' readers it is.
+    pub reader: Option<usize>,
     /// A last read has given up on a kernel, so the default stream would never get to us.
     pub avoids_default_stream: bool,
 }
@@ -31,10 +36,12 @@ thread_local! {
     static ERRAND: Cell<Errand> = const {
         Cell::new(Errand {
             is_own_launch: false,
+            is_watching: false,
             is_own_call: false,
             is_under_runtime: false,
             works_alone: false,
             is_in_callback: false,
+            reader: None,
             avoids_default_stream: false,
         })
     };
@@ -65,7 +72,7 @@ pub fn id() -> usize {
 /// Runs `work` on a new thread and waits for it. Nothing if no thread can be had.
 pub fn on_helper<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
     // SAFETY: with no time limit, the thread is joined before anything that it borrows goes away.
-    unsafe { run(work, None) }
+    unsafe { Helper::borrowing(work) }?.join(None)
 }
 
 /// The same, but leaves the thread behind if it takes longer than `limit`. Only for a process
@@ -74,38 +81,55 @@ pub fn on_helper_for<T: Send>(
     limit: Duration,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Option<T> {
-    // SAFETY: `work` borrows nothing.
-    unsafe { run(work, Some(limit)) }
+    Helper::start(work)?.join(Some(limit))
 }
 
-/// # Safety
-/// With a limit, `work` must borrow nothing.
-unsafe fn run<T: Send, F: FnOnce() -> T + Send>(work: F, limit: Option<Duration>) -> Option<T> {
-    extern "C" fn start<T, F: FnOnce() -> T>(task: *mut c_void) -> *mut c_void {
-        // SAFETY: it is the box made below.
-        let (errand, work) = *unsafe { Box::from_raw(task.cast::<(Errand, F)>()) };
-        Box::into_raw(Box::new(contained(|| errand.run(work)))).cast()
+/// A thread that gets no signals.
+pub struct Helper<T>(libc::pthread_t, PhantomData<T>);
+
+impl<T: Send> Helper<T> {
+    pub fn start(work: impl FnOnce() -> T + Send + 'static) -> Option<Self> {
+        // SAFETY: `work` borrows nothing.
+        unsafe { Self::borrowing(work) }
     }
-    let task = Box::into_raw(Box::new((errand(), work)));
-    let (mut thread, mut outcome) = (MaybeUninit::uninit(), ptr::null_mut());
-    // SAFETY: each box has one owner at a time, and the thread is joined or detached once.
-    unsafe {
-        let create =
-            || libc::pthread_create(thread.as_mut_ptr(), ptr::null(), start::<T, F>, task.cast());
-        if signals::blocked(create) != 0 {
-            drop(Box::from_raw(task));
-            return None;
+
+    /// # Safety
+    /// The thread must end before anything that `work` borrows goes away.
+    unsafe fn borrowing<F: FnOnce() -> T + Send>(work: F) -> Option<Self> {
+        extern "C" fn start<T, F: FnOnce() -> T>(task: *mut c_void) -> *mut c_void {
+            // SAFETY: it is the box made below.
+            let (errand, work) = *unsafe { Box::from_raw(task.cast::<(Errand, F)>()) };
+            Box::into_raw(Box::new(contained(|| errand.run(work)))).cast()
         }
-        let thread = thread.assume_init();
-        let status = match limit {
-            Some(limit) => libc::pthread_timedjoin_np(thread, &raw mut outcome, &after(limit)),
-            None => libc::pthread_join(thread, &raw mut outcome),
-        };
-        if status != 0 {
-            libc::pthread_detach(thread);
-            return None;
+        let (task, mut thread) = (Box::into_raw(Box::new((errand(), work))), MaybeUninit::uninit());
+        // SAFETY: the box has one owner at a time.
+        unsafe {
+            let create = || {
+                libc::pthread_create(thread.as_mut_ptr(), ptr::null(), start::<T, F>, task.cast())
+            };
+            if signals::blocked(create) != 0 {
+                drop(Box::from_raw(task));
+                return None;
+            }
+            Some(Self(thread.assume_init(), PhantomData))
         }
-        *Box::from_raw(outcome.cast::<Option<T>>())
+    }
+
+    /// Nothing if it has panicked, or has not ended within `limit`.
+    pub fn join(self, limit: Option<Duration>) -> Option<T> {
+        let mut outcome = ptr::null_mut();
+        // SAFETY: the thread is joined or detached once, and leaves a box.
+        unsafe {
+            let status = match limit {
+                Some(limit) => libc::pthread_timedjoin_np(self.0, &raw mut outcome, &after(limit)),
+                None => libc::pthread_join(self.0, &raw mut outcome),
+            };
+            if status != 0 {
+                libc::pthread_detach(self.0);
+                return None;
+            }
+            *Box::from_raw(outcome.cast::<Option<T>>())
+        }
     }
 }
 

@@ -110,6 +110,9 @@ api! { |state|
     "cuStreamDestroy_v2" (stream: usize) { state.destroy_stream(stream)? }
     "cuStreamSynchronize" (stream: usize) { state.context_of(stream)?.wait_for(stream)? }
     "cuStreamGetCtx" (stream: usize, context: &mut usize) { *context = state.owner(stream) }
+    "cuStreamGetId" (stream: usize, id: &mut u64) { *id = state.context_of(stream)?.stream(stream)? as u64 }
+    "cuStreamWriteValue32_v2" (stream: usize, to: *mut u32, value: u32) { unsafe { state.write_value(to, value, stream) }? }
+    "cuFuncGetName" (name: &mut *const c_char, kernel: usize) { *name = state.name_of(kernel)? }
     "cuStreamIsCapturing" (stream: usize, status: &mut i32) {
         *status = state.context_of(stream)?.capture_status(stream)?.into()
     }

@@ -30,6 +30,9 @@ only_hip! { |it|
     (kernel: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32, _: u32, stream: usize, arguments: Arguments) {
         it.in_context(|state| state.launch(Launch { kernel, blocks, threads }, arguments, stream))?
     }
+    "StreamWriteValue32" (stream: usize, to: *mut u32, value: u32) {
+        it.in_context(|state| unsafe { state.write_value(to, value, stream) })?
+    }
     "LaunchByPtr" (kernel: usize) {
         let (grid, block, _, stream) = configuration();
         it.launch(kernel, grid, block, std::ptr::null_mut(), stream)?
@@ -43,4 +46,14 @@ extern "C" fn hipGetStreamDeviceId(stream: usize) -> i32 {
         let owner = state.contexts.values().find(|context| context.streams.contains_key(&stream));
         owner.map_or(if state.devices == 0 { -1 } else { DEVICE.get() }, |context| context.device)
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipKernelNameRef(kernel: usize) -> *const c_char {
+    with_state(|state| state.name_of(kernel).unwrap_or(std::ptr::null()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipKernelNameRefByPtr(stub: usize, _: usize) -> *const c_char {
+    hipKernelNameRef(stub)
 }

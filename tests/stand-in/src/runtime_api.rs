@@ -203,6 +203,8 @@ Ok(())
         it.query(|state| unsafe { state.copy(to, from, size, 0) })?
     }
 
+    ["FuncGetName"] (name: &mut *const c_char, stub: usize) { *name = it.in_context(|state| state.name_of(stub))? }
+
     ["Malloc"] (address: &mut usize, size: usize) { *address = it.in_context(|state| state.allocate(size))? }
     ["Free"] (address: usize) { it.in_context(|state| state.free(address))? }
     ["Memcpy"] (to: usize, from: usize, size: usize) { it.in_context(|state| unsafe { state.copy(to, from, size, 0) })? }

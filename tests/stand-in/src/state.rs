@@ -34,6 +34,7 @@ pub struct State {
     pub handles_made: usize,
     /// Variables and kernels, by their host address or the driver's handle.
     pub symbols: BTreeMap<usize, Registered>,
+    pub c_names: BTreeMap<Name, std::ffi::CString>,
     /// By the address of the host's pointer, with HIP's allocation.
     pub managed: BTreeMap<usize, (Registered, Vec<u8>)>,
     pub contexts: BTreeMap<usize, Context>,

@@ -1,6 +1,8 @@
 /* Linked into each twin: runs a grid, one thread after another. */
 
+#include <sched.h>
 #include <setjmp.h>
+#include <time.h>
 
 enum { RETURNED, EXITED, TRAPPED };
 
@@ -12,6 +14,20 @@ unsigned twin_thread(void) { return thread; }
 void twin_exit(void) { _longjmp(thread_end, EXITED); }
 void twin_unsupported(void) { __builtin_trap(); }
 void twin_trap(void) { _longjmp(thread_end, TRAPPED); }
+
+static long long nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ll + now.tv_nsec;
+}
+
+/* As long as an AMD GPU's longest sleep. Returns the time. */
+long long twin_nap(void) {
+  long long end = nanoseconds() + 3000;
+  while (nanoseconds() < end)
+    sched_yield();
+  return end;
+}
 
 /* Returns 0 if a thread trapped. */
 int twin_run(void (*kernel)(void **), void **arguments, unsigned blocks, unsigned threads) {

@@ -1,6 +1,6 @@
 //! What the three APIs do alike.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 
 use devshadow_formats::Name;
 
@@ -188,6 +188,22 @@ impl State {
 
     pub unsafe fn fill(&mut self, to: usize, value: u8, size: usize, stream: usize) -> Outcome {
         unsafe { self.copy(to, vec![value; size].as_ptr() as usize, size, stream) }
+    }
+
+    /// A stream that never ends never gets to it.
+    pub unsafe fn write_value(&mut self, to: *mut u32, value: u32, stream: usize) -> Outcome {
+        let context = self.context_of(stream)?;
+        assert!(context.capture_status(stream) == Ok(false), "this would be added to a graph");
+        if !context.endless.contains(&context.stream(stream)?) {
+            unsafe { to.write_volatile(value) };
+        }
+        Ok(())
+    }
+
+    pub fn name_of(&mut self, kernel: usize) -> Outcome<*const c_char> {
+        let name = &self.symbols.get(&kernel).ok_or(INVALID_FUNCTION)?.name;
+        let spell = || CString::new(name.as_bytes()).unwrap();
+        Ok(self.c_names.entry(name.clone()).or_insert_with(spell).as_ptr())
     }
 
     pub fn pin(&mut self, address: usize) -> Outcome {

@@ -2,15 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use devshadow_common::output::{self, Target};
+use devshadow_formats::abi;
 use devshadow_formats::dump::Process;
 use devshadow_formats::dump::lines::{self, END, Header, SEPARATOR};
 use devshadow_formats::dump::stream::{Bytes, Reading};
 
-use super::run::Run;
+use crate::sinks::open::{self, Destination};
+use crate::sinks::run::Run;
 use crate::state::DumpNotes;
 use crate::sys::error::warn;
 
@@ -23,14 +24,12 @@ pub fn add(
     notes: &mut DumpNotes,
     readings: &[Reading<Bytes>],
 ) -> io::Result<()> {
-    let run = Run::of(process, notes.loaded_at);
+    let run = Run::of(abi::DUMP_VARIABLE, process, notes.loaded_at);
     let header = lines::header(process, &run.name);
-    let path = match output::follow_links(path)? {
-        Target::File(path) if !is_stream(&path) => path,
-        Target::Descriptor(Some(number)) => {
-            return write(&output::duplicate(number)?, &header, readings);
-        }
-        _ => return write(&open_stream(path)?, &header, readings),
+    let path = match open::destination(path)? {
+        Destination::File(path) => path,
+        // Each addition is a document of its own.
+        Destination::Stream(stream) => return write(&stream, &header, readings),
     };
     let mut file = open_locked(&path)?;
     let end = end_of_readings(&file, &run)?;
@@ -69,27 +68,10 @@ fn write(file: &File, start: &str, readings: &[Reading<Bytes>]) -> io::Result<()
     written
 }
 
-/// A device, a pipe, or the file that the program's own output goes to. Each addition to it is a
-/// document of its own.
-fn is_stream(path: &Path) -> bool {
-    let Ok(found) = fs::metadata(path) else { return false };
-    let is_same = |other: fs::Metadata| (other.dev(), other.ino()) == (found.dev(), found.ino());
-    !found.is_file()
-        || ["/dev/stdout", "/dev/stderr"].iter().any(|it| fs::metadata(it).is_ok_and(is_same))
-}
-
-fn open_stream(path: &Path) -> io::Result<File> {
-    // A named pipe with no reader would block the plain call for ever.
-    let _has_reader = File::options().append(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    File::options().append(true).open(path)
-}
-
 fn open_locked(path: &Path) -> io::Result<File> {
     loop {
-        let file =
-            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        // Some cluster file systems have no locks. A path for each process still works there.
-        while file.lock().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
+        let file = open::file(path)?;
+        open::lock(&file);
         // Whoever had the lock may have put a tidied file in its place.
         if fs::metadata(path).is_ok_and(|now| file.metadata().is_ok_and(|it| it.ino() == now.ino()))
         {

@@ -1,23 +1,24 @@
 //! `DEVSHADOW_DUMP`: writing every variable at each last read.
 
+pub mod each_launch;
 mod file;
-mod path;
-mod run;
 
 use std::env;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
+use devshadow_formats::dump::Process;
 use devshadow_formats::dump::lines::MISSING_SUFFIX;
 use devshadow_formats::dump::stream::{self, Bytes, Moment, Reading};
-use devshadow_formats::dump::{self, Process};
 use devshadow_formats::limits;
 use devshadow_formats::manifest::Kind;
 
+use super::{path, run};
 use crate::gpu::Context;
 use crate::state::{self, DumpNotes, Located, Unit, settings};
 use crate::sys::error::{Error, Result, Status};
-use crate::sys::{process, signals};
+use crate::sys::signals;
 
 /// About this much is in memory at a time, or one variable if that is larger.
 const BATCH_BYTES: u64 = 16 << 20;
@@ -39,28 +40,13 @@ struct Part {
     variables: Vec<Located>,
 }
 
-/// Notes where the program started, before it can change its folder.
-pub fn prepare() {
-    if state::with(|state| state.notes.dump.is_none()) {
-        let folder = env::current_dir().unwrap_or_default();
-        let notes = DumpNotes { folder, loaded_at: SystemTime::now(), tidy_size: None };
-        state::with(|state| _ = state.notes.dump.get_or_insert(notes));
-    }
-}
-
 /// Does nothing unless a dump is asked for.
 pub fn write(
     units: &[Arc<Unit>],
     occasion: &Occasion,
     mut read: impl FnMut(Vec<Located>) -> Vec<Value>,
 ) -> Result {
-    let notes = state::with(|state| state.notes.dump.clone());
-    let Some((pattern, mut notes)) = settings::dump_pattern().zip(notes) else { return Ok(()) };
-    let pid = std::process::id();
-    let process = Process { host: process::host_name(), pid, started: dump::start_time(pid) };
-    let path = notes.folder.join(path::expand(&pattern, &process, |name| env::var_os(name)));
-    let copy = notes.loaded_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-
+    let Some(mut dump) = Dump::asked_for() else { return Ok(()) };
     let parts = units.iter().flat_map(|unit| {
         let parts = batches(unit.variables(), |located| located.variable().size);
         parts.into_iter().enumerate().map(|(number, variables)| Part { number, variables })
@@ -74,20 +60,44 @@ pub fn write(
             fits(located).map_err(|error| error.to_string())?;
             values.next().expect("there is a value for each variable")
         };
-        let prefix = format!("{pid}-{copy:x}");
-        let readings: Vec<_> =
-            batch.iter().flat_map(|part| part.readings(&prefix, occasion, &mut value)).collect();
-        signals::quietly(|| file::add(&path, &process, &mut notes, &readings)).map_err(
-            |error| {
-                Error::new(
-                    Status::Internal,
-                    format!("cannot write the dump to `{}`: {error}", path.display()),
-                )
-            },
-        )?;
+        let readings: Vec<_> = batch
+            .iter()
+            .flat_map(|part| part.readings(&dump.prefix, occasion, &mut value))
+            .collect();
+        dump.add(&readings)?;
     }
-    state::with(|state| state.notes.dump = Some(notes));
     Ok(())
+}
+
+struct Dump {
+    path: PathBuf,
+    process: Process,
+    notes: DumpNotes,
+    /// Starts the id of each reading from this copy of the library.
+    prefix: String,
+}
+
+impl Dump {
+    fn asked_for() -> Option<Self> {
+        let (pattern, notes) =
+            settings::dump_pattern().zip(state::with(|state| state.notes.dump.clone()))?;
+        let process = run::this_process();
+        let path = notes.folder.join(path::expand(&pattern, &process, |name| env::var_os(name)));
+        let copy = notes.loaded_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        Some(Self { path, prefix: format!("{}-{copy:x}", process.pid), process, notes })
+    }
+
+    fn add(&mut self, readings: &[Reading<Bytes>]) -> Result {
+        let Self { path, process, notes, .. } = self;
+        signals::quietly(|| file::add(path, process, notes, readings)).map_err(|error| {
+            Error::new(
+                Status::Internal,
+                format!("cannot write the dump to `{}`: {error}", path.display()),
+            )
+        })?;
+        state::with(|state| state.notes.dump = Some(notes.clone()));
+        Ok(())
+    }
 }
 
 fn batches<T>(items: impl IntoIterator<Item = T>, size: impl Fn(&T) -> u64) -> Vec<Vec<T>> {
@@ -113,7 +123,10 @@ impl Part {
         value: &mut impl FnMut(&Located) -> Value,
     ) -> Vec<Reading<Bytes<'_>>> {
         let Occasion { moment, context, life, doubt } = *occasion;
-        let all = self.variables.iter().map(|located| describe(located, value(located), doubt));
+        let all = self
+            .variables
+            .iter()
+            .map(|located| describe(&located.unit, located.index, value(located), doubt, true));
         let (in_context, shared): (Vec<_>, Vec<_>) = all.partition(|it| it.kind == Kind::Device);
         // Managed and pinned variables outlive resets, so their later reading replaces the earlier.
         let copy = format!("{}-{}-{life}", context.device, context.own.map_or(0, |(id, _)| id));
@@ -131,6 +144,7 @@ impl Part {
                     unit: unit.manifest.source.clone(),
                     cuid: unit.manifest.cuid.clone(),
                     device,
+                    launch: None,
                     variables,
                 }));
             }
@@ -140,12 +154,18 @@ impl Part {
 }
 
 fn describe<'a>(
-    located: &'a Located,
+    unit: &'a Unit,
+    index: usize,
     value: Value,
     doubt: Option<&str>,
+    with_labels: bool,
 ) -> stream::Variable<Bytes<'a>> {
-    let variable = located.variable();
+    let variable = &unit.manifest.variables[index];
+    let annotation = unit.manifest.annotations.get(&variable.symbol).filter(|_| with_labels);
+    let annotation = annotation.cloned().unwrap_or_default();
     stream::Variable {
+        fields: annotation.fields,
+        labels: annotation.labels,
         name: variable.name.clone(),
         symbol: variable.symbol.clone(),
         kind: variable.kind,

@@ -47,6 +47,10 @@ late_functions! {
     FREE = c"cuMemFree_v2"(Address);
     COPY = c"cuMemcpyAsync"(Address, Address, usize, Stream);
     FILL = c"cuMemsetD8Async"(Address, u8, usize, Stream);
+    WRITE_VALUE = c"cuStreamWriteValue32_v2"(Stream, Address, u32, u32);
+    STREAM_ID = c"cuStreamGetId"(Stream, &mut u64);
+    FUNCTION_NAME = c"cuFuncGetName"(&mut *const c_char, usize);
+    KERNEL_NAME = c"cuKernelGetName"(&mut *const c_char, usize);
     PIN = c"cuMemHostRegister_v2"(Address, usize, u32);
     UNPIN = c"cuMemHostUnregister"(Address);
     ADDRESS_ON_DEVICE = c"cuMemHostGetDevicePointer_v2"(&mut Address, Address, u32);
@@ -176,6 +180,14 @@ impl Driver {
         outcome
     }
 
+    /// From CUDA 12.3 on. A launch takes a module's function or a library's kernel.
+    pub fn name_of(self, handle: usize) -> Option<CString> {
+        let mut name = ptr::null();
+        let is_known = status!(FUNCTION_NAME(&mut name, handle)) == 0
+            || status!(KERNEL_NAME(&mut name, handle)) == 0;
+        copy_of_name(name).filter(|_| is_known)
+    }
+
     /// From CUDA 12.5 on.
     pub fn can_mark(self) -> bool {
         RECORD_CONTEXT.get().is_some()
@@ -270,6 +282,15 @@ impl Calls for Driver {
 
     fn start_zeroing(&self, to: Address, size: usize, stream: Stream) -> Result {
         call!(FILL(to, 0, size, stream))
+    }
+
+    fn start_write(&self, to: Address, value: u32, stream: Stream) -> Result {
+        call!(WRITE_VALUE(stream, to, value, 0))
+    }
+
+    fn stream_identity(&self, stream: Stream) -> Result<u64> {
+        let mut identity = 0;
+        call!(STREAM_ID(stream, &mut identity)).map(|()| identity)
     }
 
     fn pin(&self, host: Address, size: usize) -> Result {

@@ -13,6 +13,9 @@ late_functions! {
     GET_DEVICE = c"hipGetDevice"(*mut i32);
     DEVICE_OF_STREAM = c"hipGetStreamDeviceId"(Stream);
     IS_CAPTURING = c"hipStreamIsCapturing"(Stream, &mut i32);
+    WRITE_VALUE = c"hipStreamWriteValue32"(Stream, Address, u32, u32);
+    NAME_OF_STUB = c"hipKernelNameRefByPtr"(Address, Stream) -> *const c_char;
+    NAME_OF_HANDLE = c"hipKernelNameRef"(usize) -> *const c_char;
     GET_GLOBAL = c"hipModuleGetGlobal"(&mut Address, &mut usize, usize, *const c_char);
     GET_FUNCTION = c"hipModuleGetFunction"(&mut usize, usize, *const c_char);
     LAUNCH = c"hipModuleLaunchKernel"(usize, u32, u32, u32, u32, u32, u32, u32, Stream, *const &usize, usize);
@@ -45,6 +48,10 @@ impl Hip {
             bind(library(function));
             FOUND_NEAR.store(function, Ordering::Release);
         }
+        Self::known()
+    }
+
+    pub fn known() -> Option<Self> {
         GET_DEVICE.get().map(|_| Self(()))
     }
 
@@ -67,6 +74,19 @@ impl Hip {
         let stream = stream.created().map_or(Stream::DEFAULT, Stream);
         // SAFETY: the function checks the stream.
         DEVICE_OF_STREAM.get().map(|ask| unsafe { ask(stream) }).filter(|&device| device >= 0)
+    }
+
+    pub fn name_of(self, kernel: Kernel, stream: Stream) -> Option<CString> {
+        let name = match kernel {
+            Kernel::Stub(stub) => status!(NAME_OF_STUB(stub, stream)),
+            Kernel::Handle(handle) => status!(NAME_OF_HANDLE(handle)),
+            Kernel::Graph => return None,
+        };
+        copy_of_name(name.ok()?)
+    }
+
+    pub(super) fn start_write(self, to: Address, value: u32, stream: Stream) -> Result<i32> {
+        status!(WRITE_VALUE(stream, to, value, 0))
     }
 
     pub(super) fn capture_status(self, stream: Stream) -> Option<(i32, i32)> {

@@ -4,13 +4,13 @@ mod driver_api;
 mod hip;
 mod runtime_api;
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 
 use devshadow_formats::manifest::Language;
 
 pub use self::driver_api::{Driver, Marker, RawContext};
 pub use self::hip::Hip;
-pub use self::runtime_api::{GetDevice, RuntimeApi};
+pub use self::runtime_api::{GetDevice, GetName, RuntimeApi};
 use super::Address;
 use super::error::{Error, Result, Status};
 
@@ -20,10 +20,11 @@ pub struct Stream(usize);
 
 impl Stream {
     pub const DEFAULT: Self = Self(0);
+    pub const PER_THREAD: Self = Self(2);
 
     /// `cudaStreamPerThread` and `hipStreamPerThread`: another stream on each thread.
     pub fn is_per_thread(self) -> bool {
-        self.0 == 2
+        self == Self::PER_THREAD
     }
 
     /// Its handle; nothing for the default streams, which stand for one of the current context.
@@ -39,6 +40,17 @@ pub enum Image {
     Module(usize),
     /// In every context.
     Library(usize),
+}
+
+/// What the program launches.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub enum Kernel {
+    /// A host function that stands for one.
+    Stub(Address),
+    /// What the driver or HIP gave for a kernel of a loaded image.
+    Handle(usize),
+    Graph,
 }
 
 /// A launch of a kernel whose parameters are all 64 bits wide.
@@ -76,6 +88,10 @@ pub trait Calls: Sync {
     fn free(&self, address: Address) -> Result;
     fn start_copy(&self, to: Address, from: Address, size: usize, stream: Stream) -> Result;
     fn start_zeroing(&self, to: Address, size: usize, stream: Stream) -> Result;
+    /// Has `stream` write a word when all before it is done.
+    fn start_write(&self, to: Address, value: u32, stream: Stream) -> Result;
+    /// The same for one stream, and different for any other that has work.
+    fn stream_identity(&self, stream: Stream) -> Result<u64>;
     /// For all devices.
     fn pin(&self, host: Address, size: usize) -> Result;
     fn unpin(&self, host: Address) -> Result;
@@ -88,6 +104,12 @@ pub trait Calls: Sync {
 fn means_capturing(status: i32, capture: i32) -> bool {
     const WOULD_DEPEND_ON_CAPTURE: i32 = 906;
     status == WOULD_DEPEND_ON_CAPTURE || status == 0 && capture != 0
+}
+
+/// `text` is null, or a name that the GPU runtime has just given.
+fn copy_of_name(text: *const c_char) -> Option<CString> {
+    // SAFETY: as said.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_owned())
 }
 
 /// `text` is null, or a static string of the GPU runtime's.

@@ -26,6 +26,20 @@ impl GetDevice {
     }
 }
 
+/// `cudaFuncGetName`, as linked where a hook is. It came with CUDA 12.3.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct GetName(pub Option<unsafe extern "C" fn(&mut *const c_char, Address) -> abi::Status>);
+
+impl GetName {
+    /// It fails only where the launch will, and with the same error.
+    pub fn call(self, stub: Address) -> Option<CString> {
+        let mut name = ptr::null();
+        // SAFETY: it is the runtime's function.
+        (unsafe { self.0?(&mut name, stub) } == 0).then(|| copy_of_name(name))?
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct RuntimeApi<'a> {
     api: &'a Api,
@@ -74,8 +88,8 @@ impl<'a> RuntimeApi<'a> {
         near.filter(|_| self.language == Language::Hip).and_then(Hip::near)
     }
 
-    fn hip_modules(&self) -> Result<Hip> {
-        self.hip().ok_or_else(|| lacking(format_args!("{} runtime", self.language), "modules"))
+    fn only_hips(&self, what: &str) -> Result<Hip> {
+        self.hip().ok_or_else(|| lacking(format_args!("{} runtime", self.language), what))
     }
 
     pub fn symbol_address(&self, shadow: Address) -> Result<Address> {
@@ -175,6 +189,15 @@ impl Calls for RuntimeApi<'_> {
         call!(self.memset_async(pointer(to), 0, size, pointer(stream.0)))
     }
 
+    fn start_write(&self, to: Address, value: u32, stream: Stream) -> Result {
+        self.check(self.only_hips("writes in stream order")?.start_write(to, value, stream)?)
+    }
+
+    fn stream_identity(&self, stream: Stream) -> Result<u64> {
+        let own = stream.is_per_thread().then(crate::sys::thread::id);
+        Ok(own.or(stream.created()).unwrap_or(0) as u64)
+    }
+
     fn pin(&self, host: Address, size: usize) -> Result {
         call!(self.host_register(pointer(host), size, HOST_PORTABLE_AND_MAPPED))
     }
@@ -190,10 +213,10 @@ impl Calls for RuntimeApi<'_> {
     }
 
     fn address_in(&self, image: Image, symbol: &CStr, _: bool) -> Result<Address> {
-        self.hip_modules()?.address_in(image, symbol, |status| self.check(status))
+        self.only_hips("modules")?.address_in(image, symbol, |status| self.check(status))
     }
 
     fn launch_in(&self, image: Image, kernel: &CStr, launch: &Launch) -> Result {
-        self.hip_modules()?.launch_in(image, kernel, launch, |status| self.check(status))
+        self.only_hips("modules")?.launch_in(image, kernel, launch, |status| self.check(status))
     }
 }

@@ -1,4 +1,4 @@
-//! The patterns in `DEVSHADOW_DUMP`: `%p`, `%h`, `%q{NAME}` and `%%`.
+//! The patterns in the path of a dump or a trace: `%p`, `%h`, `%q{NAME}` and `%%`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -27,7 +27,8 @@ pub fn expand(
                 let name = OsStr::from_bytes(name);
                 let value = variable(name).unwrap_or_else(|| {
                     warn(format_args!(
-                        "DEVSHADOW_DUMP names `{}`, which is not set; using the process id",
+                        "`{}` names `{}`, which is not set; using the process id",
+                        pattern.display(),
                         name.display()
                     ));
                     format!("pid{pid}").into()

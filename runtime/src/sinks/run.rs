@@ -1,16 +1,14 @@
-//! Telling a dump that this run is writing from one that an earlier run left.
+//! Telling a dump or trace that this run is writing from one that an earlier run left.
 //!
-//! A run is the process that was started with `DEVSHADOW_DUMP`, and all that descend from it. A
+//! A run is the process that was started with the file's variable, and all that descend from it. A
 //! shell that exports the variable was not started with it, so each of its commands is a run.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
-use devshadow_formats::abi;
 use devshadow_formats::dump::{self, Process};
 
-use crate::state::settings;
 use crate::sys::process;
 
 pub struct Run {
@@ -20,9 +18,9 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn of(process: &Process, loaded_at: SystemTime) -> Self {
-        let pattern = settings::dump_pattern().unwrap_or_default();
-        let setting = [abi::DUMP_VARIABLE.as_bytes(), pattern.as_bytes()].join(&b'=');
+    pub fn of(variable: &str, process: &Process, loaded_at: SystemTime) -> Self {
+        let pattern = std::env::var_os(variable).unwrap_or_default();
+        let setting = [variable.as_bytes(), pattern.as_bytes()].join(&b'=');
         let was_started_with_it = |pid: &u32| {
             let variables = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
             variables.split(|&byte| byte == 0).any(|variable| variable == setting)
@@ -38,4 +36,9 @@ impl Run {
             began: began.map_or(loaded_at, |began| began.min(loaded_at)),
         }
     }
+}
+
+pub fn this_process() -> Process {
+    let pid = std::process::id();
+    Process { host: process::host_name(), pid, started: dump::start_time(pid) }
 }

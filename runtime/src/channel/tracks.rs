@@ -1,0 +1,78 @@
+//! Which GPU streams have launches that may be running.
+//!
+//! Each such stream has a *track*. The first few tracks have a slot that kernels look at. A launch
+//! on any other is invisible to them, so its records would get the tag of a launch beside it.
+
+use devshadow_formats::channel::RUNNING_SLOTS;
+
+pub const MOST: usize = 1024;
+
+#[derive(Default)]
+pub struct Tracks(Vec<Track>);
+
+#[derive(Default)]
+struct Track {
+    stream: u64,
+    /// Of its latest launch.
+    tag: u32,
+    /// How many threads are in the middle of a launch on it.
+    callers: u32,
+    /// Its slot, if it has one, may not say which launch is running.
+    misleads: bool,
+}
+
+impl Tracks {
+    /// Gives the track, and whether any launch that is not over misleads. `done` gives the tag of
+    /// the last launch that a track has finished.
+    pub fn begin(
+        &mut self,
+        stream: u64,
+        tag: u32,
+        done: impl Fn(usize) -> u32,
+    ) -> Option<(usize, bool)> {
+        let is_busy =
+            |&(index, track): &(usize, &Track)| track.callers > 0 || done(index) != track.tag;
+        let (busy, idle): (Vec<_>, Vec<_>) = self.0.iter().enumerate().partition(is_busy);
+        let own = busy.iter().find(|(_, track)| track.stream == stream).map(|&(index, _)| index);
+        let any_misleads = busy.iter().any(|(_, track)| track.misleads);
+        let index = own.or(idle.first().map(|&(index, _)| index)).unwrap_or(self.0.len());
+        if index == self.0.len() {
+            (index < MOST).then(|| self.0.push(Track::default()))?;
+        }
+        let earlier = &self.0[index];
+        // Two threads that launch on one stream at once put their tags in it in any order.
+        let misleads =
+            index >= RUNNING_SLOTS || own.is_some() && (earlier.misleads || earlier.callers > 0);
+        self.0[index] = Track { stream, tag, callers: earlier.callers + 1, misleads };
+        Some((index, misleads || any_misleads))
+    }
+
+    pub fn end(&mut self, track: usize) {
+        self.0[track].callers -= 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn there_is_doubt_while_a_launch_without_a_slot_runs() {
+        let mut tracks = Tracks::default();
+        let mut launch = |stream, tag, done: &dyn Fn(usize) -> u32| {
+            tracks.begin(stream, tag, done).inspect(|&(track, _)| tracks.end(track)).unwrap()
+        };
+        for stream in 0..=RUNNING_SLOTS {
+            assert_eq!(launch(stream as u64, 1, &|_| 0), (stream, stream == RUNNING_SLOTS));
+        }
+        assert_eq!(launch(3, 2, &|_| 0), (3, true));
+        assert_eq!(launch(77, 3, &|_| 1), (0, false));
+    }
+
+    #[test]
+    fn there_is_doubt_while_two_threads_launch_on_one_stream() {
+        let mut tracks = Tracks::default();
+        assert_eq!(tracks.begin(5, 1, |_| 0), Some((0, false)));
+        assert_eq!(tracks.begin(5, 2, |_| 0), Some((0, true)));
+    }
+}

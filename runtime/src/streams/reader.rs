@@ -1,0 +1,154 @@
+//! One of the threads that take records out of the rings, to the tool and to the trace.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use devshadow_formats::trace::Records;
+
+use crate::channel::{Channel, Ring};
+use crate::sinks::trace;
+use crate::state;
+use crate::state::streams::{Crew, Opening, Source};
+use crate::sys::callback::{BatchInfo, Callback};
+use crate::sys::thread::Errand;
+
+/// Records go to the trace in chunks of about this size, and whenever the rings are empty.
+const CHUNK_BYTES: usize = 1 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+
+struct Reader<'a> {
+    crew: &'a Crew,
+    index: usize,
+    /// The request at which the rest was taken from the state.
+    request: u64,
+    channels: Vec<Arc<Channel>>,
+    callbacks: Vec<Callback>,
+    sources: BTreeMap<u32, Option<Arc<Source>>>,
+    chunk: Records,
+}
+
+pub fn run(crew: &Crew, index: usize) {
+    let (channels, callbacks, sources, chunk) = Default::default();
+    let mut reader = Reader { crew, index, request: 0, channels, callbacks, sources, chunk };
+    Errand { reader: Some(index), ..Errand::default() }.run(|| reader.work());
+}
+
+impl Reader<'_> {
+    fn work(&mut self) {
+        let (mut rings, mut busy_at) = (Vec::<(Arc<Channel>, Vec<Ring>)>::new(), Instant::now());
+        let (served, mut written_at) = (&self.crew.progress[self.index].served, busy_at);
+        while !self.crew.is_dismissed.load(Ordering::Acquire) {
+            self.refresh();
+            let (request, is_asked) =
+                (self.request, self.request != served.load(Ordering::Relaxed));
+            if is_asked {
+                rings.retain(|(own, _)| self.channels.iter().any(|it| Arc::ptr_eq(it, own)));
+                for channel in &self.channels {
+                    if !rings.iter().any(|(own, _)| Arc::ptr_eq(own, channel)) {
+                        rings.push((channel.clone(), channel.rings_of(self.index)));
+                    }
+                }
+            }
+            let mut is_busy = false;
+            for (channel, rings) in &mut rings {
+                rings.iter_mut().for_each(|ring| is_busy |= self.empty(channel, ring));
+            }
+            let now = Instant::now();
+            if is_asked || now - written_at > LONGEST_PAUSE {
+                self.write();
+                written_at = now;
+            }
+            if is_asked {
+                self.tell_of_losses();
+                served.store(request, Ordering::Release);
+            }
+            busy_at = if is_busy { now } else { busy_at };
+            match (now - busy_at) / 16 {
+                pause if pause < Duration::from_micros(20) => std::thread::yield_now(),
+                pause => std::thread::sleep(pause.min(LONGEST_PAUSE)),
+            }
+        }
+    }
+
+    fn refresh(&mut self) {
+        let request = self.crew.requests.load(Ordering::Acquire);
+        if mem::replace(&mut self.request, request) != request {
+            self.sources.clear();
+            (self.channels, self.callbacks) = state::with(|state| {
+                let channels = state.notes.streams.channels.values().filter_map(Opening::channel);
+                (channels.collect(), state.notes.callbacks.clone())
+            });
+        }
+    }
+
+    /// Returns whether there was anything.
+    fn empty(&mut self, channel: &Channel, ring: &mut Ring) -> bool {
+        let (horizon, mut has_found) = (ring.horizon(channel), false);
+        while let Some(number) = ring.next_stream(channel, horizon) {
+            // Whatever was told before the kernel's launch is known from here on.
+            self.refresh();
+            let look_up = || state::with(|state| state.notes.streams.sources.get(&number).cloned());
+            let Some(source) = self.sources.entry(number).or_insert_with(look_up) else { break };
+            let found = ring.next(channel, source.record_size as u64);
+            let (count, launch) =
+                (found.records.len() / source.record_size, channel.launch_of(found.tag));
+            let batch = BatchInfo {
+                records: found.records.as_ptr(),
+                count,
+                launch,
+                ..empty_batch(source, self.index)
+            };
+            self.callbacks.iter().for_each(|callback| callback.tell_of_records(&batch));
+            if self.crew.trace.is_some() {
+                self.chunk.push(source.id, launch, count, found.records);
+            }
+            self.beat(self.index);
+            ring.release(channel, found);
+            if self.chunk.size() >= CHUNK_BYTES {
+                self.write();
+            }
+            has_found = true;
+        }
+        has_found
+    }
+
+    fn beat(&self, reader: usize) {
+        self.channels.iter().for_each(|channel| channel.beat(reader));
+        self.crew.progress[reader].batches.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn write(&mut self) {
+        let Some(trace) = &self.crew.trace else { return };
+        if self.chunk.size() > 0 || trace.has_waiting.load(Ordering::Acquire) {
+            self.chunk.take(trace.writer, |chunk| trace::write(trace, chunk));
+            // The others may be waiting their turn at a slow file, and are not stuck.
+            (0..self.crew.size).for_each(|reader| self.beat(reader));
+        }
+    }
+
+    fn tell_of_losses(&self) {
+        if self.index == 0 {
+            for (source, lost) in state::with(|state| mem::take(&mut state.notes.streams.losses)) {
+                let batch = BatchInfo { lost, ..empty_batch(&source, self.index) };
+                self.callbacks.iter().for_each(|callback| callback.tell_of_records(&batch));
+            }
+        }
+    }
+}
+
+fn empty_batch(source: &Source, reader: usize) -> BatchInfo {
+    BatchInfo {
+        stream: source.name.as_ptr(),
+        unit: source.unit.as_ptr(),
+        records: std::ptr::null(),
+        count: 0,
+        record_size: source.record_size,
+        launch: 0,
+        lost: 0,
+        device: source.device,
+        reader: reader as i32,
+    }
+}
