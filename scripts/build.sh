@@ -13,6 +13,8 @@ build_pass() {
 
 build_example_pass() { build_pass "$1" block-counter.so "$ROOT/examples/block-counter/BlockCounter.cpp"; }
 
+build_tracer() { build_pass "$1" memory-trace.so "$ROOT/examples/memory-trace/MemoryTrace.cpp"; }
+
 build_test_passes() { build_pass "$1" test-passes.so "$ROOT"/tests/passes/*.cpp; }
 
 # One target folder serves every LLVM, so the dependencies are compiled once.
@@ -65,7 +67,7 @@ build_for_tests() {
     need_llvm "$llvm"
     [ -z "${SKIP_BUILD:-}" ] || continue
     say "building for LLVM $llvm"
-    (build_example_pass "$llvm" && build_test_passes "$llvm") &
+    (build_example_pass "$llvm" && build_tracer "$llvm" && build_test_passes "$llvm") &
     build_devshadow "$llvm"
     wait $!
     [ "$llvm" != 16 ] || build_rust_example

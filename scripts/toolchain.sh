@@ -29,11 +29,11 @@ need_apt() {
 }
 
 need_python() {
-  [ ! -e "$TOOLCHAIN/python/ready-with-numpy" ] || return 0
+  [ ! -e "$TOOLCHAIN/python/ready-with-duckdb" ] || return 0
   need_apt ca-certificates python3-venv
   /usr/bin/python3 -m venv "$TOOLCHAIN/python"
-  "$TOOLCHAIN/python/bin/pip" install --quiet py-rattler==0.30.0 lit ruff mypy numpy flit_core
-  touch "$TOOLCHAIN/python/ready-with-numpy"
+  "$TOOLCHAIN/python/bin/pip" install --quiet py-rattler==0.30.0 lit ruff mypy numpy duckdb matplotlib flit_core
+  touch "$TOOLCHAIN/python/ready-with-duckdb"
 }
 
 # need_conda NAME SPEC...: fills $TOOLCHAIN/conda/NAME.

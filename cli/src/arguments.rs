@@ -34,7 +34,7 @@ pub enum Command {
     Run(Run),
     /// Run tests that were built with --coverage, and report on host and device code
     Cov(Cov),
-    /// Print the values in dumps that DEVSHADOW_DUMP wrote
+    /// Print the values in dumps, or the records in traces
     Show(Show),
     /// Write this command, its libraries, headers, CMake package, manual and completions under a folder
     Install {
@@ -61,6 +61,9 @@ pub struct PassOptions {
     /// Expose the variables that match, and batch the atomic adds to them
     #[arg(long, value_name = "GLOB")]
     counter: Vec<OsString>,
+    /// Make the variables that match streams: each volatile store appends a record
+    #[arg(long, value_name = "GLOB")]
+    stream: Vec<OsString>,
     /// How coverage and counter variables are updated; `atomic` is the slow reference
     #[arg(long, value_name = "HOW", value_parser = ["batched", "atomic"])]
     counters: Option<String>,
@@ -174,10 +177,22 @@ pub struct Run {
     /// Write every variable to this file; %p, %h and %q{NAME} are filled in
     #[arg(long, value_name = "PATH")]
     pub dump: Option<PathBuf>,
+    /// Add a reading to the dump after each launch
+    #[arg(long)]
+    pub each_launch: bool,
+    /// Write the records of every stream to this file; the same patterns are filled in
+    #[arg(long, value_name = "PATH")]
+    pub trace: Option<PathBuf>,
+    /// The memory for records on their way, in each GPU context [default: 64M]
+    #[arg(long, value_name = "SIZE", value_parser = buffer_size)]
+    pub buffer: Option<String>,
+    /// What a kernel does when that memory is full [default: wait]
+    #[arg(long, value_name = "HOW", value_parser = ["wait", "drop"])]
+    pub when_full: Option<String>,
     /// Load this shared library, which can call the functions of devshadow.h
     #[arg(long, value_name = "LIB.so")]
     pub tool: Vec<PathBuf>,
-    /// How long a last read waits for kernels to end [default: 10]
+    /// How long a last read waits for kernels, and a kernel for a stuck reader [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<String>,
     /// The program and its arguments
@@ -236,18 +251,33 @@ pub struct Cov {
 
 #[derive(Args)]
 pub struct Show {
-    /// Dump files, or - for standard input
-    #[arg(value_name = "DUMP", required = true)]
-    pub dumps: Vec<PathBuf>,
+    /// Dumps or traces, or - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    pub inputs: Vec<PathBuf>,
     /// Print JSON
     #[arg(long, group = "format")]
     pub json: bool,
-    /// Print CSV, with a row for each value
+    /// Print CSV, with a row for each value or record
     #[arg(long, group = "format")]
     pub csv: bool,
-    /// Add up all copies of each variable, over units, devices, resets and dumps
+    /// Write the same rows as a Parquet file
+    #[arg(long, value_name = "FILE", group = "format")]
+    pub parquet: Option<PathBuf>,
+    /// Add up all copies of each variable, by label if it has labels; count a trace's records
     #[arg(long)]
     pub sum: bool,
+    /// Show what each launch has changed, from --each-launch; with --sum, each kernel
+    #[arg(long)]
+    pub changes: bool,
+    /// Leave out the elements that are zero
+    #[arg(long)]
+    pub nonzero: bool,
+    /// Put each variable's largest elements first; a structure's by its first field, or this one
+    #[arg(long, value_name = "FIELD", require_equals = true, num_args = 0..=1, default_missing_value = "")]
+    pub sort: Option<String>,
+    /// Keep each variable's N largest elements, or a trace's first N records
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
 }
 
 impl PassOptions {
@@ -259,6 +289,7 @@ impl PassOptions {
             ("managed", &self.managed),
             ("pinned", &self.pinned),
             ("counter", &self.counter),
+            ("stream", &self.stream),
             ("stamp", &self.stamp),
             ("cuid", self.cuid.as_slice()),
             ("emit-manifest", self.emit_manifest.as_slice()),
@@ -279,6 +310,10 @@ fn architecture(text: &str) -> Result<String, &'static str> {
 
 fn seconds(text: &str) -> Result<String, &'static str> {
     abi::timeout(text).map(|_| text.to_owned()).ok_or("write it like 2.5, or inf")
+}
+
+fn buffer_size(text: &str) -> Result<String, String> {
+    abi::buffer_size(text).map(|_| text.to_owned()).ok_or(format!("write {}", abi::BUFFER_SIZES))
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

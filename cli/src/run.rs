@@ -16,11 +16,31 @@ use crate::{assets, files, sys};
 /// Becomes the program, so that its exit code, its signals and its process id are its own.
 pub fn run(arguments: &Run) -> Result {
     let mut command = preloaded(&arguments.command)?;
-    let ambient = env::var_os(abi::DUMP_VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from);
-    if let Some(pattern) = arguments.dump.clone().or(ambient) {
-        command.env(abi::DUMP_VARIABLE, anchored(&pattern)?);
+    let mut has_dump = false;
+    for (variable, given) in
+        [(abi::TRACE_VARIABLE, &arguments.trace), (abi::DUMP_VARIABLE, &arguments.dump)]
+    {
+        let ambient = env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from);
+        if let Some(pattern) = given.clone().or(ambient) {
+            command.env(variable, anchored(&pattern)?);
+            has_dump = variable == abi::DUMP_VARIABLE;
+        }
     }
-    command.envs(arguments.timeout.iter().map(|seconds| (abi::TIMEOUT_VARIABLE, seconds)));
+    if arguments.each_launch && !has_dump {
+        return Err(Failure::Usage(
+            "`--each-launch` adds to a dump, so it needs `--dump PATH`".into(),
+        ));
+    }
+    if arguments.trace.is_some() && arguments.trace == arguments.dump {
+        return Err(Failure::Usage("`--dump` and `--trace` need a file each".into()));
+    }
+    let settings = [
+        (abi::EACH_LAUNCH_VARIABLE, arguments.each_launch.then_some("1")),
+        (abi::TIMEOUT_VARIABLE, arguments.timeout.as_deref()),
+        (abi::BUFFER_VARIABLE, arguments.buffer.as_deref()),
+        (abi::WHEN_FULL_VARIABLE, arguments.when_full.as_deref()),
+    ];
+    command.envs(settings.into_iter().filter_map(|(variable, value)| Some((variable, value?))));
     let tools = arguments.tool.iter().map(|path| tool(path)).collect::<Result<Vec<_>>>()?;
     if !tools.is_empty() {
         put_first(&mut command, abi::TOOLS_VARIABLE, tools.join(OsStr::new(":")));

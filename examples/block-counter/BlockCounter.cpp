@@ -3,9 +3,11 @@
 // This is the whole tool. It adds two device variables and knows nothing of
 // how the host will reach them:
 //
-//   block_counts   one counter for each block, in the order of the module
+//   block_counts   one counter for each block, in the order of the module; with -g,
+//                  each is labelled with the block's first source line
 //   count_step     what each run of a block adds; the host may change it
 
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -27,6 +29,13 @@ GlobalVariable *addVariable(Module &M, StringRef Name, Constant *Value) {
                             GlobalValue::NotThreadLocal, GlobalAddressSpace);
 }
 
+DILocation *firstLine(BasicBlock &Block) {
+  for (Instruction &I : Block)
+    if (DILocation *Location = I.getDebugLoc(); Location && Location->getLine())
+      return Location;
+  return nullptr;
+}
+
 struct BlockCounter : PassInfoMixin<BlockCounter> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
     Triple Target(M.getTargetTriple());
@@ -44,6 +53,12 @@ struct BlockCounter : PassInfoMixin<BlockCounter> {
     Type *CountsType = ArrayType::get(B.getInt64Ty(), Blocks.size());
     auto *Counts = addVariable(M, "block_counts", Constant::getNullValue(CountsType));
     auto *Step = addVariable(M, "count_step", B.getInt64(1));
+
+    SmallVector<Metadata *> Lines;
+    for (BasicBlock *Block : Blocks)
+      Lines.push_back(firstLine(*Block));
+    if (any_of(Lines, [](Metadata *Line) { return Line; }))
+      Counts->setMetadata("devshadow.labels", MDNode::get(M.getContext(), Lines));
 
     for (size_t I = 0; I < Blocks.size(); ++I) {
       B.SetInsertPoint(Blocks[I]->getTerminator());

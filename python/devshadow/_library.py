@@ -9,7 +9,7 @@ NOT_FOUND = 2
 
 
 class Error(Exception):
-    """A call failed, or a dump cannot be read."""
+    """A call failed, or a dump or trace cannot be read."""
 
 
 class NotFoundError(Error, LookupError):

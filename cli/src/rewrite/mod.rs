@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use devshadow_common::ir::{Rewriting, Rewritten};
 use devshadow_common::options::Options;
 use devshadow_common::output::Staged;
-use devshadow_formats::manifest::Manifest;
+use devshadow_formats::annotation::Annotated;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
@@ -93,7 +93,8 @@ impl Rewriter<'_> {
             {
                 return Err(pairing::no_partner(task, "host", &manifest.source));
             }
-            options.given_manifests.push((arch.clone(), manifest));
+            options.given_manifests.push((arch.clone(), manifest.manifest));
+            options.given_annotations.push(manifest.annotations);
         }
         match unit.host {
             Some(host) => self.rewrite(host, &options, unit.is_gpu_code).map(drop),
@@ -106,7 +107,7 @@ impl Rewriter<'_> {
         task: &Task,
         options: &Options,
         takes_image: bool,
-    ) -> Result<Option<Manifest>> {
+    ) -> Result<Option<Annotated>> {
         let label = files::label(&task.input);
         let image_path = self.arguments.image.as_deref().filter(|_| takes_image);
         let image = image_path.map(files::read).transpose()?;

@@ -12,7 +12,11 @@ pub fn map_file(path: &Path) -> Result<Box<dyn AsRef<[u8]>>> {
     if files::is_standard_stream(path) || !path.is_file() {
         return Ok(Box::new(files::read(path)?));
     }
-    // SAFETY: like any linker or `nm`, we rely on no one rewriting the file while it is read.
-    let mapped = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+    let mapped = File::open(path).and_then(|file| map(&file));
     Ok(Box::new(mapped.map_err(|error| Failure::cannot_read(path, error))?))
+}
+
+pub fn map(file: &File) -> std::io::Result<Mmap> {
+    // SAFETY: like any linker or `nm`, we rely on no one rewriting the file while it is read.
+    unsafe { Mmap::map(file) }
 }

@@ -9,7 +9,7 @@ mod signals;
 
 #[cfg(not(static_llvm))]
 pub use self::llvm::ir_tools;
-pub use self::mapped::map_file;
+pub use self::mapped::{map, map_file};
 pub use self::signals::pass_on_signals;
 
 pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR"), 10) {
