@@ -50,8 +50,10 @@
 /* Each devshadow_append adds a record of its type, which has at most 256 bytes. */
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define DEVSHADOW_STREAM DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("stream")
+#elif defined(__clang__) && (defined(__CUDA__) || defined(__HIP__))
+#define DEVSHADOW_STREAM __attribute__((device))
 #else
-#define DEVSHADOW_STREAM DEVSHADOW_ON_DEVICE_
+#define DEVSHADOW_STREAM
 #endif
 
 /* In device code: devshadow_append(events, Event{address, size}). A structure

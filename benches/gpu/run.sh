@@ -6,8 +6,12 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 export LLVM_PROFILE_FILE=/dev/null
 : >times
 for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
-  atomic batched_marker atomic_marker nvcc clang checkpoints library preloaded; do
-  if [ $program = preloaded ]; then ./devshadow run --dump /dev/null ./preloaded; else "./$program"; fi >one
+  atomic batched_marker atomic_marker nvcc clang checkpoints library preloaded streams trace; do
+  case $program in
+  preloaded) ./devshadow run --dump /dev/null ./preloaded ;;
+  trace) DEVSHADOW_TRACE=trace ./streams ;;
+  *) "./$program" ;;
+  esac >one
   sed "s/^/${program%-*}:/" one >>times
 done
 awk '
@@ -41,4 +45,8 @@ awk '
     ratio("snapshot / one plain copy", "library:snapshot", "library:plain-copy", 2)
     ratio("  the first", "library:first-snapshot", "library:plain-copy")
     ratio("  one by one", "library:one-by-one", "library:plain-copy")
+    ratio("records to a callback / one copy", "streams:callback", "streams:copy-engine", 1 / 0.75)
+    ratio("  through one ring", "streams:one-ring", "streams:copy-engine")
+    ratio("records to a file / plain writes", "trace:file", "trace:disk", 1 / 0.8)
+    ratio("records to no one / empty kernel", "streams:unheard", "streams:empty")
   }' times

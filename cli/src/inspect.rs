@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use devshadow_formats::Name;
+use devshadow_formats::channel::CONTROL_PREFIX;
 use devshadow_formats::image::Symbol;
 use devshadow_formats::manifest::{Kind, Manifest, Variable};
 use serde::Serialize;
@@ -131,9 +132,11 @@ fn list_image(
     for (arch, contents) in &image.code {
         let sizes: HashMap<_, _> =
             contents.variables.iter().map(|symbol| (&symbol.name, symbol.size)).collect();
-        for symbol in
-            contents.variables.iter().filter(|symbol| !symbol.name.starts_with("__devshadow_"))
-        {
+        for symbol in &contents.variables {
+            let is_stream = symbol.name.starts_with(CONTROL_PREFIX);
+            if symbol.name.starts_with("__devshadow_") && !is_stream {
+                continue;
+            }
             // HIP's pointer `x` and its `x.managed` are one variable.
             if symbol.name.managed_pointer().is_some_and(|pointer| sizes.contains_key(&pointer)) {
                 continue;
@@ -149,12 +152,14 @@ fn list_image(
                     || symbol.name.without_cuid(),
                     |(_, variable)| variable.name.clone(),
                 );
+                let own = name.as_bytes().strip_prefix(CONTROL_PREFIX.as_bytes());
                 Row {
                     file: file.into(),
-                    name: name.readable(),
+                    name: own.map_or_else(|| name.readable(), |own| Name::from(own).readable()),
                     symbol: symbol.name.clone(),
                     size,
                     kind: match symbol {
+                        _ if is_stream => "stream",
                         _ if pinned_size.is_some() => "pinned",
                         _ if symbol.managed || managed_size.is_some() => "managed",
                         Symbol { constant: true, .. } => "constant",

@@ -98,3 +98,37 @@
 ; RUN: %{check}
 ;FIELDS= @x = global { [1152921504606846976 x i8], [1152921504606846976 x i8], i32 } zeroinitializer
 ; FIELDS: error: devshadow: the size of `x` is past the limit
+
+; REDEFINE: %{line} = RECORD
+; RUN: %{check}
+;RECORD= @x = global [257 x i8] zeroinitializer, !devshadow !{!"stream"}
+; RECORD: error: devshadow: a record of stream `x` has 257 bytes, and must have from 1 to 256
+
+; REDEFINE: %{line} = PLAIN
+; RUN: %{check}
+;PLAIN= @x = global i32 0, !devshadow !{!"stream"}
+;PLAIN= define void @f() { store i32 1, ptr @x ret void }
+; PLAIN: error: devshadow: stream `x` is used by a `store` in `f`, which is no append
+; PLAIN-NEXT: help: {{.*}}volatile store
+
+; REDEFINE: %{line} = PART
+; RUN: %{check}
+;PART= @x = global i64 0, !devshadow !{!"stream"}
+;PART= define void @f() { store volatile i32 1, ptr @x ret void }
+; PART: error: devshadow: stream `x` is used by a `store` in `f`, which is no append
+
+; REDEFINE: %{line} = INDEX
+; RUN: %{check}
+;INDEX= @x = global { i32, i32 } zeroinitializer, !devshadow !{!"stream"}, !devshadow.labels !{!"a"}
+; INDEX: error: devshadow: stream `x` has labels, but no field named `site` or `label`
+
+; REDEFINE: %{line} = LABELS
+; RUN: %{check}
+;LABELS= @x = global [2 x i32] zeroinitializer, !devshadow.labels !{!"a"}
+; LABELS: error: devshadow: `x` has 2 elements, but 1 labels
+; LABELS-NEXT: help: {{.*}}one for each
+
+; REDEFINE: %{line} = NAMES
+; RUN: %{check}
+;NAMES= @x = global { i32, i64 } zeroinitializer, !devshadow.fields !{!"a", !"a"}
+; NAMES: error: devshadow: two fields of `x` are named `a`

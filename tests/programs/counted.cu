@@ -5,8 +5,16 @@
 #define VARIABLE "hits"
 #endif
 
+#ifdef STREAMED
+#include <devshadow.h>
+static DEVSHADOW_STREAM unsigned threads;
+#endif
+
 static __global__ void count() {
   ADD(PASS_MADE(u64, "@" VARIABLE " = internal addrspace(1) global i64 0"), 1);
+#ifdef STREAMED
+  devshadow_append(threads, THREAD_INDEX);
+#endif
 #ifdef MORE
   ADD((&PASS_MADE(unsigned, "@bins = internal addrspace(1) global [100 x i32] zeroinitializer"))[THREAD_INDEX], 2);
   pass_variable("@odd = internal addrspace(1) global [3 x i8] c\"abc\"");

@@ -73,6 +73,12 @@ impl Case {
         self.cmd(self.product("devshadow")).args(words)
     }
 
+    /// Runs `code` with the package, NumPy and DuckDB at hand.
+    pub fn python(&self, code: &str) -> Cmd {
+        let python = self.cmd(toolchain().join("python/bin/python")).args("-B -c").arg(code);
+        python.env("PYTHONPATH", root().join("python"))
+    }
+
     pub fn source(&self, name: &str) -> PathBuf {
         root().join("tests/programs").join(name)
     }

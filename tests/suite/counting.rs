@@ -11,7 +11,12 @@ pub fn add(suite: &mut Suite) {
         generated_graphs_count_alike(case, older)
     });
     let cuda = move |mode: Mode| plain(mode) && mode.language == Cuda;
-    suite.without_gpu("counting::registers", cuda, launches_stay_possible);
+    suite.without_gpu("counting::registers", cuda, |case| {
+        launches_stay_possible(case, "--coverage", "")
+    });
+    suite.without_gpu("streams::registers", cuda, |case| {
+        launches_stay_possible(case, "", &case.plugin_flag("memory-trace.so"))
+    });
     suite.without_gpu("counting::code_size", Mode::is_main, code_grows_linearly);
 }
 
@@ -113,7 +118,7 @@ fn repeated(count: usize, statement: &str) -> String {
     (0..count).map(|number| statement.replace('#', &number.to_string())).collect()
 }
 
-fn launches_stay_possible(case: &Case) {
+fn launches_stay_possible(case: &Case, options: &str, pass: &str) {
     let branches = repeated(40, "if (p[i] >> # % 31 & 1) s = s * 3 + #; else s ^= i;\n");
     let kernel = |name: &str, values| {
         format!(
@@ -125,8 +130,8 @@ fn launches_stay_possible(case: &Case) {
     };
     let source = [("light", 1), ("near_64", 42), ("near_80", 60), ("heavy", 130)];
     let source = source.map(|(name, values)| kernel(name, values)).concat();
-    let [plain, covered] = ["", "--coverage"].map(|words| {
-        let compile = case.cc_own(words, "app.cu", &source).args("-c -Xcuda-ptxas -v");
+    let [plain, covered] = [("", ""), (options, pass)].map(|(options, pass)| {
+        let compile = case.cc_own(options, "app.cu", &source).args(pass).args("-c -Xcuda-ptxas -v");
         let report = compile.succeeds().stderr;
         let entries = report.split("Compiling entry function '").skip(1);
         let registers = |it: &str| it.split("Used ").nth(1)?.split(' ').next()?.parse().ok();

@@ -47,7 +47,9 @@ fn prepare(case: &Case) {
     case.cmd("chmod").args("+x bin/clang++").succeeds();
     case.cmd("cp")
         .arg(case.product("block-counter.so"))
+        .arg(case.product("memory-trace.so"))
         .arg(root().join("examples/block-counter/app.cu"))
+        .arg(root().join("examples/memory-trace/transpose.cu"))
         .arg(".")
         .succeeds();
     case.cmd("ln").arg("-s").arg(case.product("devshadow")).arg("bin").succeeds();

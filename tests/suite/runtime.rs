@@ -102,8 +102,9 @@ pub fn build_library(case: &Case, compile: &str, link: &str) {
     case.link_with_library("", &format!("library.o -shared {link}"), "libcounted.so");
 }
 
-fn nothing_is_lost_in_unloads(case: &Case, link: &str) -> Tested {
-    build_library(case, "", link);
+/// Two programs, `with` and `without`, that each load, use and unload a library 100 times.
+pub fn build_reloads(case: &Case, compile: &str, link: &str) {
+    build_library(case, compile, link);
     case.compile("reloads.cpp", "main.o", "");
     // One host has the library; the other, like Python, leaves each load to bring its own.
     case.link_with_library("", "main.o", "with");
@@ -113,6 +114,10 @@ fn nothing_is_lost_in_unloads(case: &Case, link: &str) -> Tested {
         String::new()
     };
     case.build(case.cmd("g++").args("main.o -o without -Wl,--no-as-needed").args(&keeps_stand_in));
+}
+
+fn nothing_is_lost_in_unloads(case: &Case, link: &str) -> Tested {
+    build_reloads(case, "", link);
     let outputs = case.run(
         ["with", "without"]
             .map(|host| case.program(host).env("DEVSHADOW_DUMP", format!("{host}.json"))),

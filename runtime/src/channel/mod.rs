@@ -44,7 +44,10 @@ pub struct Channel {
     pub shape: Shape,
     tracks: Lock<Tracks>,
     latest_launch: AtomicU64,
-    /// Up to this launch, a record's tag may be that of another launch.
+    /// The launches before this one have ended.
+    busy_since: AtomicU64,
+    /// Between these two launches, a record's tag may be that of another launch.
+    doubt_from: AtomicU64,
     doubt_until: AtomicU64,
     has_faulted: AtomicBool,
 }
@@ -72,6 +75,8 @@ impl Channel {
             shape,
             tracks: Lock::new(Tracks::default()),
             latest_launch: 0.into(),
+            busy_since: 0.into(),
+            doubt_from: u64::MAX.into(),
             doubt_until: 0.into(),
             has_faulted: false.into(),
         };
@@ -138,10 +143,14 @@ impl Channel {
         let done = |track| self.host.pages.half_word(DONE_AT + 4 * track).load(Ordering::Acquire);
         let found = gpu.stream_identity(stream).ok().and_then(|stream| {
             self.tracks.with(|tracks| {
+                if tracks.are_idle(done) {
+                    self.busy_since.store(number, Ordering::Release);
+                }
+                // Threads need not come here in the order of their numbers.
+                self.busy_since.fetch_min(number, Ordering::Release);
                 let (track, is_in_doubt) = tracks.begin(stream, tag, done)?;
                 if is_in_doubt {
-                    self.doubt_until
-                        .fetch_max(self.latest_launch.load(Ordering::Acquire), Ordering::Release);
+                    self.doubt(self.latest_launch.load(Ordering::Acquire));
                 }
                 Some(track)
             })
@@ -172,7 +181,12 @@ impl Channel {
 
     /// After a launch whose end we cannot see, its records could pass for those of any other.
     pub fn doubt_all(&self) {
-        self.doubt_until.store(u64::MAX, Ordering::Release);
+        self.doubt(u64::MAX);
+    }
+
+    fn doubt(&self, until: u64) {
+        self.doubt_from.fetch_min(self.busy_since.load(Ordering::Acquire), Ordering::Release);
+        self.doubt_until.fetch_max(until, Ordering::Release);
     }
 
     /// The number of the launch that has this tag, or zero.
@@ -181,7 +195,9 @@ impl Channel {
         let laps =
             latest.checked_sub(tag.into()).filter(|_| tag != 0).map(|since| since / LAST_TAG);
         let number = laps.map_or(0, |laps| laps * LAST_TAG + u64::from(tag));
-        if number > self.doubt_until.load(Ordering::Acquire) { number } else { 0 }
+        let [until, from] =
+            [&self.doubt_until, &self.doubt_from].map(|it| it.load(Ordering::Acquire));
+        if (from..=until).contains(&number) { 0 } else { number }
     }
 }
 

@@ -21,17 +21,26 @@ struct Track {
     misleads: bool,
 }
 
+impl Track {
+    fn is_busy(&self, done: u32) -> bool {
+        self.callers > 0 || done != self.tag
+    }
+}
+
 impl Tracks {
-    /// Gives the track, and whether any launch that is not over misleads. `done` gives the tag of
-    /// the last launch that a track has finished.
+    /// `done` gives the tag of the last launch that a track has finished.
+    pub fn are_idle(&self, done: impl Fn(usize) -> u32) -> bool {
+        !self.0.iter().enumerate().any(|(index, track)| track.is_busy(done(index)))
+    }
+
+    /// Gives the track, and whether any launch that is not over misleads.
     pub fn begin(
         &mut self,
         stream: u64,
         tag: u32,
         done: impl Fn(usize) -> u32,
     ) -> Option<(usize, bool)> {
-        let is_busy =
-            |&(index, track): &(usize, &Track)| track.callers > 0 || done(index) != track.tag;
+        let is_busy = |&(index, track): &(usize, &Track)| track.is_busy(done(index));
         let (busy, idle): (Vec<_>, Vec<_>) = self.0.iter().enumerate().partition(is_busy);
         let own = busy.iter().find(|(_, track)| track.stream == stream).map(|&(index, _)| index);
         let any_misleads = busy.iter().any(|(_, track)| track.misleads);

@@ -190,7 +190,11 @@ impl Calls for RuntimeApi<'_> {
     }
 
     fn start_write(&self, to: Address, value: u32, stream: Stream) -> Result {
-        self.check(self.only_hips("writes in stream order")?.start_write(to, value, stream)?)
+        match Driver::find().filter(|_| self.language == Language::Cuda) {
+            Some(driver) => driver.start_write(to, value, stream),
+            None => self
+                .check(self.only_hips("writes in stream order")?.start_write(to, value, stream)?),
+        }
     }
 
     fn stream_identity(&self, stream: Stream) -> Result<u64> {
