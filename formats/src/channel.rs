@@ -31,9 +31,10 @@ pub struct Header {
     /// The tags of the launches that are running, or zeros. A record is given one only if there
     /// is no other.
     pub running: [u32; RUNNING_SLOTS],
-    pub rings: u64,
+    /// Every warp needs this and the next two, and gets them with one load.
+    pub rings: u32,
     /// The bytes of records in a ring: a power of two.
-    pub ring_size: u64,
+    pub ring_size: u32,
     /// For how many nanoseconds a warp waits on a reader that does nothing. Zero drops at once.
     pub patience: u64,
 }

@@ -1,6 +1,7 @@
-// Loads, uses and unloads libraries. With no arguments it is one library, 100 times.
+// Loads, uses and unloads libraries.
 //
-//   reloads [ROUNDS LIBRARY...]   a thread for each library, and one that launches from `./libstays.so`
+//   reloads [ROUNDS]              `./libcounted.so`, 100 times by default
+//   reloads ROUNDS LIBRARY...     a thread for each library, and one that launches from `./libstays.so`
 #include "gpu.h"
 
 #include <dlfcn.h>
@@ -24,8 +25,8 @@ static void reload(const char *path, int rounds) {
 }
 
 int main(int count, char **arguments) {
-  if (count == 1)
-    return reload("./libcounted.so", 100), passed();
+  if (count <= 2)
+    return reload("./libcounted.so", count == 2 ? atoi(arguments[1]) : 100), passed();
   void *stays = dlopen("./libstays.so", RTLD_NOW);
   launch_in(stays, 1);
   auto launch = (int (*)(int))dlsym(stays, "launch_in_library");

@@ -102,7 +102,7 @@ pub fn build_library(case: &Case, compile: &str, link: &str) {
     case.link_with_library("", &format!("library.o -shared {link}"), "libcounted.so");
 }
 
-/// Two programs, `with` and `without`, that each load, use and unload a library 100 times.
+/// Two programs, `with` and `without`, that each load, use and unload a library again and again.
 pub fn build_reloads(case: &Case, compile: &str, link: &str) {
     build_library(case, compile, link);
     case.compile("reloads.cpp", "main.o", "");

@@ -186,15 +186,15 @@ fn units_share_a_buffer(case: &Case) -> Tested {
 
 fn nothing_is_lost_in_unloads(case: &Case) -> Tested {
     crate::runtime::build_reloads(case, "-DSTREAMED", "");
-    let traced = |host| case.program(host).env("DEVSHADOW_TRACE", format!("{host}.trace"));
+    let traced = |host| case.program(host).arg("5").env("DEVSHADOW_TRACE", format!("{host}.trace"));
     let outputs = case.run([
         traced("with"),
         traced("without"),
-        case.under_run("--trace run.trace", "without"),
+        case.under_run("--trace run.trace", "without 5"),
     ])?;
     for (output, trace) in outputs.into_iter().zip(["with.trace", "without.trace", "run.trace"]) {
         output.passed();
-        assert_eq!(crate::runtime::summed(case, trace, "threads")["values"], json!([3200]));
+        assert_eq!(crate::runtime::summed(case, trace, "threads")["values"], json!([5 * 32]));
     }
     Ok(())
 }

@@ -114,9 +114,11 @@ entry:
   %rank = call i32 @{name}.rank(i64 %lanes)
   %is.first = icmp eq i32 %rank, 0
   %at.rings = getelementptr i8, ptr addrspace(1) %channel, i64 {Header.rings}
-  %at.ring_size = getelementptr i8, ptr addrspace(1) %channel, i64 {Header.ring_size}
-  %rings = load i64, ptr addrspace(1) %at.rings, align 8
-  %ring_size = load i64, ptr addrspace(1) %at.ring_size, align 8
+  %shape = load <2 x i64>, ptr addrspace(1) %at.rings, align 16
+  %sizes = extractelement <2 x i64> %shape, i32 0
+  %rings = and i64 %sizes, 4294967295
+  %ring_size = lshr i64 %sizes, 32
+  %patience = extractelement <2 x i64> %shape, i32 1
   ; Multiplying by the golden ratio spreads any run of blocks evenly over the rings.
   %block = call i32 @{name}.block()
   %hash = mul i32 %block, -1640531527
@@ -135,8 +137,6 @@ claim:
   %grains = add i64 %whole.grains, 1
   %padded = mul i64 %grains, {GRAIN}
   %cost = call i64 @llvm.umax.i64(i64 %padded, i64 {LEAST_COST})
-  %at.patience = getelementptr i8, ptr addrspace(1) %channel, i64 {Header.patience}
-  %patience = load i64, ptr addrspace(1) %at.patience, align 8
   %has.room = call i1 @{name}.claim(ptr addrspace(1) %state, i64 %cost, i64 %ring_size, i64 %patience)
   br i1 %has.room, label %advance, label %lose
 

@@ -105,7 +105,7 @@ fn layout() -> impl Iterator<Item = (&'static str, u64)> {
     }
     let offsets = offsets! {
         Control: descriptor, lost;
-        Header: rings, ring_size, patience;
+        Header: rings;
         State: host, host_beat, claimed, head, released, beat, stuck, asking;
     };
     const { assert!(size_of::<Header>() == size_of::<State>() && channel::RUNNING_SLOTS == 8) };

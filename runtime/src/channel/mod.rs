@@ -62,7 +62,7 @@ impl Channel {
     /// In the current context.
     pub fn open(gpu: &dyn Calls, shape: Shape) -> Result<Self> {
         /// Enough that few warps share one, while each is still large.
-        const WANTED_RINGS: u64 = 96;
+        const WANTED_RINGS: u64 = 48;
         const SMALLEST_RING: u64 = 2 * SLACK;
         let ring_size =
             1 << (shape.buffer / WANTED_RINGS).clamp(SMALLEST_RING, LARGEST_RING).ilog2();
@@ -91,8 +91,7 @@ impl Channel {
         let mut bytes = vec![0; size_of::<Header>() + self.rings * size_of::<State>()];
         let mut set =
             |at: usize, value: u64| bytes[at..][..8].copy_from_slice(&value.to_le_bytes());
-        set(offset_of!(Header, rings), self.rings as u64);
-        set(offset_of!(Header, ring_size), self.ring_size);
+        set(offset_of!(Header, rings), self.rings as u64 | self.ring_size << 32);
         set(offset_of!(Header, patience), self.shape.patience.as_nanos() as u64);
         for ring in 0..self.rings {
             let (state, host) =

@@ -18,6 +18,8 @@ pub struct Ring {
 pub struct Found<'a> {
     pub tag: u32,
     pub records: &'a [u8],
+    /// None had been written after them.
+    pub is_latest: bool,
     turns: u64,
     cost: u64,
 }
@@ -64,7 +66,8 @@ impl Ring {
         }
         let start = self.at + (DESCRIPTORS_AT + 8 * slots(channel) + first.place()) as usize;
         let records = channel.host.pages.bytes(start, size as usize);
-        Found { tag: first.tag(), records, turns, cost }
+        let is_latest = self.descriptor(channel, self.turn + turns).is_none();
+        Found { tag: first.tag(), records, is_latest, turns, cost }
     }
 
     pub fn release(&mut self, channel: &Channel, found: Found) {

@@ -18,6 +18,9 @@ use crate::sys::thread::Errand;
 /// Records go to the trace in chunks of about this size, and whenever the rings are empty.
 const CHUNK_BYTES: usize = 1 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
+/// A GPU writes more slowly to memory that a processor has just looked at. So a reader that has
+/// caught up lets the rings fill for a while.
+const TIME_TO_FILL: Duration = Duration::from_micros(80);
 
 struct Reader<'a> {
     crew: &'a Crew,
@@ -52,9 +55,9 @@ impl Reader<'_> {
                     }
                 }
             }
-            let mut is_busy = false;
+            let (mut is_busy, began) = (false, Instant::now());
             for (channel, rings) in &mut rings {
-                rings.iter_mut().for_each(|ring| is_busy |= self.empty(channel, ring));
+                rings.iter_mut().for_each(|ring| is_busy |= self.empty(channel, ring, is_asked));
             }
             let now = Instant::now();
             if is_asked || now - written_at > LONGEST_PAUSE {
@@ -67,7 +70,12 @@ impl Reader<'_> {
             }
             busy_at = if is_busy { now } else { busy_at };
             match (now - busy_at) / 16 {
-                pause if pause < Duration::from_micros(20) => std::thread::yield_now(),
+                // A sleep would take much longer.
+                pause if pause < TIME_TO_FILL => {
+                    while began.elapsed() < TIME_TO_FILL {
+                        std::thread::yield_now();
+                    }
+                }
                 pause => std::thread::sleep(pause.min(LONGEST_PAUSE)),
             }
         }
@@ -84,8 +92,9 @@ impl Reader<'_> {
         }
     }
 
-    /// Returns whether there was anything.
-    fn empty(&mut self, channel: &Channel, ring: &mut Ring) -> bool {
+    /// Returns whether there was anything. Unless it `must_finish`, it does not follow close
+    /// behind the warps that are writing.
+    fn empty(&mut self, channel: &Channel, ring: &mut Ring, must_finish: bool) -> bool {
         let (horizon, mut has_found) = (ring.horizon(channel), false);
         while let Some(number) = ring.next_stream(channel, horizon) {
             // Whatever was told before the kernel's launch is known from here on.
@@ -106,11 +115,15 @@ impl Reader<'_> {
                 self.chunk.push(source.id, launch, count, found.records);
             }
             self.beat(self.index);
+            let has_caught_up = found.is_latest;
             ring.release(channel, found);
             if self.chunk.size() >= CHUNK_BYTES {
                 self.write();
             }
             has_found = true;
+            if has_caught_up && !must_finish {
+                break;
+            }
         }
         has_found
     }
