@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
 #include <vector>
 
 inline void check(int status) {
@@ -29,13 +30,14 @@ inline double median(std::vector<double> times) {
   return times[times.size() / 2];
 }
 
-// The median of 15 runs, by the GPU's own clock. `prepare` is not timed.
+// The median of 15 runs, or of those that start within two seconds, by the GPU's own clock.
+// `prepare` is not timed.
 template <class Prepare, class Work> void time_on_gpu(const char *name, Prepare prepare, Work work) {
   cudaEvent_t start, stop;
   cudaEventCreate(&start);
   cudaEventCreate(&stop);
   std::vector<double> times;
-  for (int run = 0; run < 15; ++run) {
+  while (times.size() < 15 && std::accumulate(times.begin(), times.end(), 0.0) < 2000) {
     prepare();
     cudaEventRecord(start);
     work();

@@ -9,10 +9,16 @@ use crate::runtime::summed;
 
 pub fn add(suite: &mut Suite) {
     suite.without_gpu("compatibility::version_1", Mode::is_main, version_1_opens_whole);
+    suite.without_gpu("compatibility::version_2", Mode::is_main, version_2_opens_whole);
+}
+
+fn copy_samples(case: &Case, version: &str) {
+    let folder = root().join("tests/samples").join(version);
+    case.cmd("cp").arg("-r").arg(folder.join(".")).arg(".").succeeds();
 }
 
 fn version_1_opens_whole(case: &Case) {
-    case.cmd("cp").arg("-r").arg(root().join("tests/samples/v1/.")).arg(".").succeeds();
+    copy_samples(case, "v1");
     // Writing a file back shows that no field of it was passed over.
     let as_json = |file| serde_json::from_slice::<serde_json::Value>(&case.read(file)).unwrap();
     let mut manifest =
@@ -42,4 +48,43 @@ int main(void) {
     case.link_with_library("", "main.o unit.o", "app");
     let listed = case.program("app").succeeds().stdout;
     assert_eq!(listed, "hits 8 0\nbins 400 0\nodd 3 2\nscale 4 0\npair 16 1\n");
+}
+
+/// A dump of version 2, and the first trace and saved run. The manual's examples wrote them on a GPU.
+fn version_2_opens_whole(case: &Case) {
+    const READINGS: &str = "\
+UNIT    DEVICE  READ AT   KERNEL             TYPE  VARIABLE         LABEL      VALUE
+app.cu  0       launch 1  triage(int*, int)  u64   block_counts[0]  app.cu:7     128
+                                                   block_counts[1]  app.cu:9     100
+                                                   block_counts[2]  app.cu:11     25
+                                                   block_counts[3]  app.cu:12    100
+                                                   block_counts[4]  app.cu:13    128
+app.cu  0       launch 1  triage(int*, int)  u64   count_step                      1
+app.cu  0       exit                         u64   block_counts[0]  app.cu:7     128
+                                                   block_counts[1]  app.cu:9     100
+                                                   block_counts[2]  app.cu:11     25
+                                                   block_counts[3]  app.cu:12    100
+                                                   block_counts[4]  app.cu:13    128
+app.cu  0       exit                         u64   count_step                      1
+";
+    const RECORDS: &str = "\
+STREAM  LAUNCH  KERNEL    THREAD  SQUARE
+events       1  kernel()       0       0
+events       1  kernel()       1       1
+events       1  kernel()       2       4
+";
+    const COVERAGE: &str = "\
+File               Host lines  Device lines  Host branches  Device branches
+/project/clamp.cu  8/9  88.8%    5/6  83.3%     1/2  50.0%       1/2  50.0%
+Total              8/9  88.8%    5/6  83.3%     1/2  50.0%       1/2  50.0%
+";
+    copy_samples(case, "v2");
+    for (command, shown) in [
+        ("show launches.json", READINGS),
+        ("show events.trace", RECORDS),
+        ("cov --load saved-run", COVERAGE),
+    ] {
+        let output = case.devshadow(command).succeeds();
+        assert_eq!((&*output.stdout, &*output.stderr), (shown, ""));
+    }
 }
