@@ -17,6 +17,7 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("streams::registers", cuda, |case| {
         launches_stay_possible(case, "", &case.plugin_flag("memory-trace.so"))
     });
+    suite.without_gpu("counting::bounds", cuda, bounded_kernels_stay_kernels);
     suite.without_gpu("counting::code_size", Mode::is_main, code_grows_linearly);
 }
 
@@ -163,4 +164,13 @@ fn code_grows_linearly(case: &Case) {
         compile.args("--cuda-device-only -S -o -").succeeds().stdout.len()
     });
     assert!(large < small * 9 / 2, "{small} and {large} bytes of PTX");
+}
+
+/// Inlining frees many functions, whose addresses LLVM then gives to others.
+fn bounded_kernels_stay_kernels(case: &Case) {
+    let one = "static __device__ int f#(int *p) { return p[#] ? p[0] : 1; }
+extern \"C\" __global__ void k#(int *p) { *p = f#(p); }\n";
+    let compile = case.cc_own("--coverage", "app.cu", &repeated(200, one));
+    let ptx = compile.args("--cuda-device-only -S -o -").succeeds().stdout;
+    assert_eq!([".entry k", ".maxntid 1024"].map(|it| ptx.matches(it).count()), [200, 200]);
 }

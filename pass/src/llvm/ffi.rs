@@ -105,7 +105,8 @@ unsafe extern "C" {
     pub fn devshadow_promote(slots: *mut LLVMValueRef, count: usize);
     pub fn devshadow_add_rare_branch(before: LLVMValueRef, condition: LLVMValueRef)
     -> LLVMValueRef;
-    pub fn devshadow_move_function(function: LLVMValueRef);
+    pub fn devshadow_blank_function(like: LLVMValueRef) -> LLVMValueRef;
+    pub fn devshadow_move_function(old: LLVMValueRef, new: LLVMValueRef);
     pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);
 

@@ -1,7 +1,6 @@
 //! The globals that are functions.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString};
 
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
@@ -10,26 +9,7 @@ use llvm_sys::core::*;
 
 use super::ffi::{self, Bytes, Sink};
 use super::value::collect;
-use super::{Block, Global, Module, Value, version};
-
-const BOUND: &CStr = c"nvvm.maxntid";
-
-impl Module {
-    /// Makes NVPTX see what [`Global::set_most_threads`] has said. It ends those kernels' handles.
-    ///
-    /// NVPTX remembers a function's annotations by its address, from the first pass that asks.
-    pub fn settle_launch_bounds(self) {
-        if version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
-            return;
-        }
-        let key = BOUND.to_string_lossy();
-        for kernel in self.functions().into_iter().filter(|it| it.string_attribute(&key).is_some())
-        {
-            kernel.remove_string_attribute(&key);
-            unsafe { ffi::devshadow_move_function(kernel.function()) }
-        }
-    }
-}
+use super::{Block, Global, Value};
 
 impl Global {
     pub fn blocks(self) -> Vec<Block> {
@@ -114,17 +94,6 @@ impl Global {
         let (index, length) = (LLVMAttributeFunctionIndex, key.len() as u32);
         unsafe {
             LLVMRemoveStringAttributeAtIndex(self.function(), index, key.as_ptr().cast(), length)
-        }
-    }
-
-    /// Promises NVPTX that no block of this kernel has more threads.
-    pub fn set_most_threads(self, threads: u32) {
-        if !version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
-            self.module().annotate_for_nvptx(self, "maxntidx", threads);
-        }
-        let value = CString::new(threads.to_string()).expect("it is a number");
-        unsafe {
-            LLVMAddTargetDependentFunctionAttr(self.function(), BOUND.as_ptr(), value.as_ptr())
         }
     }
 

@@ -11,6 +11,7 @@
 // One argument covers nearly every block: the handles passed are live, by the rule above.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod bounds;
 mod builder;
 mod ffi;
 mod function;
@@ -24,6 +25,7 @@ mod types;
 mod value;
 pub mod version;
 
+pub use bounds::Spares;
 pub use builder::Builder;
 pub use global::{Global, Linkage, Visibility};
 pub use metadata::Operand;

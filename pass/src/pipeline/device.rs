@@ -15,8 +15,8 @@ use crate::expose::{
 };
 use crate::invocation::{Context, Job, cuid};
 use crate::ir::markers::{self, Marker};
-use crate::ir::{special_arrays, target};
-use crate::llvm::{Global, Module, version};
+use crate::ir::{images, special_arrays, target};
+use crate::llvm::{Global, Module, Spares, version};
 use crate::manifest::{file, handover, in_image};
 use crate::select::choose::{
     Choice, choose, declared_streams, is_exposed_by_default, refuse_inline_managed,
@@ -40,6 +40,7 @@ pub struct Device {
     exposed: HashSet<Name>,
     streams: BTreeSet<Name>,
     profile: Option<DeviceProfile>,
+    spares: Spares,
 }
 
 impl Device {
@@ -70,6 +71,7 @@ impl Device {
                 .collect(),
             streams: BTreeSet::new(),
             profile: None,
+            spares: Spares::reserve(|| images::kernels(module)),
         })
     }
 
@@ -163,7 +165,7 @@ impl Device {
                 choices.iter().map(|choice| expose::describe(choice, self.language, ""));
             manifest.variables.extend(described);
         }
-        module.settle_launch_bounds();
+        self.spares.settle_bounds(module);
 
         let mut listed: HashSet<_> =
             manifest.variables.iter().map(|it| it.symbol.clone()).collect();

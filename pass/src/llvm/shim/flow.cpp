@@ -28,9 +28,14 @@ Instruction *devshadow_add_rare_branch(Instruction *Before, Value *Condition) {
   return SplitBlockAndInsertIfThen(Condition, Before, false, Weights);
 }
 
-// `Old` stays as an unused declaration, so that no later function gets its address.
-void devshadow_move_function(Function *Old) {
-  Function *New = Function::Create(Old->getFunctionType(), Old->getLinkage(), Old->getAddressSpace());
+// It is in no module.
+Function *devshadow_blank_function(Function *Like) {
+  return Function::Create(Like->getFunctionType(), Like->getLinkage(), Like->getAddressSpace());
+}
+
+// `Old` is never freed, so that no later function gets its address.
+void devshadow_move_function(Function *Old, Function *New) {
+  New->setLinkage(Old->getLinkage());
   Old->getParent()->getFunctionList().insert(Old->getIterator(), New);
 #if LLVM_VERSION_MAJOR >= 18 && LLVM_VERSION_MAJOR <= 20
   New->IsNewDbgInfoFormat = Old->IsNewDbgInfoFormat;
@@ -44,8 +49,7 @@ void devshadow_move_function(Function *Old) {
   Old->replaceAllUsesWith(New);
   Old->deleteBody();
   Old->setComdat(nullptr);
-  Old->setCallingConv(CallingConv::C);
-  Old->setName("__devshadow_moved");
+  Old->removeFromParent();
 }
 
 bool devshadow_inline(CallBase *Call) {
