@@ -7,11 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use devshadow_formats::dump::Process;
 
 // The run-time library is a static library, which Rust code cannot depend on.
-#[path = "../../runtime/src/dump_path.rs"]
+#[path = "../../runtime/src/sinks/path.rs"]
 mod dump_path;
 
-mod error {
-    pub fn warn(_: impl std::fmt::Display) {}
+mod sys {
+    pub mod error {
+        pub fn warn(_: impl std::fmt::Display) {}
+    }
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
