@@ -69,10 +69,23 @@ fn carry_c_api(libdir: &Path) {
     let object = out_dir().join("Core.cpp.o");
     fs::write(&object, member.stdout).expect("the output folder is writable");
     // Data is bound at load time, so in another LLVM a missing variable would preempt the version check.
-    let objcopy = env::var_os("OBJCOPY").unwrap_or("objcopy".into());
-    let status = Command::new(objcopy).arg("--weaken").arg(&object).status();
-    assert!(status.is_ok_and(|status| status.success()), "objcopy failed; it comes with binutils");
+    // So are calls under `-fno-plt`, and a symbol is weak only if the shim's uses of it are too.
+    let used = out_dir().join("used-by-core");
+    let listing = binutil("nm", &["-uP".as_ref(), &object]);
+    let names = Vec::from_iter(listing.lines().filter_map(|line| line.split(' ').next()));
+    fs::write(&used, names.join("\n")).expect("the output folder is writable");
+    binutil("objcopy", &["--weaken".as_ref(), &object]);
+    let shim = out_dir().join("libdevshadow_shim.a");
+    binutil("objcopy", &["--weaken-symbols".as_ref(), &used, &shim]);
     println!("cargo::rustc-link-arg-cdylib={}", object.display());
+}
+
+fn binutil(name: &str, arguments: &[&Path]) -> String {
+    let program = env::var_os(name.to_uppercase()).unwrap_or(name.into());
+    let output = Command::new(program).args(arguments).output().ok();
+    let output = output.filter(|output| output.status.success());
+    let output = output.unwrap_or_else(|| panic!("{name} failed; it comes with binutils"));
+    String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
 fn compile_shim(headers: &str) {

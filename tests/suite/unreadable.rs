@@ -6,7 +6,8 @@ use crate::inspection::{problems, row};
 
 pub fn add(suite: &mut Suite) {
     suite.thorough(|suite| {
-        let applies = |mode: Mode| mode.is_newest() && mode.is_plain() && mode.language == Cuda;
+        // Older clangs pass flags that CUDA 13's `fatbinary` has dropped.
+        let applies = |mode: Mode| mode.llvm >= 22 && mode.is_plain() && mode.language == Cuda;
         suite.without_gpu("unreadable::concatenated", applies, a_concatenated_fat_binary_is_read);
     });
     suite.without_gpu("unreadable::entry", Mode::is_main, an_unknown_entry_is_refused);
