@@ -17,16 +17,21 @@ build_tracer() { build_pass "$1" memory-trace.so "$ROOT/examples/memory-trace/Me
 
 build_test_passes() { build_pass "$1" test-passes.so "$ROOT"/tests/passes/*.cpp; }
 
+# Naming the command each time gives the dependencies one set of features, so none is compiled twice.
+release_build() {
+  cargo build --release --locked --manifest-path "$ROOT/Cargo.toml" --package devshadow-cli "$@"
+}
+
 # One target folder serves every LLVM, so the dependencies are compiled once.
 build_devshadow() {
   local target=${CARGO_TARGET_DIR:-$ROOT/target}
   mkdir -p "$ROOT/build/llvm-$1"
-  LLVM_CONFIG=$TOOLCHAIN/llvm-$1/bin/llvm-config cargo build --release --locked --manifest-path "$ROOT/Cargo.toml"
+  LLVM_CONFIG=$TOOLCHAIN/llvm-$1/bin/llvm-config release_build --package devshadow
   cp --remove-destination "$target"/release/{libdevshadow.so,devshadow} "$ROOT/build/llvm-$1/"
 }
 
 build_stand_in() {
-  cargo build --release --locked --manifest-path "$ROOT/Cargo.toml" --package stand-in
+  release_build --package stand-in --lib
   cp --remove-destination "${CARGO_TARGET_DIR:-$ROOT/target}/release/libstand_in.so" "$ROOT/build/"
   # The driver is known by this name, so an empty library of that name leads to the stand-in.
   mkdir -p "$ROOT/build/stand-in"
