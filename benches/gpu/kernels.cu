@@ -1,4 +1,4 @@
-// The kernels on which coverage is timed.
+// The kernels on which coverage and the sanitizer are timed.
 #include "timing.h"
 
 #include <thrust/device_vector.h>

@@ -6,9 +6,10 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 export LLVM_PROFILE_FILE=/dev/null
 : >times
 for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
-  atomic batched_marker atomic_marker nvcc clang checkpoints library preloaded streams trace; do
+  atomic batched_marker atomic_marker sanitized memcheck nvcc clang checkpoints library preloaded streams trace; do
   case $program in
   preloaded) ./devshadow run --dump /dev/null ./preloaded ;;
+  memcheck) compute-sanitizer/compute-sanitizer --log-file memcheck.log ./plain-kernels ;;
   trace) DEVSHADOW_TRACE=trace ./streams ;;
   *) "./$program" ;;
   esac >one
@@ -29,6 +30,11 @@ awk '
       ratio("  with an atomic add per hit", "atomic:" kernels[i], "plain:" kernels[i])
       ratio("block-counter as a `counter`", "batched_marker:" kernels[i], "plain:" kernels[i])
       ratio("  as it is written", "atomic_marker:" kernels[i], "plain:" kernels[i])
+    }
+    split("1.1 2.5 1.1 2", targets)
+    for (i = 1; i <= 5; ++i) {
+      ratio("--sanitize on " kernels[i], "sanitized:" kernels[i], "plain:" kernels[i], targets[i])
+      ratio("  compute-sanitizer", "memcheck:" kernels[i], "plain:" kernels[i])
     }
     for (i = 1; i <= count; ++i) {
       ratio("coverage of " packaged[i], "batched:" packaged[i], "plain:" packaged[i], 1.6)

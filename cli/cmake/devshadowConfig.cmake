@@ -4,6 +4,7 @@
 #     [PASSES <plugin file or target>...]
 #     [OPTIONS <key=value>...]
 #     [COVERAGE | PROFILE_GENERATE]
+#     [SANITIZE [<check>...]]
 #     [NVCC_COMPAT])
 #
 # The target's compiles then go through `devshadow cc`, in front of any launcher
@@ -17,7 +18,7 @@ get_filename_component(_devshadow_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." AB
 set_property(GLOBAL PROPERTY DEVSHADOW_PREFIX "${_devshadow_prefix}")
 
 function(devshadow_instrument target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "COVERAGE;PROFILE_GENERATE;NVCC_COMPAT" "" "PASSES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COVERAGE;PROFILE_GENERATE;NVCC_COMPAT" "" "PASSES;OPTIONS;SANITIZE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "devshadow_instrument: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -31,6 +32,12 @@ function(devshadow_instrument target)
   endif()
   if(arg_PROFILE_GENERATE)
     list(APPEND settings --profile-generate)
+  endif()
+  if(arg_SANITIZE)
+    list(JOIN arg_SANITIZE "," checks)
+    list(APPEND settings --sanitize=${checks})
+  elseif("SANITIZE" IN_LIST arg_KEYWORDS_MISSING_VALUES)
+    list(APPEND settings --sanitize)
   endif()
   if(arg_NVCC_COMPAT)
     list(APPEND settings --nvcc-compat)
@@ -64,7 +71,9 @@ function(devshadow_instrument target)
   endif()
   if(type STREQUAL "SHARED_LIBRARY")
     # Its users may launch its kernels or reset the device, and may be built by any compiler.
-    execute_process(COMMAND "${command}" flags --link
+    # They also bring UBSan's runtime, which a shared library does not hold.
+    list(FILTER settings INCLUDE REGEX "^--sanitize(=|$)")
+    execute_process(COMMAND "${command}" flags --link ${settings}
       OUTPUT_VARIABLE link_flags OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
     target_link_options(${target} INTERFACE "SHELL:${link_flags}")
   endif()

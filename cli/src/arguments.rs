@@ -138,6 +138,13 @@ pub struct Build {
     /// As -fprofile-use, for device code too
     #[arg(long, value_name = "PROFDATA", group = "profile")]
     pub profile_use: Option<PathBuf>,
+    /// Find undefined behaviour in device and host code; CHECKS are clang's names [default: undefined]
+    #[arg(long, value_name = "CHECKS", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    #[arg(default_missing_value = "undefined", value_parser = crate::build_flags::checked_name)]
+    pub sanitize: Vec<String>,
+    /// Check the device code of just the files that match, system headers included
+    #[arg(long, value_name = "GLOB", requires = "sanitize")]
+    pub sanitize_in: Vec<OsString>,
     /// Supply functions that nvcc has and clang lacks; `cc` also takes nvcc's common flags
     #[arg(long)]
     pub nvcc_compat: bool,

@@ -33,13 +33,26 @@ pub struct Options {
     pub atomic_counters: bool,
     /// The source files to count in; all if empty.
     pub cover: Globs,
+    /// Carry the findings of UBSan's checks from the device to the host.
+    pub sanitize: Option<Sanitize>,
+    /// The files whose device code keeps its checks; if empty, all but system headers.
+    pub sanitize_in: Globs,
+}
+
+/// Where the device job's `-fsanitize` flags came from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sanitize {
+    /// From someone who did not see the rest of the command.
+    AsGiven,
+    /// From the host job, and so from all that the command says.
+    AsOnHost,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Globs(Vec<glob::Pattern>);
 
 /// Every option. The command has a flag of the same name for each.
-pub const KEYS: [&str; 13] = [
+pub const KEYS: [&str; 15] = [
     "include",
     "exclude",
     "managed",
@@ -52,6 +65,8 @@ pub const KEYS: [&str; 13] = [
     "manifest",
     "coverage",
     "cover",
+    "sanitize",
+    "sanitize-in",
     "stamp",
 ];
 
@@ -87,6 +102,11 @@ impl Options {
             "coverage" => {
                 fail!("the option `coverage` takes no value"; "to choose files, write `cover={text}`")
             }
+            "sanitize" if value.is_empty() => self.sanitize = Some(Sanitize::AsGiven),
+            "sanitize" if text == "as-on-host" => self.sanitize = Some(Sanitize::AsOnHost),
+            "sanitize" => {
+                fail!("the option `sanitize` does not choose checks"; "compile with `devshadow cc --sanitize={text}`")
+            }
             "counters" if ["atomic", "batched"].contains(&&*text) => {
                 self.atomic_counters = text == "atomic"
             }
@@ -107,6 +127,7 @@ impl Options {
             "counter" => self.counter.push(&text)?,
             "stream" => self.stream.push(&text)?,
             "cover" => self.cover.push(&text)?,
+            "sanitize-in" => self.sanitize_in.push(&text)?,
             "emit-manifest" => self.emit_manifest = Some(path()),
             "manifest" => self.manifests.push(path()),
             // It is there to change the command line, so that compiler caches miss.

@@ -187,7 +187,11 @@ pub const EXPORTED: &[&str] = &[
     "devshadow_remove_launch",
     "devshadow_add_records",
     "devshadow_remove_records",
+    ON_PRINT,
 ];
+
+/// `void (const char *)`, for a sanitizer's runtime to call with all that it prints.
+pub const ON_PRINT: &str = "__devshadow_on_print";
 
 /// Only the library that `devshadow run` preloads defines this.
 pub const PRELOADED: &CStr = c"__devshadow_preloaded";

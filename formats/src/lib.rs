@@ -9,6 +9,7 @@ pub mod channel;
 pub mod container;
 pub mod dump;
 pub mod element;
+pub mod finding;
 pub mod host;
 pub mod image;
 pub mod limits;
@@ -24,6 +25,7 @@ mod compression;
 mod cursor;
 mod json;
 
+pub use cursor::little_endian;
 pub use name::Name;
 
 /// Why some bytes could not be read. Callers add which file they came from.

@@ -20,12 +20,14 @@ mod invocation;
 
 mod glue;
 
-// Counting and appending in device code.
+// Counting, appending and checking in device code.
 mod counters;
 
 mod coverage;
 
 mod streams;
+
+mod sanitizer;
 
 // The steps.
 mod select;

@@ -12,6 +12,7 @@
 //! | `reach`     | Reading and writing variables                              |
 //! | `sinks`     | Where values go: dumps, traces and coverage counters       |
 //! | `streams`   | Connecting streams, and the threads that read them         |
+//! | `findings`  | Reporting the undefined behaviour that kernels find        |
 //! | `events`    | What to do when something loads, launches or ends          |
 //! | `exports`   | Calls in: the C API and the hooks                          |
 //!
@@ -34,6 +35,8 @@ mod reach;
 mod sinks;
 
 mod streams;
+
+mod findings;
 
 mod events;
 

@@ -66,12 +66,15 @@ static void writeOut(CallInst &Call, StringRef Text) {
   }
 }
 
-// What pass/src/streams/*.ll ask of a warp, for a warp of one thread.
+// What pass/src/ir/device/*.ll ask, for a warp of one thread in a grid of one dimension.
 static Value *askOfWarp(CallInst &Call, StringRef What) {
   if (What.starts_with("activemask") || What.contains("amdgcn.ballot"))
     return ConstantInt::get(Call.getType(), 1);
   if (What.starts_with("mov.u32 $0, %lanemask_lt") || What.contains("amdgcn.mbcnt") || What.contains("%ctaid.y"))
     return ConstantInt::get(Call.getType(), 0);
+  if (What.contains("%gridid") || What.contains("amdgcn.dispatch.ptr") ||
+      (What.starts_with("llvm.") && (What.ends_with("id.y") || What.ends_with("id.z"))))
+    return Constant::getNullValue(Call.getType());
   if (What.starts_with("shfl.sync.idx") || What.contains("amdgcn.readfirstlane"))
     return Call.getArgOperand(0);
   return nullptr;

@@ -24,6 +24,7 @@ mod properties;
 mod rewrite;
 mod run;
 mod runtime;
+mod sanitizer;
 mod streams;
 mod toolchains;
 mod unreadable;
@@ -45,6 +46,7 @@ fn main() {
     lifecycle::add(&mut suite);
     dumps::add(&mut suite);
     run::add(&mut suite);
+    sanitizer::add(&mut suite);
     streams::add(&mut suite);
     launches::add(&mut suite);
     labels::add(&mut suite);

@@ -57,6 +57,18 @@ impl<'a> Compiler<'a> {
         self.jobs.iter().any(|job| job.inputs().contains(&Language::Gpu))
     }
 
+    /// The first job for the host, even if the command runs none.
+    pub fn host_job(&self, words: &[OsString]) -> Result<Option<CommandLine>> {
+        let is_for_host = |job: &CommandLine| {
+            !job.has(&["-fcuda-is-device"]) && job.inputs().contains(&Language::Gpu)
+        };
+        if let Some(job) = self.jobs.iter().find(|job| is_for_host(job)) {
+            return Ok(Some(job.clone()));
+        }
+        let words = with_flags(words, vec!["--offload-host-only".into()]);
+        Ok(Compiler::ask(&words)?.jobs.into_iter().find(is_for_host))
+    }
+
     /// A wrapper that does not say what it is gets the benefit of the doubt: the plugin checks again.
     pub fn require_our_clang(&self) -> Result {
         let use_clang = format!(

@@ -5,9 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use devshadow_common::command_line::CommandLine;
 use devshadow_common::options::Options;
 use devshadow_formats::abi;
 
+use super::sanitize;
 use crate::arguments::Build;
 use crate::assets;
 use crate::report::{Failure, Result};
@@ -30,8 +32,13 @@ pub fn header(prefix: &Path) -> Vec<OsString> {
     vec![joined("-isystem", prefix.join("include"))]
 }
 
-/// `passes` are the user's own plugins, where they are known.
-pub fn gpu_compile(prefix: &Path, build: &Build, passes: &[PathBuf]) -> Result<Vec<OsString>> {
+/// `passes` are the user's own plugins, and `host` is the host job, where they are known.
+pub fn gpu_compile(
+    prefix: &Path,
+    build: &Build,
+    passes: &[PathBuf],
+    host: Option<&CommandLine>,
+) -> Result<Vec<OsString>> {
     let plugin = prefix.join(assets::PLUGIN);
     let mut flags = vec![
         joined("-fpass-plugin=", &plugin),
@@ -50,7 +57,7 @@ pub fn gpu_compile(prefix: &Path, build: &Build, passes: &[PathBuf]) -> Result<V
         .chain(manifests)
         .chain(build.profile_use.clone())
         .collect();
-    let options = options(build, &inputs)?;
+    let options = options(build, &inputs, host.is_some())?;
     flags.extend(
         options.iter().map(|option| joined("-fplugin-arg-devshadow-", OsStr::from_bytes(option))),
     );
@@ -62,18 +69,25 @@ pub fn gpu_compile(prefix: &Path, build: &Build, passes: &[PathBuf]) -> Result<V
         host_profile(build).into_iter().flatten().flat_map(|flag| ["-Xarch_host".into(), flag]),
     );
     flags.extend(device_profile(build));
+    if !build.sanitize.is_empty() {
+        let given = || Ok(sanitize::as_given(&build.sanitize));
+        flags.extend(for_every_job(host.map_or_else(given, sanitize::as_on_host)?));
+        // For HIP, the driver would say that it drops `-fsanitize` from the device jobs.
+        flags.push("-Wno-option-ignored".into());
+    }
     Ok(flags)
 }
 
 /// Checked here, so that a mistake is reported once and not by every job.
-fn options(build: &Build, inputs: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
+fn options(build: &Build, inputs: &[PathBuf], knows_host: bool) -> Result<Vec<Vec<u8>>> {
     let ambient = env::var_os(OPTIONS_VARIABLE).unwrap_or_default();
     let ambient =
         Options::unwrapped(ambient.as_bytes()).split(|&byte| byte == b';').map(<[u8]>::trim_ascii);
     let mut options: Vec<_> =
         ambient.filter(|option| !option.is_empty()).map(<[u8]>::to_vec).collect();
     let covers = build.cover.iter().map(|glob| ("cover", glob.as_bytes()));
-    for (key, value) in build.pass.pairs().into_iter().chain(covers) {
+    let checked = build.sanitize_in.iter().map(|glob| ("sanitize-in", glob.as_bytes()));
+    for (key, value) in build.pass.pairs().into_iter().chain(covers).chain(checked) {
         if value.contains(&b';') {
             return Err(Failure::Usage(format!(
                 "the value of `--{key}` holds a `;`, which separates the pass's options"
@@ -82,6 +96,8 @@ fn options(build: &Build, inputs: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
         options.push([key.as_bytes(), b"=", value].concat());
     }
     options.extend((build.coverage || build.profile_generate).then(|| b"coverage".to_vec()));
+    let sanitize = if knows_host { "sanitize=as-on-host" } else { "sanitize" };
+    options.extend((!build.sanitize.is_empty()).then(|| sanitize.into()));
     Options::parse(&options.join(&b';'))?;
 
     // ccache does not look inside these files, so the command line must change when they do.
@@ -142,5 +158,6 @@ pub fn link(prefix: &Path, build: &Build) -> Vec<OsString> {
         flags.push(to_linker("--undefined", &[abi::PROFILE_RUNTIME]));
         flags.push(profile.remove(0));
     }
+    flags.extend((!build.sanitize.is_empty()).then(sanitize::print_hook));
     flags
 }

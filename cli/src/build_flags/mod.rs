@@ -4,6 +4,7 @@ mod compiler;
 mod flags;
 mod invocation;
 mod nvcc;
+mod sanitize;
 
 use std::env;
 use std::ffi::OsString;
@@ -17,6 +18,7 @@ use devshadow_common::diagnostic::Diagnostic;
 
 use self::compiler::Compiler;
 use self::invocation::Invocation;
+pub use self::sanitize::checked_name;
 use crate::arguments::{Build, Cc, Flags};
 use crate::report::{self, Result};
 use crate::sys::LLVM_MAJOR;
@@ -25,10 +27,19 @@ use crate::{assets, files};
 pub fn print(arguments: &Flags) -> Result {
     let prefix = assets::prefix()?;
     print_words(&match arguments {
-        Flags { link: true, build, .. } => flags::link(&prefix, build),
+        Flags { link: true, build, .. } => Vec::from_iter(
+            flags::link(&prefix, build).into_iter().chain(sanitize::for_link(&build.sanitize)),
+        ),
         Flags { header: true, .. } => flags::header(&prefix),
         Flags { plugin: true, .. } => vec![prefix.join(assets::PLUGIN).into()],
-        Flags { build, .. } => flags::gpu_compile(&prefix, build, &[])?,
+        Flags { build, .. } => Vec::from_iter(
+            sanitize::for_driver(&build.sanitize).into_iter().chain(flags::gpu_compile(
+                &prefix,
+                build,
+                &[],
+                None,
+            )?),
+        ),
     })
 }
 
@@ -39,6 +50,7 @@ pub fn cc(arguments: &Cc) -> Result {
         true => nvcc::translated(&arguments.command),
         false => arguments.command.clone(),
     };
+    let command = with_host_checks(&command, &build.sanitize);
     let added = flags_for(&Invocation::new(&command), &prefix, build)?;
     let is_profiled = added.iter().any(|flag| flag == "-Xarch_host");
     let mut words = invocation::with_flags(&command, added);
@@ -61,6 +73,16 @@ pub fn cc(arguments: &Cc) -> Result {
     Err(compiler::cannot_run(words[0].as_ref(), &command.exec()))
 }
 
+fn with_host_checks(command: &[OsString], names: &[String]) -> Vec<OsString> {
+    let invocation = Invocation::new(command);
+    let flags = match [Language::Gpu, Language::Host].map(|it| invocation.has_input(it)) {
+        [false, false] => Vec::from_iter(sanitize::for_link(names).filter(|_| invocation.links())),
+        _ => Vec::from_iter(sanitize::for_driver(names)),
+    };
+    let (start, arguments) = command.split_at(command.len() - invocation.words.len() + 1);
+    [start, &flags, arguments].concat()
+}
+
 fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Vec<OsString>> {
     let names_gpu_code = invocation.has_input(Language::Gpu);
     let compiles = names_gpu_code || invocation.has_input(Language::Host);
@@ -71,7 +93,15 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
         let is_ours = compiler.require_our_clang();
         if names_gpu_code || compiler.compiles_gpu_code() {
             is_ours?;
-            added = flags::gpu_compile(prefix, build, &invocation.plugins(&compiler.jobs))?;
+            let host = (!build.sanitize.is_empty())
+                .then(|| compiler.host_job(invocation.words))
+                .transpose()?;
+            added = flags::gpu_compile(
+                prefix,
+                build,
+                &invocation.plugins(&compiler.jobs),
+                host.flatten().as_ref(),
+            )?;
             let wants_mcdc = build.coverage && invocation.asks_for_mcdc();
             added.extend(flags::for_every_job(wants_mcdc.then_some("-fcoverage-mcdc")));
         } else if compiles {

@@ -39,7 +39,7 @@ impl Registers {
                     && !kernels.contains(function)
                     && !function.name().starts_with("llvm.")
                     && !function.name().starts_with("__devshadow_")
-                    || function.instructions().any(is_indirect_call)
+                    || function.instructions().any(calls::is_indirect)
             };
             open.extend(module.functions().into_iter().filter(is_open));
         }
@@ -112,11 +112,6 @@ fn users_of(values: impl IntoIterator<Item = Value>) -> HashSet<Global> {
 
 fn is_called_indirectly(function: Global) -> bool {
     function.live_users().len() > function.calls().len()
-}
-
-fn is_indirect_call(instruction: Value) -> bool {
-    instruction.callee().is_some_and(|it| it.as_global().is_none())
-        && instruction.assembly_text().is_none()
 }
 
 #[cfg(test)]

@@ -10,12 +10,15 @@ use super::harvest;
 use crate::counters::{Destination, Group, Hit, Planned, Registers, Row, Sharing, Stops};
 use crate::invocation::{Context, Job};
 use crate::ir::target::{Dialect, GLOBAL_SPACE, make_visible};
-use crate::ir::template::Template;
 use crate::ir::{names, special_arrays};
 use crate::llvm::{Builder, Global, Module, Value};
 
 /// Stands for an increment while functions are inlined and simplified.
 const PLACEHOLDER: &str = "__devshadow_count";
+
+/// It must run exactly as often as written, but should cost the optimiser no other freedom.
+const DECLARATION: &str = r#"declare void @__devshadow_count(i32, i64) nocallback nofree nomerge nosync
+    nounwind willreturn memory(inaccessiblemem: readwrite) "call-inline-cost"="0""#;
 
 /// About one for each multiprocessor of a large GPU.
 const COPIES: usize = 128;
@@ -47,11 +50,8 @@ impl DeviceProfile {
                 counters.push(key);
                 counters.len() as u64 - 1
             });
-            let placeholder = module.function(PLACEHOLDER).unwrap_or_else(|| {
-                module.link_text(Template(include_str!("count.ll")).0);
-                module.get("__devshadow_count_user").into_iter().for_each(Global::erase);
-                module.function(PLACEHOLDER).expect("the template declares it")
-            });
+            let declare = || module.link_declaration(PLACEHOLDER, DECLARATION);
+            let placeholder = module.function(PLACEHOLDER).unwrap_or_else(declare);
             Builder::before(increment.call)
                 .call(placeholder, &[module.i32(number), increment.step]);
         }

@@ -6,9 +6,10 @@ use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_common::options::Options;
 
 use crate::invocation::Job;
-use crate::llvm::Module;
 use crate::llvm::plugin::{self, Hooks};
+use crate::llvm::{Global, Module};
 use crate::pipeline::Session;
+use crate::sanitizer;
 
 plugin::export!(Plugin, super::ir_tools);
 
@@ -24,6 +25,11 @@ impl Hooks for Plugin {
         self.step(module, |session| {
             session.before_pass(module, &options(session, parameters)?, pass)
         })
+    }
+
+    fn simplify(&mut self, function: Global) -> bool {
+        self.session.as_ref().is_some_and(Session::has_checks)
+            && self.step(function.module(), |_| Ok(sanitizer::simplify(function)))
     }
 
     fn lower_counters(&mut self, module: Module) -> bool {

@@ -37,14 +37,7 @@ pub fn hip_managed(definition: &Definition) -> Option<Variable> {
     let &Definition { variable: value, ref name, origin } = definition;
     let pointer = name.managed_pointer().filter(|_| origin == Origin::Pass)?;
     origin::is_half_of_hip_managed(value, name).then(|| {
-        let choice = Choice {
-            variable: value,
-            origin,
-            kind: Kind::Managed,
-            is_counter: false,
-            is_stream: false,
-            maybe_source: false,
-        };
+        let choice = Choice { kind: Kind::Managed, ..Choice::plain(value) };
         let described = variable::describe(&choice, Language::Hip, "");
         Variable { symbol: pointer.to_string(), name: pointer, ..described }
     })

@@ -139,6 +139,53 @@ impl Job {
         last == Some("-fcoverage-mcdc") && !self.own.has(&["-fcoverage-mcdc"])
     }
 
+    /// A flag of the command that tunes the host's checks, and that the driver keeps from this job.
+    pub fn hosts_sanitizer_flag(&self) -> Option<String> {
+        ["-fno-sanitize", "-fsanitize-ignorelist", "-fsanitize-trap", "-fwrapv"]
+            .into_iter()
+            .find_map(|start| {
+                Some(format!("{start}{}", Name::from(self.driver.values_joined(start).next()?)))
+            })
+    }
+
+    /// The folders that `-I` names, and those that hold system headers.
+    pub fn header_folders(&self) -> [Vec<&Path>; 2] {
+        const SYSTEM: [&str; 6] = [
+            "-isystem",
+            "-cxx-isystem",
+            "-idirafter",
+            "-internal-isystem",
+            "-internal-externc-isystem",
+            "-resource-dir",
+        ];
+        let named = |flags: &'static [&str]| {
+            let lines = [&self.own, &self.driver].into_iter();
+            let values = lines.flat_map(move |line| {
+                flags
+                    .iter()
+                    .flat_map(|flag| line.values_after(flag).chain(line.values_joined(flag)))
+            });
+            values.filter(|it| !it.is_empty()).map(|it| Path::new(OsStr::from_bytes(it)))
+        };
+        let mut system = Vec::from_iter(named(&SYSTEM));
+        if self.saves_temps() {
+            // This job reads bitcode, and was told of no headers.
+            system.extend(self.cuda_toolkit().into_iter().chain(["/usr/include".as_ref()]));
+        }
+        [named(&["-I"]).collect(), system]
+    }
+
+    pub fn cuda_toolkit(&self) -> Option<&Path> {
+        let is_libdevice =
+            |it: &&Path| it.parent().is_some_and(|it| it.ends_with("nvvm/libdevice"));
+        let given = self
+            .driver
+            .values_joined("--cuda-path=")
+            .last()
+            .map(|it| OsStr::from_bytes(it).as_ref());
+        given.or_else(|| self.linked_bitcode().find(is_libdevice)?.ancestors().nth(3))
+    }
+
     /// The folder that clang would put in this job's coverage data.
     pub fn coverage_folder(&self) -> Option<Name> {
         let folder = self.own.values_joined("-fcoverage-compilation-dir=").last()?;

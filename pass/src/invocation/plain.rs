@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use devshadow_common::command_line::without_flags;
@@ -13,12 +12,13 @@ use devshadow_formats::Name;
 use super::Job;
 
 /// The starts of the flags that instrument, or that write a file.
-const LEFT_OUT: [&str; 13] = [
+const LEFT_OUT: [&str; 14] = [
     "-fpass-plugin=",
     "-plugin-arg-devshadow",
     "-fprofile-instrument=",
     "-fcoverage-mapping",
     "-fcoverage-mcdc",
+    "-fsanitize",
     "-dependency-",
     "-header-include-file",
     "-serialize-diagnostic-file",
@@ -61,11 +61,7 @@ fn ptxas_report(job: &Job, kernels: &[Name]) -> Option<String> {
 /// The one that clang's driver runs.
 fn ptxas_of(job: &Job) -> OsString {
     let given = job.driver.values_joined("--ptxas-path=").last();
-    let is_libdevice = |it: &&Path| it.parent().is_some_and(|it| it.ends_with("nvvm/libdevice"));
-    let toolkit =
-        job.driver.values_joined("--cuda-path=").last().map(|it| OsStr::from_bytes(it).as_ref());
-    let toolkit = toolkit.or_else(|| job.linked_bitcode().find(is_libdevice)?.ancestors().nth(3));
-    let in_toolkit = toolkit.map(|it| it.join("bin/ptxas")).filter(|it| it.exists());
+    let in_toolkit = job.cuda_toolkit().map(|it| it.join("bin/ptxas")).filter(|it| it.exists());
     given
         .map(|it| OsStr::from_bytes(it).into())
         .or(in_toolkit.map(Into::into))

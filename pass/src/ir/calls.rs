@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::llvm::Global;
+use crate::llvm::{Global, Value};
 
 /// These functions, and all that lead to one of them by direct calls.
 pub fn with_callers(functions: impl IntoIterator<Item = Global>) -> HashSet<Global> {
@@ -13,4 +13,9 @@ pub fn with_callers(functions: impl IntoIterator<Item = Global>) -> HashSet<Glob
         }
     }
     found
+}
+
+pub fn is_indirect(instruction: Value) -> bool {
+    instruction.callee().is_some_and(|it| it.as_global().is_none())
+        && instruction.assembly_text().is_none()
 }

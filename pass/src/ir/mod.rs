@@ -1,6 +1,7 @@
 //! Helpers over IR that know nothing of how devshadow was called.
 
 pub mod calls;
+pub mod device;
 pub mod images;
 pub mod markers;
 pub mod names;

@@ -3,9 +3,9 @@
 use crate::llvm::{Global, Linkage, Module};
 
 /// The text of a `.ll` file that stands beside its user. Its last definition is its entry point.
-pub struct Template(pub &'static str);
+pub struct Template<'a>(pub &'a str);
 
-impl Template {
+impl Template<'_> {
     /// Links it in, once, with each `{key}` filled in. Its functions become internal.
     pub fn instantiate(&self, module: Module, blanks: &[(&str, &str)]) -> Global {
         let fill =

@@ -4,9 +4,9 @@ use std::ffi::c_char;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBuilderRef;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMInlineAsmDialect, LLVMIntPredicate};
+use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMInlineAsmDialect};
 
-use super::{Global, Module, Shape, Type, Value, ffi};
+use super::{Comparison, Global, Module, Shape, Type, Value, ffi};
 
 pub struct Builder {
     raw: LLVMBuilderRef,
@@ -30,8 +30,7 @@ impl Builder {
 
     /// In a new block that runs before `instruction` if `condition` holds, which it seldom does.
     pub fn rarely_before(instruction: Value, condition: Value) -> Self {
-        assert!(instruction.is_instruction());
-        Self::before(Value(unsafe { ffi::devshadow_add_rare_branch(instruction.0, condition.0) }))
+        Self::before(instruction.add_rare_branch(condition))
     }
 
     /// Gives a function that has no body its first block.
@@ -151,8 +150,19 @@ impl Builder {
     }
 
     pub fn are_equal(&self, left: Value, right: Value) -> Value {
-        let equal = LLVMIntPredicate::LLVMIntEQ;
-        Value(unsafe { LLVMBuildICmp(self.raw, equal, left.0, right.0, UNNAMED) })
+        self.compare(left, Comparison::LLVMIntEQ, right)
+    }
+
+    pub fn compare(&self, left: Value, comparison: Comparison, right: Value) -> Value {
+        Value(unsafe { LLVMBuildICmp(self.raw, comparison, left.0, right.0, UNNAMED) })
+    }
+
+    pub fn not(&self, value: Value) -> Value {
+        Value(unsafe { LLVMBuildNot(self.raw, value.0, UNNAMED) })
+    }
+
+    pub fn address_as_number(&self, pointer: Value) -> Value {
+        Value(unsafe { LLVMBuildPtrToInt(self.raw, pointer.0, self.module.int(64).0, UNNAMED) })
     }
 
     pub fn is_nonzero(&self, value: Value) -> Value {

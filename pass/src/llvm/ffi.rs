@@ -107,6 +107,10 @@ unsafe extern "C" {
     -> LLVMValueRef;
     pub fn devshadow_blank_function(like: LLVMValueRef) -> LLVMValueRef;
     pub fn devshadow_move_function(old: LLVMValueRef, new: LLVMValueRef);
+    pub fn devshadow_is_speculatable(instruction: LLVMValueRef) -> bool;
+    pub fn devshadow_move_before(instruction: LLVMValueRef, place: LLVMValueRef);
+    pub fn devshadow_has_known_object(pointer: LLVMValueRef) -> bool;
+    pub fn devshadow_erase_with_dead_operands(instruction: LLVMValueRef);
     pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);
 

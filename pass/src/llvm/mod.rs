@@ -28,6 +28,7 @@ pub mod version;
 pub use bounds::Spares;
 pub use builder::Builder;
 pub use global::{Global, Linkage, Visibility};
+pub use llvm_sys::LLVMIntPredicate as Comparison;
 pub use metadata::Operand;
 pub use module::Module;
 pub use owned::{OwnedModule, exit_on_fatal_error};

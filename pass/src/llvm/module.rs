@@ -142,6 +142,14 @@ impl Module {
         assert!(linked, "bad IR template: {}", String::from_utf8_lossy(&error));
     }
 
+    /// Links in the text that declares the function `name`.
+    pub fn link_declaration(self, name: &str, text: &str) -> Global {
+        // The linker brings a declaration along only if something uses it.
+        self.link_text(&format!("{text}\n@__devshadow_user = constant ptr @{name}"));
+        self.get("__devshadow_user").into_iter().for_each(Global::erase);
+        self.function(name).expect("the text declares it")
+    }
+
     /// A constant as it lies in memory; nothing if it holds an address.
     pub fn constant_bytes(self, constant: Value) -> Option<Vec<u8>> {
         assert!(constant.is(LLVMIsAConstant));

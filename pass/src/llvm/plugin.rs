@@ -2,10 +2,10 @@
 
 use std::ffi::{c_char, c_void};
 
-use llvm_sys::prelude::LLVMModuleRef;
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use super::ffi::{self, Bytes};
-use super::{Module, version};
+use super::{Global, Module, Value, version};
 
 /// One value follows one module through a pipeline. No hook may panic.
 ///
@@ -13,6 +13,9 @@ use super::{Module, version};
 pub trait Hooks: Default {
     /// Returns whether the code of a function has changed.
     fn before_pass(&mut self, module: Module, pass: &str, parameters: &[u8]) -> bool;
+    /// Runs after each round of LLVM's own simplifications. Returns whether code changed; the
+    /// control flow must not.
+    fn simplify(&mut self, function: Global) -> bool;
     /// Runs between inlining and loop optimisation. Returns whether code changed.
     fn lower_counters(&mut self, module: Module) -> bool;
     fn finish(&mut self, module: Module, parameters: &[u8]);
@@ -44,6 +47,7 @@ struct Table {
     create: extern "C" fn() -> *mut c_void,
     destroy: unsafe extern "C" fn(*mut c_void),
     before_pass: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes, Bytes) -> bool,
+    simplify: unsafe extern "C" fn(*mut c_void, LLVMValueRef) -> bool,
     lower_counters: unsafe extern "C" fn(*mut c_void, LLVMModuleRef) -> bool,
     finish: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes),
 }
@@ -59,6 +63,7 @@ pub fn describe<H: Hooks>() -> Info {
         create: create::<H>,
         destroy: destroy::<H>,
         before_pass: before_pass::<H>,
+        simplify: simplify::<H>,
         lower_counters: lower_counters::<H>,
         finish: finish::<H>,
     };
@@ -102,6 +107,10 @@ unsafe extern "C" fn before_pass<H: Hooks>(
 ) -> bool {
     let pass = String::from_utf8_lossy(unsafe { pass.or_empty() });
     unsafe { (*hooks.cast::<H>()).before_pass(Module(module), &pass, parameters.or_empty()) }
+}
+
+unsafe extern "C" fn simplify<H: Hooks>(hooks: *mut c_void, function: LLVMValueRef) -> bool {
+    unsafe { (*hooks.cast::<H>()).simplify(Global(Value(function))) }
 }
 
 unsafe extern "C" fn lower_counters<H: Hooks>(hooks: *mut c_void, module: LLVMModuleRef) -> bool {

@@ -60,6 +60,11 @@ impl Type {
         }
     }
 
+    /// Zero unless this is an integer.
+    pub fn bits(self) -> u32 {
+        if let Shape::Integer { bits } = self.shape() { bits } else { 0 }
+    }
+
     /// Such as `struct.Pair`; nothing unless this is a named structure.
     pub fn struct_name(self) -> Option<Name> {
         let is_struct = matches!(self.shape(), Shape::Struct(_));

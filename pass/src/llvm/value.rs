@@ -7,7 +7,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 
 use super::ffi::{self, Bytes};
-use super::{Global, Type};
+use super::{Comparison, Global, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -51,6 +51,10 @@ impl Value {
 
     pub fn has_name(self, name: impl AsRef<[u8]>) -> bool {
         name.as_ref() == unsafe { self.borrowed_name().or_empty() }
+    }
+
+    pub fn name_starts_with(self, prefix: &str) -> bool {
+        unsafe { self.borrowed_name().or_empty() }.starts_with(prefix.as_bytes())
     }
 
     fn borrowed_name(self) -> Bytes {
@@ -192,9 +196,41 @@ impl Value {
             .then(|| Block(unsafe { LLVMGetIncomingBlock(self.0, index as u32) }))
     }
 
+    /// Whether running this instruction early, or needlessly, does no harm.
+    pub fn is_speculatable(self) -> bool {
+        self.is_instruction() && unsafe { ffi::devshadow_is_speculatable(self.0) }
+    }
+
+    /// Whether this points into a variable, a stack slot or a structure that was passed by value.
+    pub fn has_known_object(self) -> bool {
+        unsafe { ffi::devshadow_has_known_object(self.0) }
+    }
+
+    /// Nothing unless this is an `icmp`.
+    pub fn comparison(self) -> Option<Comparison> {
+        self.is(LLVMIsAICmpInst).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
+    }
+
+    /// Adds a block that runs before this if `condition` holds, which it seldom does. Returns its end.
+    pub fn add_rare_branch(self, condition: Self) -> Self {
+        assert!(self.is_instruction());
+        Self(unsafe { ffi::devshadow_add_rare_branch(self.0, condition.0) })
+    }
+
+    pub fn move_before(self, place: Self) {
+        assert!(self.is_instruction() && place.is_instruction());
+        unsafe { ffi::devshadow_move_before(self.0, place.0) }
+    }
+
     pub fn erase_instruction(self) {
         assert!(self.is_instruction() && self.users().is_empty());
         unsafe { LLVMInstructionEraseFromParent(self.0) }
+    }
+
+    /// Also erases what was computed for it alone.
+    pub fn erase_with_dead_operands(self) {
+        assert!(self.is_instruction() && self.users().is_empty());
+        unsafe { ffi::devshadow_erase_with_dead_operands(self.0) }
     }
 
     /// Makes the reads through an `addrspacecast` use its operand, and erases it.
@@ -223,6 +259,12 @@ impl Block {
 
     pub fn terminator(self) -> Value {
         Value(unsafe { LLVMGetBasicBlockTerminator(self.0) })
+    }
+
+    /// One for each edge.
+    pub fn predecessors(self) -> Vec<Self> {
+        let users = Value(unsafe { LLVMBasicBlockAsValue(self.0) }).users();
+        users.into_iter().filter(|user| user.is_instruction()).map(Value::block).collect()
     }
 
     pub fn successors(self) -> Vec<Self> {

@@ -30,6 +30,9 @@ pub const LAUNCH_BOUNDS_ARE_ATTRIBUTES: bool = MAJOR >= 21;
 /// Older versions differ in their coverage and MC/DC formats, which devshadow does not read.
 pub const HAS_COVERAGE: bool = MAJOR >= 19;
 
+/// Older versions are not tested with UBSan's checks in device code.
+pub const HAS_SANITIZER: bool = MAJOR >= 19;
+
 /// The pass that turns `llvm.instrprof.*` calls into counters.
 pub const PROFILE_LOWERING_PASS: &str = match MAJOR {
     ..18 => "InstrProfiling",

@@ -71,6 +71,7 @@ fn refuse_wishes_for_spirv(cx: &Context) -> Result<()> {
     let marked = markers::first_exposing(cx.module).map(|variable| variable.name());
     let Options { include, managed, pinned, counter, stream, coverage, .. } = cx.options;
     let is_asked = *coverage
+        || cx.options.sanitize.is_some()
         || [include, managed, pinned, counter, stream].iter().any(|globs| !globs.is_empty());
     if marked.is_some() || is_asked {
         return target::refuse(SPIRV, marked);

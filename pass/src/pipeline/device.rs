@@ -18,6 +18,7 @@ use crate::ir::markers::{self, Marker};
 use crate::ir::{images, special_arrays, target};
 use crate::llvm::{Global, Module, Spares, version};
 use crate::manifest::{file, handover, in_image};
+use crate::sanitizer::Checks;
 use crate::select::choose::{
     Choice, choose, declared_streams, is_exposed_by_default, refuse_inline_managed,
 };
@@ -40,6 +41,8 @@ pub struct Device {
     exposed: HashSet<Name>,
     streams: BTreeSet<Name>,
     profile: Option<DeviceProfile>,
+    checks: Option<Checks>,
+    has_had_a_pass: bool,
     spares: Spares,
 }
 
@@ -54,6 +57,7 @@ impl Device {
         if unsupported.is_none() {
             repair::unsuffixed_statics(module);
         }
+        let checks = Checks::take_over(cx)?;
         let from_libraries = from_source.then(|| libraries::variables(cx.job)).transpose()?;
         let mut own = in_image::load(module)?;
         own.retain(|(_, manifest)| !from_source || manifest.source == module.source_name());
@@ -71,6 +75,8 @@ impl Device {
                 .collect(),
             streams: BTreeSet::new(),
             profile: None,
+            checks,
+            has_had_a_pass: false,
             spares: Spares::reserve(|| images::kernels(module)),
         })
     }
@@ -100,7 +106,14 @@ impl Device {
         }
         let defined = self.streams.iter().filter_map(|name| cx.module.variable(name));
         let mut all = defined.chain(declared_streams(cx.module, cx.options)?);
-        all.try_fold(false, |has_changed, stream| Ok(streams::hold_appends(stream)? || has_changed))
+        let has_changed = !mem::replace(&mut self.has_had_a_pass, true) && self.has_checks();
+        all.try_fold(has_changed, |has_changed, stream| {
+            Ok(streams::hold_appends(stream)? || has_changed)
+        })
+    }
+
+    pub fn has_checks(&self) -> bool {
+        self.checks.is_some()
     }
 
     /// A pass may have linked in a library, whose source has markers too.
@@ -130,6 +143,7 @@ impl Device {
         let adopted = self.adopt(module, libraries)?;
         let mut choices = self.choose(cx)?;
         let has_work = self.profile.is_some()
+            || self.has_checks()
             || !adopted.is_empty()
             || choices.iter().any(|choice| !choice.maybe_source);
 
@@ -150,6 +164,9 @@ impl Device {
         }
         let left = if has_work { self.left_alone(&choices) } else { Vec::new() };
         let streams = stream::lower(cx, self.language, &mut choices)?;
+        if let Some(checks) = self.checks.take() {
+            choices.extend(checks.lower(module, self.language, cx.job).map(Choice::plain));
+        }
         if self.unsupported.is_none() {
             indirect::lower_declarations(cx, self.language)?;
             repair::illegal_declarations(module, self.language)?;

@@ -53,6 +53,10 @@ impl Session {
         }
     }
 
+    pub fn has_checks(&self) -> bool {
+        matches!(&self.work, Some(Work::Device(device)) if device.has_checks())
+    }
+
     /// Runs between inlining and loop optimisation. Returns whether code changed.
     pub fn lower_counters(&mut self, module: Module) -> bool {
         match &mut self.work {

@@ -5,7 +5,7 @@
 use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::{Kind, Language, Variable};
-use devshadow_formats::{abi, record};
+use devshadow_formats::{abi, finding, record};
 
 use super::rows::{self, Row};
 use super::styles;
@@ -70,7 +70,8 @@ pub fn register(
     if has(Kind::Managed) {
         glue.register_first();
     }
-    if has(Kind::Pinned) || profile.is_some() {
+    if has(Kind::Pinned) || profile.is_some() || manifest.variables.iter().any(finding::is_mailbox)
+    {
         require_library(module);
     }
     let record = record::encode_annotated(&manifest)

@@ -22,6 +22,20 @@ pub struct Choice {
     pub maybe_source: bool,
 }
 
+impl Choice {
+    /// A device variable that a pass has made.
+    pub fn plain(variable: Global) -> Self {
+        Self {
+            variable,
+            origin: Origin::Pass,
+            kind: Kind::Device,
+            is_counter: false,
+            is_stream: false,
+            maybe_source: false,
+        }
+    }
+}
+
 /// What markers and options say of a variable.
 #[derive(PartialEq)]
 pub enum Wish {

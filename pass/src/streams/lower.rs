@@ -10,12 +10,9 @@ use devshadow_formats::manifest::Language;
 use super::{PLACEHOLDER, Pieces};
 use crate::counters::Registers;
 use crate::invocation::Job;
-use crate::ir::target::{GLOBAL_SPACE, sm_number};
-use crate::ir::template::Template;
+use crate::ir::device;
+use crate::ir::target::GLOBAL_SPACE;
 use crate::llvm::{Builder, Global, Module};
-
-const FOR_CUDA: Template = Template(concat!(include_str!("cuda.ll"), include_str!("append.ll")));
-const FOR_HIP: Template = Template(concat!(include_str!("hip.ll"), include_str!("append.ll")));
 
 /// `controlled` has each stream with its control variable.
 pub fn lower_appends(
@@ -51,50 +48,21 @@ pub fn lower_appends(
         }
         placeholder.erase();
     }
-    // The pass that promises this may have run already, and an append breaks the promise.
-    module
-        .functions()
-        .into_iter()
-        .for_each(|it| it.remove_string_attribute("amdgpu-no-workgroup-id-x"));
     Registers::of(module, language, job).bound_kernels(job, appends.into_keys().map(|it| *it));
     Ok(())
 }
 
 /// Each stream has a function of its own, since threads that come from different calls may meet in it.
 fn define(stream: Global, language: Language, caller: Global) -> Global {
-    let (module, size) = (stream.module(), stream.size().expect("its appends were held"));
+    let size = stream.size().expect("its appends were held");
     let pieces = Pieces::of(size);
-    let inherited = ["target-cpu", "target-features"]
-        .into_iter()
-        .filter_map(|key| Some(format!(r#""{key}"="{}""#, caller.string_attribute(key)?)));
-    let (sleep, fence) = match sm_number(caller) {
-        70.. => ("nanosleep.u32 500;", "fence.acq_rel.sys;"),
-        _ => ("", "membar.sys;"),
-    };
-    let name =
-        (0..).map(|it| format!("__devshadow_append_{it}")).find(|it| module.get(it).is_none());
-    let name = name.expect("the range is endless");
     let mut blanks = vec![
-        ("name", name.clone()),
         ("record", pieces.spelling()),
-        ("target", Vec::from_iter(inherited).join(" ")),
-        ("scope", if language == Language::Hip { r#"syncscope("agent")"# } else { "" }.into()),
-        ("sleep", sleep.into()),
-        ("fence", fence.into()),
         ("size", size.to_string()),
         ("width", pieces.width.to_string()),
     ];
     blanks.extend(layout().map(|(key, number)| (key, number.to_string())));
-    let blanks = Vec::from_iter(blanks.iter().map(|(key, value)| (*key, value.as_str())));
-    let template = if language == Language::Cuda { FOR_CUDA } else { FOR_HIP };
-    let append = template.instantiate(module, &blanks);
-    // No inliner runs after this.
-    let is_helper = |function: &Global| function.name().starts_with(&format!("{name}."));
-    for helper in module.functions().into_iter().filter(is_helper) {
-        helper.calls().into_iter().for_each(|call| call.inline());
-        helper.erase();
-    }
-    append
+    device::define("__devshadow_append", include_str!("append.ll"), blanks, language, caller)
 }
 
 fn layout() -> impl Iterator<Item = (&'static str, u64)> {

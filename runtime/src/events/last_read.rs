@@ -8,6 +8,7 @@ use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::{Kind, Language};
 
 use super::wait::{Busy, Caller};
+use crate::findings;
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Claim, Owner, Scope};
 use crate::reach::range::{Operation, Range};
@@ -30,6 +31,7 @@ const GONE: &str = "its context was reset or destroyed by a call that devshadow 
 /// Whether anything would be done with the unit's values. Allocates nothing.
 pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
     unit.has_counters()
+        || unit.mailbox.is_some()
         || notes.callbacks.iter().any(Callback::is_for_last_read)
         || !unit.listed.is_empty() && settings::wants_dump()
         || has_records(unit, notes)
@@ -111,6 +113,7 @@ impl Reader<'_> {
                 busy = self.caller.settle(unit, place.context);
             }
         }
+        findings::drain(place.context);
         if !self.is_for_counts {
             let is_over = |it: &PendingReading| {
                 it.block.context == place.context && units.iter().any(|unit| unit.id == it.unit.id)

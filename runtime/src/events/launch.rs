@@ -10,6 +10,7 @@ use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
 use super::{checkpoint, context, last_read, unload};
+use crate::findings;
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Key, Owner, Scope};
 use crate::reach::pinned;
@@ -125,6 +126,14 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
         let (source, device) = (&unit.manifest.source, context.device);
         warn(format_args!("the records of {source} on device {device} are lost: {error}"));
         lost::some(unit, context, &error.message);
+    }
+    if let Err(error) = findings::connect(unit, &route, context)
+        && !error.stops_kernels()
+    {
+        let (source, device) = (&unit.manifest.source, context.device);
+        warn(format_args!(
+            "a finding in {source} on device {device} will stop its kernel, and not be reported: {error}"
+        ));
     }
     if (is_first && is_wanted || unit.has_counters()) && context.language == Language::Cuda {
         // Later, a kernel that never ends could keep the code from being loaded, and so from being read.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use devshadow_formats::annotation::Annotated;
 use devshadow_formats::channel::CONTROL_PREFIX;
 use devshadow_formats::manifest::{Language, Manifest, Scope, Variable};
-use devshadow_formats::{abi, record};
+use devshadow_formats::{abi, finding, record};
 
 use super::{checkpoint, launch, unload};
 use crate::lifecycle::{Owner, UnitId};
@@ -75,11 +75,14 @@ pub(super) fn add(
     let (unit, callbacks) = state::with(|state| {
         let variables = manifest.variables.iter().enumerate();
         let listed = variables.filter(|(_, it)| is_listed(state, &it.symbol, it.scope));
-        let (streams, listed) = listed
+        let (streams, mut listed): (_, Vec<_>) = listed
             .map(|(index, _)| index)
             .partition(|&index| manifest.stream(&manifest.variables[index]).is_some());
+        let mailbox =
+            listed.extract_if(.., |&mut it| finding::is_mailbox(&manifest.variables[it])).last();
         let (language, home) = (manifest.language, origin.home());
-        let make = |id| Arc::new(Unit { id, manifest, origin, file, listed, streams, names });
+        let make =
+            |id| Arc::new(Unit { id, manifest, origin, file, listed, streams, mailbox, names });
         let unit = state.ledger.add(language, home, make);
         if let Some(image) = unit.image() {
             state.notes.images.entry(image).or_default().push(unit.id);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use devshadow_formats::manifest::Language;
 
+use crate::findings;
 use crate::gpu::{self, Context};
 use crate::lifecycle::Owner;
 use crate::reach::{pinned, route};
@@ -36,7 +37,7 @@ pub fn remove(unit: &Arc<Unit>) {
         if unit.table().is_none() {
             return;
         }
-        for &index in unit.listed.iter().chain(&unit.streams) {
+        for &index in unit.listed.iter().chain(&unit.streams).chain(&unit.mailbox) {
             notes.linked.remove(&(unit.dso(), unit.manifest.variables[index].symbol.clone()));
         }
         // This copy of the library is about to go, and must leave nothing behind.
@@ -54,17 +55,19 @@ pub fn stop_listening() {
         state.notes.callbacks.retain(|callback| !callback.is_for_records());
     });
     crew::dismiss();
+    findings::dismiss();
     free_buffers(|_| true, false);
 }
 
-/// Frees the memory that streams and the readings after launches have in some contexts.
+/// Frees the memory that streams, findings and the readings after launches have in some contexts.
 pub fn free_buffers(is_theirs: impl Fn(Context) -> bool + Copy, was_reset: bool) {
     let (channels, blocks) =
         (connect::take_channels(is_theirs), each_launch::take_blocks(is_theirs));
     let channels = channels.iter().map(|(context, it)| (*context, it.host(), Some(it.address())));
-    for (context, host, on_device) in
-        channels.chain(blocks.iter().map(|it| (it.context, &it.host, it.detour)))
-    {
+    let blocks = blocks.iter().map(|it| (it.context, &it.host, it.detour));
+    let mailboxes = findings::take_mailboxes(is_theirs);
+    let mailboxes = mailboxes.iter().map(|(context, it)| (*context, &**it, None));
+    for (context, host, on_device) in channels.chain(blocks).chain(mailboxes) {
         // CUDA's reset frees both kinds of memory, and HIP's only the device's.
         let place = Shared.with(|ledger| ledger.place(context));
         if context.language == Language::Cuda && (was_reset || place.is_gone()) {

@@ -19,7 +19,7 @@ use crate::state::{self, Located};
 use crate::sys::callback::{Callback, Described, LastRead, OnLaunch, OnRecords, UnitLoaded};
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::Stream;
-use crate::sys::{Address, contained};
+use crate::sys::{Address, contained, ubsan};
 
 const MESSAGE_SIZE: usize = 512;
 
@@ -259,6 +259,14 @@ extern "C" fn devshadow_flush() -> Status {
         launch::assume_hidden();
         last_read::run(Moment::Flush, &Scope::All)
     })
+}
+
+/// [`devshadow_formats::abi::ON_PRINT`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __devshadow_on_print(text: *const c_char) {
+    forward!(__devshadow_on_print(text));
+    // SAFETY: the sanitizer's runtime gives a string.
+    contained(|| ubsan::after_printing(unsafe { CStr::from_ptr(text) }));
 }
 
 macro_rules! define_callbacks {

@@ -14,14 +14,16 @@ use devshadow_formats::abi::Api;
 
 use self::streams::{LaunchReadings, StreamNotes};
 pub use self::unit::{Located, Names, Origin, Unit};
-use crate::gpu::Context;
+use crate::gpu::{Context, Mapped};
 use crate::lifecycle::{Key, Ledger, Owner, UnitId};
+use crate::sys::Address;
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::Image;
 use crate::sys::lock::Lock;
 use crate::sys::process::Dso;
-use crate::sys::{Address, thread};
+use crate::sys::thread::{self, Helper};
+use crate::sys::ubsan::Ubsan;
 
 pub struct State {
     pub ledger: Ledger<Arc<Unit>>,
@@ -56,8 +58,17 @@ pub struct Notes {
     pub wants_each_launch: bool,
     pub streams: StreamNotes,
     pub launch_readings: LaunchReadings,
+    pub findings: FindingNotes,
     /// HIP's functions, for launches of kernels that no unit has.
     pub hip: Option<Arc<Api>>,
+}
+
+pub struct FindingNotes {
+    pub mailboxes: BTreeMap<Context, Arc<Mapped>>,
+    pub runtime: Option<Arc<Ubsan>>,
+    /// The reader goes on for as long as this is set.
+    pub is_reading: bool,
+    pub reader: Option<Helper<()>>,
 }
 
 /// The coverage counts that the host has been given.
@@ -129,6 +140,12 @@ impl Notes {
             wants_each_launch: false,
             streams: StreamNotes::new(),
             launch_readings: LaunchReadings::new(),
+            findings: FindingNotes {
+                mailboxes: BTreeMap::new(),
+                runtime: None,
+                is_reading: false,
+                reader: None,
+            },
             hip: None,
         }
     }

@@ -29,6 +29,8 @@ pub struct Unit {
     pub listed: Vec<usize>,
     /// The same for the control variables of streams, which are not among those.
     pub streams: Vec<usize>,
+    /// The same for the variable that tells its checks where to report.
+    pub mailbox: Option<usize>,
     pub names: Names,
 }
 

@@ -129,3 +129,9 @@ pub fn time_since_tick(tick: u64) -> Duration {
     let ticks_a_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1);
     uptime().saturating_sub(Duration::from_secs(tick + 1) / ticks_a_second as u32)
 }
+
+/// Runs no exit handler, and none of our hooks.
+pub fn exit_at_once(status: c_int) {
+    // SAFETY: it has no precondition.
+    unsafe { libc::syscall(libc::SYS_exit_group, status) };
+}

@@ -6,11 +6,13 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
@@ -50,6 +52,25 @@ void devshadow_move_function(Function *Old, Function *New) {
   Old->deleteBody();
   Old->setComdat(nullptr);
   Old->removeFromParent();
+}
+
+bool devshadow_is_speculatable(Instruction *I) { return isSafeToSpeculativelyExecute(I); }
+
+void devshadow_move_before(Instruction *I, Instruction *Place) {
+  I->moveBefore(*Place->getParent(), Place->getIterator());
+}
+
+// Whether it points into a variable, a stack slot or a structure that was passed by value.
+bool devshadow_has_known_object(Value *Pointer) {
+  const Value *Object = getUnderlyingObject(Pointer, 0);
+  auto *Parameter = dyn_cast<Argument>(Object);
+  return isa<AllocaInst, GlobalVariable>(Object) || (Parameter && Parameter->hasPointeeInMemoryValueAttr());
+}
+
+void devshadow_erase_with_dead_operands(Instruction *I) {
+  SmallVector<WeakTrackingVH> Operands(I->value_op_begin(), I->value_op_end());
+  I->eraseFromParent();
+  RecursivelyDeleteTriviallyDeadInstructionsPermissive(Operands);
 }
 
 bool devshadow_inline(CallBase *Call) {

@@ -23,6 +23,7 @@ struct RustHooks {
   Session *(*Create)();
   void (*Destroy)(Session *);
   bool (*BeforePass)(Session *, const Module *, Bytes Pass, Bytes Options);
+  bool (*Simplify)(Session *, Function *);
   bool (*LowerCounters)(Session *, Module *);
   void (*Finish)(Session *, Module *, Bytes Options);
 };
@@ -58,6 +59,17 @@ struct Hooks {
   bool runIsToCome() const {
     return (NamedOptions ? NamedRuns : DefaultRuns).use_count() > 1;
   }
+};
+
+struct Simplify : PassInfoMixin<Simplify> {
+  std::shared_ptr<Hooks> Shared;
+
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    if (!Call.Simplify(Shared->Rust.get(), &F))
+      return PreservedAnalyses::all();
+    return PreservedAnalyses::allInSet<CFGAnalyses>();
+  }
+  static StringRef name() { return "devshadow-checks"; }
 };
 
 struct LowerCounters : PassInfoMixin<LowerCounters> {
@@ -100,6 +112,8 @@ void hookDefaultPipelines(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
   Builder.registerPipelineStartEPCallback([&Builder, Shared](auto &&...) {
     if (std::exchange(Shared->InDefaultPipeline, true))
       return;
+    Builder.registerPeepholeEPCallback(
+        [Shared](FunctionPassManager &Passes, auto...) { Passes.addPass(Simplify{{}, Shared}); });
     Builder.registerOptimizerEarlyEPCallback(
         [&Builder, Shared](ModulePassManager &Passes, auto...) {
           LowerCounters Pass{{}, Shared, ModulePassManager()};

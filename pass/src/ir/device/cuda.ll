@@ -1,4 +1,4 @@
-; What append.ll needs of an NVIDIA GPU. It is assembly because the intrinsics change between versions.
+; What our device functions need of an NVIDIA GPU. Assembly stands for intrinsics that change between versions.
 
 ; A bit for each thread of the warp that is here.
 define i64 @{name}.lanes() {
@@ -46,6 +46,44 @@ define i32 @{name}.block() {
   ret i32 %block
 }
 
+define [3 x i32] @{name}.block_index() {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()
+  %with.x = insertvalue [3 x i32] poison, i32 %x, 0
+  %with.y = insertvalue [3 x i32] %with.x, i32 %y, 1
+  %index = insertvalue [3 x i32] %with.y, i32 %z, 2
+  ret [3 x i32] %index
+}
+
+define [3 x i32] @{name}.thread_index() {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+  %with.x = insertvalue [3 x i32] poison, i32 %x, 0
+  %with.y = insertvalue [3 x i32] %with.x, i32 %y, 1
+  %index = insertvalue [3 x i32] %with.y, i32 %z, 2
+  ret [3 x i32] %index
+}
+
+; The same for all threads of a launch, and different for any other that is running.
+define i64 @{name}.launch() {
+  %launch = call i64 asm "mov.u64 $0, %gridid;", "=l"()
+  ret i64 %launch
+}
+
+; The host sees what this thread has written before it sees what it writes next.
+define void @{name}.fence() {
+  call void @llvm.nvvm.membar.sys()
+  ret void
+}
+
+declare void @llvm.nvvm.membar.sys()
 declare i32 @llvm.ctpop.i32(i32)
 declare i32 @llvm.cttz.i32(i32, i1)
 declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
+declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.z()

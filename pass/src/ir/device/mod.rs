@@ -1,0 +1,57 @@
+//! Device functions of our own, each written once for both vendors on top of `cuda.ll` and `hip.ll`.
+
+use devshadow_formats::manifest::Language;
+
+use super::target::sm_number;
+use super::template::Template;
+use crate::llvm::Global;
+
+/// Adds a new function for the processor that `caller` is for. `text` calls it `{name}`, and its
+/// helpers `{name}.…`. It may come after the last optimisation.
+pub fn define(
+    stem: &str,
+    text: &str,
+    mut blanks: Vec<(&str, String)>,
+    language: Language,
+    caller: Global,
+) -> Global {
+    let module = caller.module();
+    let inherited = ["target-cpu", "target-features"]
+        .into_iter()
+        .filter_map(|key| Some(format!(r#""{key}"="{}""#, caller.string_attribute(key)?)));
+    let (sleep, fence) = match sm_number(caller) {
+        70.. => ("nanosleep.u32 500;", "fence.acq_rel.sys;"),
+        _ => ("", "membar.sys;"),
+    };
+    let (primitives, scope) = match language {
+        Language::Cuda => (include_str!("cuda.ll"), ""),
+        Language::Hip => (include_str!("hip.ll"), r#"syncscope("agent")"#),
+    };
+    let name = (0..).map(|it| format!("{stem}_{it}")).find(|it| module.get(it).is_none());
+    let name = name.expect("the range is endless");
+    blanks.extend([
+        ("name", name.clone()),
+        ("target", Vec::from_iter(inherited).join(" ")),
+        ("scope", scope.into()),
+        ("sleep", sleep.into()),
+        ("fence", fence.into()),
+    ]);
+    let blanks = Vec::from_iter(blanks.iter().map(|(key, value)| (*key, value.as_str())));
+    let function = Template(&[primitives, text].concat()).instantiate(module, &blanks);
+
+    let (helper_prefix, functions) = (format!("{name}."), module.functions());
+    if language == Language::Hip {
+        // The pass that promises these may have run already, and the new function breaks the promises.
+        let ids = ["workgroup", "workitem"]
+            .map(|of| ["x", "y", "z"].map(|axis| format!("{of}-id-{axis}")));
+        for input in ids.as_flattened().iter().map(String::as_str).chain(["dispatch-ptr"]) {
+            let promise = format!("amdgpu-no-{input}");
+            functions.iter().for_each(|it| it.remove_string_attribute(&promise));
+        }
+    }
+    for helper in functions.into_iter().filter(|it| it.name().starts_with(&helper_prefix)) {
+        helper.calls().into_iter().for_each(|call| call.inline());
+        helper.erase();
+    }
+    function
+}

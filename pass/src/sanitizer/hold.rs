@@ -1,0 +1,133 @@
+//! From clang's form of a check to a placeholder.
+//!
+//! Clang branches on `valid` around a block that prepares the operands and calls the handler.
+
+use std::collections::HashSet;
+
+use devshadow_common::diagnostic::{Result, fail};
+use devshadow_formats::finding::{HANDLER_PREFIX, HANDLERS, Operand, Site, Word};
+
+use super::files::Files;
+use super::placeholder::Check;
+use super::{pointers, record};
+use crate::llvm::{Builder, Global, Module, Value};
+
+const NEVER_RETURN: [&str; 2] = ["builtin_unreachable", "missing_return"];
+
+/// Returns the sites, by their placeholders' numbers.
+pub fn all(module: Module, files: &mut Files) -> Result<Vec<Site>> {
+    let (mut sites, mut records) = (Vec::new(), Vec::new());
+    let is_handler = |it: &Global| it.is_declaration() && it.name_starts_with(HANDLER_PREFIX);
+    for handler in module.functions().into_iter().filter(is_handler) {
+        for call in handler.calls() {
+            let Some((site, record, arguments)) = describe(module, handler, call) else {
+                fail!("`{}` calls `{}`, a check that device code cannot have", call.block().function().name().readable(), handler.name(); "choose checks with `devshadow cc --sanitize=CHECKS`, which passes on those that it can");
+            };
+            let (place, valid) = straighten(call);
+            // Clang gives no location to code that it wrote itself, such as an implicit copy.
+            if files.is_wanted(site.file().unwrap_or_default()) {
+                hold(module, place, valid, &site, &arguments, sites.len());
+                sites.push(site);
+            }
+            call.erase_with_dead_operands();
+            records.push(record);
+        }
+        if handler.live_users().is_empty() {
+            handler.erase();
+        }
+    }
+    erase_unused(records);
+    Ok(sites)
+}
+
+/// The site, its record, and each operand or its address.
+fn describe(module: Module, handler: Global, call: Value) -> Option<(Site, Global, Vec<Value>)> {
+    let name = handler.name().to_string();
+    let stem = name[HANDLER_PREFIX.len()..].trim_end_matches("_abort");
+    let [record, ref arguments @ .., _] = call.operands()[..] else { return None };
+    let record = record.without_casts().as_global()?;
+    let (operands, arguments): (Vec<_>, Vec<_>) =
+        arguments.iter().map(|&it| record::operand(module, stem, it)).unzip();
+    let mut site = Site {
+        handler: HANDLERS.iter().position(|&known| known == stem)?,
+        is_fatal: name.ends_with("_abort") || NEVER_RETURN.contains(&stem),
+        function: call.block().function().name(),
+        record: record::words(record)?,
+        operands,
+    };
+    if site.operands == [Operand::Location] {
+        site.record.push(record::file_of_returns(arguments[0]).unwrap_or(Word::Plain(0)));
+    }
+    Some((site, record, arguments))
+}
+
+/// Moves the operands in front of the branch, which then always passes. Returns the place for the
+/// check, and the condition under which it holds there.
+fn straighten(call: Value) -> (Value, Value) {
+    let (block, boolean) = (call.block(), call.block().function().module().int(1));
+    let preparation = Vec::from_iter(block.instructions().into_iter().take_while(|&it| it != call));
+    let only_prepares = preparation.iter().all(|it| it.is_speculatable() || it.opcode() == "store");
+    let branch = match block.predecessors()[..] {
+        [before] if only_prepares && before.successors().get(1) == Some(&block) => {
+            before.terminator()
+        }
+        // As where one test has a fatal part and another.
+        _ => return (call, boolean.zero()),
+    };
+    let valid = branch.operands()[0];
+    preparation.into_iter().for_each(|it| it.move_before(branch));
+    branch.set_operand(0, boolean.constant(1));
+    (branch, valid)
+}
+
+fn hold(
+    module: Module,
+    place: Value,
+    valid: Value,
+    site: &Site,
+    arguments: &[Value],
+    number: usize,
+) {
+    let (at, word) = (Builder::before(place), module.int(64));
+    let load = |address, index| at.load(word, at.index(word, address, module.i64(index)));
+    let mut operands = Vec::new();
+    for (operand, &argument) in site.operands.iter().zip(arguments) {
+        match operand {
+            // The optimiser would move the widening out of loops, where it would hold a register.
+            Operand::Word if argument.opcode() == "zext" => operands.push(argument.operands()[0]),
+            Operand::Word => operands.push(argument),
+            Operand::Wide => operands.extend([load(argument, 0), load(argument, 1)]),
+            Operand::Location => operands.push(load(argument, 1)),
+        }
+    }
+    let failed = at.not(valid);
+    let suspect = match (site.handler_name(), arguments) {
+        ("pointer_overflow", &[base, result]) => {
+            pointers::suspicion(&at, module, valid, [base, result])
+        }
+        _ => None,
+    };
+    Check::add_before(place, [suspect.unwrap_or(failed), failed], number, &operands);
+}
+
+/// The records, and then what only they pointed to. Without optimisation nothing else would.
+fn erase_unused(records: Vec<Global>) {
+    let (mut pending, mut seen) = (records, HashSet::new());
+    while !pending.is_empty() {
+        let mut pointees = Vec::new();
+        pending.retain(|&variable| seen.insert(variable));
+        for variable in pending.into_iter().filter(|it| it.live_users().is_empty()) {
+            let mut parts = Vec::from_iter(variable.initializer());
+            while let Some(part) = parts.pop() {
+                match part.as_global() {
+                    Some(pointee) => {
+                        pointees.extend(pointee.linkage().is_local().then_some(pointee))
+                    }
+                    None => parts.extend(part.operands()),
+                }
+            }
+            variable.erase();
+        }
+        pending = pointees;
+    }
+}

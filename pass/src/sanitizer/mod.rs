@@ -1,0 +1,66 @@
+//! The device side of `--sanitize`: from clang's calls of UBSan's handlers to findings.
+//!
+//! Clang gives each check a branch of its own, which keeps the optimiser from unrolling and costs
+//! a GPU dearly. So until the last pass a check is one call of a [`placeholder`], with no branch.
+//!
+//! | Module        | Job                                                        |
+//! |---------------|------------------------------------------------------------|
+//! | `placeholder` | A check while it is optimised                              |
+//! | `files`       | Whose checks are wanted                                    |
+//! | `record`      | Reading what clang gives a handler                         |
+//! | `pointers`    | A cheaper test in front of the check for pointer overflow  |
+//! | `hold`        | From clang's form to placeholders                          |
+//! | `table`       | The descriptions that go into the image                    |
+//! | `lower`       | From placeholders to branches and calls of `report.ll`     |
+
+mod files;
+mod hold;
+mod lower;
+mod placeholder;
+mod pointers;
+mod record;
+mod table;
+
+use devshadow_common::diagnostic::{Result, fail};
+use devshadow_common::options::Sanitize;
+use devshadow_formats::finding::Site;
+use devshadow_formats::manifest::Language;
+
+use self::files::Files;
+use self::placeholder::Check;
+use crate::invocation::{Context, Job};
+use crate::llvm::{Global, Module, version};
+
+pub struct Checks {
+    /// By a placeholder's number.
+    sites: Vec<Site>,
+}
+
+impl Checks {
+    /// Must come before the first pass. Nothing unless the options ask for it.
+    pub fn take_over(cx: &mut Context) -> Result<Option<Self>> {
+        let Some(origin) = cx.options.sanitize else { return Ok(None) };
+        if !version::HAS_SANITIZER {
+            fail!("checks in device code need clang 19 or later, and this is clang {}", version::MAJOR; "build devshadow for a newer LLVM, and compile with that clang");
+        }
+        if let Some(flag) = cx.job.hosts_sanitizer_flag().filter(|_| origin == Sanitize::AsGiven) {
+            fail!("the checks in device code were chosen without regard to `{flag}`"; "compile through `devshadow cc --sanitize`, which sees the whole command");
+        }
+        Ok(Some(Self { sites: hold::all(cx.module, &mut Files::of(cx))? }))
+    }
+
+    /// Runs when the code is final. Returns the mailbox's variable, unless a library has brought it.
+    pub fn lower(self, module: Module, language: Language, job: &Job) -> Option<Global> {
+        lower::all(module, language, job, &self.sites)
+    }
+}
+
+/// Deletes the checks that cannot fail. Returns whether code changed.
+pub fn simplify(function: Global) -> bool {
+    let mut has_changed = false;
+    for instruction in function.instructions() {
+        has_changed |= pointers::settle_if_known(instruction)
+            || Check::of(instruction).is_some_and(Check::erase_if_it_cannot_fail);
+    }
+    has_changed
+}

@@ -1,0 +1,86 @@
+//! A cheaper test in front of the check for pointer overflow.
+//!
+//! Clang's check does arithmetic on the address. That takes a dozen instructions, and keeps a local
+//! array out of registers. But a small step from a base that is far from zero cannot overflow. The
+//! first is mostly known from the index's type, and the second does not change in a loop.
+
+use crate::llvm::{Builder, Comparison, Global, Module, Value};
+
+/// `i1 (ptr)`: whether the address may be within [`FAR`] of zero.
+const IS_NEAR: &str = "__devshadow_is_near_null";
+
+/// More than a 32-bit index gives with elements of 256 bytes, and less than a GPU's usual addresses.
+const FAR: u64 = 1 << 40;
+
+/// A condition that holds whenever `valid` does not. Nothing if the check has an unknown form.
+pub fn suspicion(
+    at: &Builder,
+    module: Module,
+    valid: Value,
+    [base, result]: [Value; 2],
+) -> Option<Value> {
+    let pointer = (base.opcode() == "ptrtoint").then(|| base.operands()[0])?;
+    let offset = match result.operands()[..] {
+        [first, offset] if result.opcode() == "add" && first == base => offset,
+        _ => return None,
+    };
+    let (mut overflows, mut may_rise, mut may_fall, mut pending) =
+        (Vec::new(), false, false, vec![valid]);
+    while let Some(part) = pending.pop() {
+        match (part.opcode(), part.comparison()) {
+            ("extractvalue", _) => overflows.push(part),
+            (_, Some(Comparison::LLVMIntUGE)) => may_rise = true,
+            (_, Some(Comparison::LLVMIntULT | Comparison::LLVMIntULE)) => may_fall = true,
+            _ if part.is_instruction() => {
+                pending.extend(part.operands().into_iter().filter(|it| it.ty().bits() == 1))
+            }
+            _ => {}
+        }
+    }
+    let (lowest, count) = match (may_fall, may_rise) {
+        (true, true) => (FAR, 2 * FAR),
+        (true, false) => (FAR, FAR + 1),
+        (false, true) => (0, FAR),
+        (false, false) => return None,
+    };
+    let is_large =
+        at.compare(at.add(offset, module.i64(lowest)), Comparison::LLVMIntUGE, module.i64(count));
+    let is_near = at.call(is_near_null(module), &[at.cast_pointer(pointer, module.ptr())]);
+    Some(overflows.into_iter().fold(at.or(is_near, is_large), |any, one| at.or(any, one)))
+}
+
+fn is_near_null(module: Module) -> Global {
+    let text = format!(
+        r#"declare i1 @{IS_NEAR}(ptr nocapture readnone) nocallback nofree nosync nounwind
+        speculatable willreturn memory(none) "call-inline-cost"="0""#
+    );
+    module.function(IS_NEAR).unwrap_or_else(|| module.link_declaration(IS_NEAR, &text))
+}
+
+/// No variable is near null. Returns whether `instruction` asked that of one.
+pub fn settle_if_known(instruction: Value) -> bool {
+    let is_known = instruction.callee().is_some_and(|it| it.has_name(IS_NEAR))
+        && instruction.operands()[0].has_known_object();
+    if is_known {
+        instruction.replace_uses_with(instruction.ty().zero());
+        instruction.erase_with_dead_operands();
+    }
+    is_known
+}
+
+pub fn lower(module: Module) {
+    let Some(placeholder) = module.function(IS_NEAR) else { return };
+    for call in placeholder.calls() {
+        // Signed, so that the top of the address space counts too. Only the high half need be read.
+        let at = Builder::before(call);
+        let high = at.shift_right(at.address_as_number(call.operands()[0]), module.i64(32));
+        let limit = module.i32((FAR >> 32) + 1);
+        call.replace_uses_with(at.compare(
+            at.resize(high, module.int(32)),
+            Comparison::LLVMIntSLT,
+            limit,
+        ));
+        call.erase_instruction();
+    }
+    placeholder.erase();
+}

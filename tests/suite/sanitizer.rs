@@ -1,0 +1,294 @@
+//! `--sanitize`. The reference is what stock UBSan says of the same functions on the host.
+
+use harness::{Case, Cmd, Cuda, Mode, Output, Suite, Tested};
+
+const ALL: &str =
+    "--sanitize=undefined,integer,implicit-conversion,nullability,float-divide-by-zero";
+const WHERE: &str = "  in kernel check(int, int), block (1,0,0), thread (5,0,0)";
+
+pub fn add(suite: &mut Suite) {
+    let plain = |mode: Mode| mode.llvm >= 19 && mode.is_plain();
+    let newest = |mode: Mode| mode.llvm >= 19 && mode.is_plain() && mode.is_newest();
+    let main = move |mode: Mode| newest(mode) && mode.language == Cuda;
+    suite.anywhere("sanitizer::messages", plain, |case| messages_are_the_hosts(case, "-O2"));
+    suite.anywhere("sanitizer::messages-O0", newest, |case| messages_are_the_hosts(case, "-O0 -g"));
+    suite.anywhere("sanitizer::options", main, ubsans_options_apply);
+    suite.anywhere("sanitizer::flags", main, clangs_flags_apply);
+    suite.anywhere("sanitizer::survival", newest, a_finding_survives_what_follows);
+    suite.anywhere(
+        "sanitizer::units",
+        |mode| mode.llvm >= 19 && mode.is_distinct() && mode.is_newest(),
+        units_and_libraries_report,
+    );
+    suite.anywhere("sanitizer::coverage", main, it_combines_with_coverage);
+    suite.without_gpu("sanitizer::refusals", main, mistakes_are_named);
+    suite.without_gpu(
+        "sanitizer::old_clang",
+        |mode| mode.llvm < 19 && mode.is_plain(),
+        |case| {
+            case.devshadow("cc --sanitize clang++ a.cu")
+                .run()
+                .exits(2)
+                .says("need clang 19 or later");
+        },
+    );
+}
+
+fn build(case: &Case, options: &str, flags: &str, source: &str, output: &str) {
+    let (object, folder) = (format!("{output}.o"), case.source("system"));
+    let compile = case.cc(options).args(flags).arg("-w").arg("-isystem").arg(folder);
+    case.build(compile.arg("-c").arg(case.source(source)).arg("-o").arg(&object));
+    case.link_with_library(options, &object, output);
+}
+
+fn findings(output: &Output) -> Vec<&str> {
+    output.stderr.lines().filter_map(|line| Some(line.split_once(": runtime error: ")?.1)).collect()
+}
+
+/// What the host has said, with the line that a kernel adds to each finding.
+fn as_in_kernel(host: &Output) -> String {
+    let line = |line: &str| match line.contains(": runtime error: ") {
+        true => format!("{line}\n{WHERE}\n"),
+        false => format!("{line}\n"),
+    };
+    host.stderr.lines().map(line).collect()
+}
+
+fn messages_are_the_hosts(case: &Case, level: &str) -> Tested {
+    build(case, ALL, level, "undefined.cu", "app");
+    // Stock UBSan, with nothing of ours.
+    let checks = ALL.replace("--", "-f");
+    let stock = case.bare_clang().args(level).arg("-w").arg(&checks).arg("-c");
+    case.build(stock.arg(case.source("undefined.cu")).args("-o stock.o"));
+    case.link(&format!("stock.o {checks}"), "stock");
+
+    // After a division that the host cannot do, a GPU goes on.
+    let pair = |cases: &str, halts: u8| {
+        ["stock host", "app device"].map(|program| {
+            case.program(program).args(cases).env("UBSAN_OPTIONS", format!("halt_on_error={halts}"))
+        })
+    };
+    let pairs = [
+        pair("0 38", 0),
+        pair("39 39", 1),
+        pair("40 40", 1),
+        pair("41 41", 0),
+        pair("42 42", 0),
+        pair("0 42 clean", 0),
+    ];
+    let programs: [Cmd; 12] = Vec::from_iter(pairs.into_iter().flatten()).try_into().ok().unwrap();
+    let outputs = case.run(programs)?;
+    for [host, device] in outputs.as_chunks().0 {
+        assert_eq!((&device.stderr, device.status), (&as_in_kernel(host), host.status));
+    }
+    let silent =
+        outputs[1].stderr.split("after ").skip(1).filter(|it| !it.contains("runtime error"));
+    // After 27 comes the exempt function, and after 38 the end.
+    assert_eq!(Vec::from_iter(silent), ["27\n", "38\n"]);
+    assert_eq!(
+        Vec::from_iter(outputs[2..].iter().map(|it| findings(it).len())),
+        [1, 1, 1, 1, 1, 1, 1, 1, 0, 0]
+    );
+    Ok(())
+}
+
+fn ubsans_options_apply(case: &Case) -> Tested {
+    build(case, ALL, "", "undefined.cu", "app");
+    let kinds = "signed-integer-overflow shift-base bounds float-cast-overflow bool null alignment \
+        pointer-overflow invalid-builtin-use implicit-signed-integer-truncation float-divide-by-zero";
+    let by_function: String = kinds.split(' ').map(|kind| format!("{kind}:^run(\n")).collect();
+    // Scripts are the only files besides programs that go to another machine.
+    case.write("functions.sh", format!("# Half of the checks.\n{by_function}"));
+    case.write("file.sh", "signed-integer-overflow:undefined.cu\n");
+    case.script("logged.sh", "./app device 0 0 && cat log.*");
+    let with = |options: &str, words: &str| case.program(words).env("UBSAN_OPTIONS", options);
+    let [halted, logged, by_file, by_function, in_host] = case.run([
+        with("halt_on_error=1:exitcode=42", "app device 0 5"),
+        with("log_path=log", "logged.sh"),
+        with("suppressions=file.sh", "app device 0 6"),
+        with("suppressions=functions.sh", "app device 0 38"),
+        with("", "app host 0 0"),
+    ])?;
+    let product = "signed integer overflow: 65536 * 65537 cannot be represented in type 'int'";
+    assert_eq!(findings(&halted.exits(42).never_says("after 0")), [product]);
+    assert_eq!(logged.stderr, "after 0\n");
+    logged.passed().says(&format!("{product}\n{WHERE}\n"));
+    assert_eq!(
+        findings(&by_file.passed()),
+        ["shift exponent 33 is too large for 32-bit type 'int'"]
+    );
+    let by_function = by_function.passed();
+    let left = by_function.stderr.split("after ").filter(|it| it.contains("runtime error"));
+    let left =
+        Vec::from_iter(left.map(|it| it.lines().next().unwrap().parse::<u32>().unwrap() + 1));
+    // Other checks, and other functions.
+    assert_eq!(left, [6, 7, 13, 14, 25, 26, 29, 30, 32, 34, 35, 37, 38]);
+    assert_eq!(findings(&in_host.passed().never_says("in kernel")), [product]);
+    Ok(())
+}
+
+fn clangs_flags_apply(case: &Case) -> Tested {
+    case.write("ignored.txt", "[signed-integer-overflow]\nfun:*listed*\n");
+    let tuned = "-fno-sanitize=shift -fno-sanitize-recover=bool -fsanitize-ignorelist=ignored.txt";
+    build(case, "--sanitize", tuned, "undefined.cu", "tuned");
+    build(case, "--sanitize=shift-exponent", "", "undefined.cu", "narrow");
+    build(case, "--sanitize", "-fwrapv", "undefined.cu", "wrapping");
+    let [without_shifts, fatal, listed, narrow, wrapping] = case.run([
+        case.program("tuned device 5 9"),
+        case.program("tuned device 12 14"),
+        case.program("tuned device 28 38"),
+        case.program("narrow device 0 12"),
+        case.program("wrapping device 0 2"),
+    ])?;
+    assert_eq!(findings(&without_shifts.passed()).len(), 1);
+    assert_eq!(findings(&fatal.exits(1).says("after 12").never_says("after 13")).len(), 2);
+    assert_eq!(findings(&narrow.passed().says("exponent -1 is negative")).len(), 2);
+    [listed, wrapping].into_iter().for_each(|it| _ = it.passed().never_says("runtime error"));
+    Ok(())
+}
+
+fn a_finding_survives_what_follows(case: &Case) -> Tested {
+    build(case, "--sanitize", "", "findings.cu", "app");
+    build(case, "--sanitize --sanitize-in *system_folder.h", "", "findings.cu", "other");
+    let [crash, endless, crowd, unwaited, callees, large, header, asked, unasked] = case.run([
+        case.program("app crash"),
+        case.program("app endless"),
+        case.program("app crowd"),
+        case.program("app unwaited"),
+        case.program("app callees"),
+        case.program("app large"),
+        case.program("app header"),
+        case.program("other header"),
+        case.program("other callees"),
+    ])?;
+    let first = |kernel| format!("'int'\n  in kernel {kernel}, block (0,0,0), thread (0,0,0)\n");
+    assert_ne!(crash.says("65536 * 98304").says(&first("put(char*, int, int)")).status, 0);
+    endless.says(&first("linger(int, long)"));
+    unwaited.passed().says(&first("crowd(int)"));
+    callees.passed().says(&first("direct(int)")).says(&first("indirect(int)"));
+    asked.passed().says("in_system_folder.h:2:").says(&first("library(int)"));
+    [large, header, unasked].into_iter().for_each(|it| _ = it.passed().never_says("runtime error"));
+
+    // One report for two million threads, and its operand is that of the thread that it names.
+    let crowd = crowd.passed();
+    let [finding] = findings(&crowd)[..] else { panic!("{}", crowd.stderr) };
+    let index = |of: &str| {
+        crowd.stderr.split(of).nth(1).unwrap().split(',').next().unwrap().parse::<u32>().unwrap()
+    };
+    let factor = 64 * index("block (") + index("thread (") + 2;
+    assert!(finding.contains(&format!(": {factor} * 2147483647 ")), "{}", crowd.stderr);
+    Ok(())
+}
+
+fn units_and_libraries_report(case: &Case) -> Tested {
+    let unit = |name: &str, rest: &str| {
+        let source = format!(
+            "__device__ inline __attribute__((noinline)) int shared_square(int a) {{ return a * a; }}
+            static __device__ volatile int sink;
+            __global__ void in_{name}(int a) {{ sink = a + 1; sink = shared_square(a); }}
+            extern \"C\" int run_{name}() {{ in_{name}<<<1, 1>>>(0x7fffffff); return GPU(DeviceSynchronize)(); }}
+            {rest}"
+        );
+        let second = format!("--offload-arch={} -c", case.mode.second_arch());
+        case.build(case.cc_own("--sanitize", &format!("{name}.cu"), &source).args(&second));
+    };
+    unit("first", "");
+    unit("library", "");
+    unit(
+        "second",
+        r#"#include <dlfcn.h>
+        extern "C" int run_first();
+        int main() {
+          EXPECT_OK(run_first() + run_second());
+          for (int round = 0; round < 2; ++round) {
+            void *library = dlopen("./library.so", RTLD_NOW);
+            EXPECT_OK(((int (*)())dlsym(library, "run_library"))());
+            dlclose(library);
+          }
+          return passed();
+        }"#,
+    );
+    case.link_with_library("--sanitize", "library.o -shared", "library.so");
+    case.link_with_library("--sanitize", "first.o second.o", "app");
+    for output in case.run([case.program("app"), case.under_run("--dump dump.json", "app")])? {
+        let output = output.passed();
+        let kernels = output
+            .stderr
+            .lines()
+            .filter_map(|it| it.strip_prefix("  in kernel in_")?.split('(').next());
+        // Under `-fgpu-rdc` the inline function is one site for both units.
+        let of_second = &["second"; 2][usize::from(case.mode.rdc)..];
+        assert_eq!(
+            Vec::from_iter(kernels),
+            [&["first"; 2], of_second, &["library"; 2]].concat(),
+            "{}",
+            output.stderr
+        );
+    }
+    Ok(())
+}
+
+fn it_combines_with_coverage(case: &Case) -> Tested {
+    build(case, "--sanitize --coverage", "", "findings.cu", "both");
+    build(case, "--coverage", "", "findings.cu", "covered");
+    let [both, covered] = case.run(["both", "covered"].map(|it| {
+        case.program(it).arg("callees").env("LLVM_PROFILE_FILE", format!("{it}.profraw"))
+    }))?;
+    assert_eq!((findings(&both.passed()).len(), findings(&covered.passed()).len()), (2, 0));
+    let counts = |name: &str| {
+        case.llvm("llvm-profdata")
+            .args(&format!("merge {name}.profraw -o {name}.profdata"))
+            .succeeds();
+        case.llvm("llvm-cov")
+            .args(&format!("show {name} -instr-profile {name}.profdata"))
+            .succeeds()
+            .stdout
+    };
+    assert!(counts("both").contains(" 1|__global__ void direct("));
+    assert_eq!(counts("both"), counts("covered"));
+    Ok(())
+}
+
+fn mistakes_are_named(case: &Case) {
+    let refused = |check: &str| {
+        case.devshadow(&format!("cc --sanitize=shift,{check} clang++ a.cu"))
+            .run()
+            .exits(2)
+            .says(&format!("'{check}'"))
+    };
+    refused("vptr").says("type information");
+    refused("address").says("compute-sanitizer");
+    refused("overflow").says("none of UBSan's checks");
+
+    let source = "__device__ int sink; __global__ void k(int a) { sink = a + 1; }
+        int main() { k<<<1, 1>>>(0x7fffffff); return GPU(DeviceSynchronize)(); }";
+    case.cc_own("--sanitize", "a.cu", source)
+        .args("-c -fsanitize-minimal-runtime")
+        .run()
+        .exits(2)
+        .says("full runtime");
+    // `flags` cannot see the command that its flags go into.
+    let by_flags = || {
+        case.clang_without_devshadow()
+            .args(&case.devshadow("flags --sanitize").succeeds().stdout)
+            .arg("-I")
+            .arg(case.source(""))
+            .args("-c a.cu")
+    };
+    by_flags()
+        .arg("-fno-sanitize-recover=all")
+        .run()
+        .exits(1)
+        .says("without regard to `-fno-sanitize-recover=all`");
+    by_flags().succeeds();
+    case.linker("a.o -fsanitize=undefined", "app").run().exits(1).says("link_with_devshadow");
+    case.link(
+        &format!("a.o {}", case.devshadow("flags --link --sanitize").succeeds().stdout),
+        "app",
+    );
+    case.program("app").run().exits(0).says("2147483647 + 1").says("in kernel k(int)");
+    // With no UBSan runtime, a finding is still told.
+    case.link_with_library("", "a.o", "bare");
+    let bare = case.program("bare").run().exits(0).says("UBSan's runtime is not loaded");
+    bare.says("a.cu:3:58: runtime error: signed-integer-overflow\n  in kernel k(int)");
+}
