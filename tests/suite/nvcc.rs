@@ -81,4 +81,7 @@ fn a_library_is_covered_for_any_user(case: &Case) {
         .succeeds()
         .says("100% tests passed")
         .says("covered/scale.cu  3/3 100.0%    5/6  83.3%");
+
+    let checked = case.program("out/use_checked").env("UBSAN_OPTIONS", "halt_on_error=1").run();
+    checked.exits(1).says("65536 * 65537").says("  in kernel find_cell(int, int)");
 }

@@ -1,5 +1,8 @@
 //! `--sanitize`. The reference is what stock UBSan says of the same functions on the host.
 
+use std::path::Path;
+
+use fastrand::Rng;
 use harness::{Case, Cmd, Cuda, Mode, Output, Suite, Tested};
 
 const ALL: &str =
@@ -12,6 +15,11 @@ pub fn add(suite: &mut Suite) {
     let main = move |mode: Mode| newest(mode) && mode.language == Cuda;
     suite.anywhere("sanitizer::messages", plain, |case| messages_are_the_hosts(case, "-O2"));
     suite.anywhere("sanitizer::messages-O0", newest, |case| messages_are_the_hosts(case, "-O0 -g"));
+    suite.anywhere(
+        "sanitizer::loops",
+        |mode| mode.llvm >= 19 && mode.is_plain() && mode.language == Cuda,
+        loops_hide_no_finding,
+    );
     suite.anywhere("sanitizer::options", main, ubsans_options_apply);
     suite.anywhere("sanitizer::flags", main, clangs_flags_apply);
     suite.anywhere("sanitizer::survival", newest, a_finding_survives_what_follows);
@@ -21,6 +29,7 @@ pub fn add(suite: &mut Suite) {
         units_and_libraries_report,
     );
     suite.anywhere("sanitizer::coverage", main, it_combines_with_coverage);
+    suite.anywhere("sanitizer::shared_runtime", main, a_library_can_bring_ubsan);
     suite.without_gpu("sanitizer::refusals", main, mistakes_are_named);
     suite.without_gpu(
         "sanitizer::old_clang",
@@ -41,6 +50,15 @@ fn build(case: &Case, options: &str, flags: &str, source: &str, output: &str) {
     case.link_with_library(options, &object, output);
 }
 
+/// With UBSan on the host, and nothing of ours.
+fn build_stock(case: &Case, options: &str, flags: &str, source: &Path) {
+    let checks = options.replace("--", "-f");
+    let compile =
+        case.bare_clang().args(flags).arg("-w").arg(&checks).arg("-I").arg(case.source(""));
+    case.build(compile.arg(source).args("-c -o stock.o"));
+    case.link(&format!("stock.o {checks}"), "stock");
+}
+
 fn findings(output: &Output) -> Vec<&str> {
     output.stderr.lines().filter_map(|line| Some(line.split_once(": runtime error: ")?.1)).collect()
 }
@@ -56,11 +74,7 @@ fn as_in_kernel(host: &Output) -> String {
 
 fn messages_are_the_hosts(case: &Case, level: &str) -> Tested {
     build(case, ALL, level, "undefined.cu", "app");
-    // Stock UBSan, with nothing of ours.
-    let checks = ALL.replace("--", "-f");
-    let stock = case.bare_clang().args(level).arg("-w").arg(&checks).arg("-c");
-    case.build(stock.arg(case.source("undefined.cu")).args("-o stock.o"));
-    case.link(&format!("stock.o {checks}"), "stock");
+    build_stock(case, ALL, level, &case.source("undefined.cu"));
 
     // After a division that the host cannot do, a GPU goes on.
     let pair = |cases: &str, halts: u8| {
@@ -89,6 +103,76 @@ fn messages_are_the_hosts(case: &Case, level: &str) -> Tested {
         Vec::from_iter(outputs[2..].iter().map(|it| findings(it).len())),
         [1, 1, 1, 1, 1, 1, 1, 1, 0, 0]
     );
+    Ok(())
+}
+
+/// A function with one loop, and a call of it. Most go wrong in few of their trips, or just do not.
+fn random_loop(rng: &mut Rng, number: usize) -> (String, String) {
+    let ty = rng.choice(["int", "int", "int", "unsigned", "long"]).unwrap();
+    let (most, trips, stride) =
+        (i64::from(i32::MAX), rng.i64(1..20), rng.choice([1, 1, 3]).unwrap());
+    let (test, sign) =
+        rng.choice([("<", 1), ("<=", 1), ("!=", 1), (">", -1), (">=", -1), ("!=", -1)]).unwrap();
+    let span = trips * stride;
+    let high = most - span - rng.i64(0..3);
+    let low = rng.choice([0, 0, 1, -span / 2, high, -most]).unwrap();
+    let (first, bound) = if sign > 0 { (low, low + span) } else { (low + span, low) };
+    let (edge, miss) = (low + span - stride, rng.i64(-2..3) * stride);
+    let (work, x) = match rng.u8(0..8) {
+        0 => ("i + x", most - edge + miss),
+        1 => ("x - i", -most + edge + miss),
+        2 => ("i * x + 1", most / (edge + miss).abs().max(1)),
+        3 => ("(i - x) * (i + x)", 46340 + miss),
+        4 => ("(long)&table[i + x]", 63 - edge + miss),
+        5 => ("(long)&table[(int)i * 2 - x]", 2 * low + miss),
+        6 => ("(1ul << (i + x)) & 0", 63 - edge + miss),
+        _ => ("(long)(far + ((long)i + x) * 1024)", miss - low - (1 << 30)),
+    };
+    let step = if rng.bool() { "step".into() } else { (sign * stride).to_string() };
+    let function = format!(
+        "__host__ __device__ __attribute__((noinline)) void loop{number}({ty} first, {ty} bound, int step, int x, int *far) {{
+          volatile int trips = 0;
+          for ({ty} i = first; i {test} bound; i += {step}) {{
+            if ((trips = trips + 1) > 50) break;
+            sink = {work};
+          }}
+        }}\n"
+    );
+    let arguments = [first, bound, sign * stride, x].map(|it| format!("{it}L + zero")).join(", ");
+    (function, format!("loop{number}({arguments}, (int *)((1L << 42) + zero));\n"))
+}
+
+/// A loop's checks are judged in front of it, which must come to the same as making each.
+fn loops_hide_no_finding(case: &Case) -> Tested {
+    const LOOPS: usize = 100;
+    let mut rng = Rng::with_seed(16);
+    let (functions, calls): (String, String) =
+        (0..LOOPS).map(|it| random_loop(&mut rng, it)).unzip();
+    let source = format!(
+        "#ifdef __CUDA_ARCH__
+        #define SPACE __device__
+        #else
+        #define SPACE
+        #endif
+        SPACE volatile long sink;
+        SPACE int table[64];
+        {functions}
+        __host__ __device__ void all(long zero) {{ {calls} }}
+        __global__ void check(int which, int bad) {{ if (THREAD_INDEX == BLOCK + 5) all(which); }}
+        int main(int count, char **) {{
+          if (count > 1) all(count - 2); else check<<<2, BLOCK>>>(0, 1);
+          EXPECT_OK(GPU(DeviceSynchronize)());
+          return passed();
+        }}"
+    );
+    let checks = "--sanitize=undefined,unsigned-integer-overflow";
+    case.build(case.cc_own(checks, "loops.cu", &source).args("-w -c"));
+    case.link_with_library(checks, "loops.o", "app");
+    build_stock(case, checks, "", "loops.cu".as_ref());
+    let [host, device] =
+        case.run(["stock host", "app"].map(|it| case.program(it)))?.map(Output::passed);
+    assert!((LOOPS / 4..LOOPS).contains(&findings(&host).len()), "{}", host.stderr);
+    assert_eq!(device.stderr, as_in_kernel(&host));
     Ok(())
 }
 
@@ -224,6 +308,27 @@ fn units_and_libraries_report(case: &Case) -> Tested {
             "{}",
             output.stderr
         );
+    }
+    Ok(())
+}
+
+/// As for a Python extension: the program has neither devshadow nor UBSan.
+fn a_library_can_bring_ubsan(case: &Case) -> Tested {
+    let source = r#"__device__ int sink;
+        __global__ void k(int a) { sink = a + 1; }
+        extern "C" int run() { k<<<1, 1>>>(0x7fffffff); return GPU(DeviceSynchronize)(); }"#;
+    case.build(case.cc_own("--sanitize", "library.cu", source).args("-c -save-temps"));
+    case.link_with_library("--sanitize", "library.o -shared -shared-libsan", "library.so");
+    let runtime = case.llvm("clang").arg("-print-file-name=libclang_rt.ubsan_standalone-x86_64.so");
+    case.build(case.cmd("cp").arg(runtime.succeeds().stdout.trim()).arg("."));
+    case.write(
+        "main.c",
+        r#"#include <dlfcn.h>
+        int main(void) { return ((int (*)(void))dlsym(dlopen("./library.so", RTLD_NOW), "run"))(); }"#,
+    );
+    case.build(case.host_compiler("gcc").args("main.c -ldl -o app"));
+    for output in case.run([case.program("app"), case.under_run("--dump dump.json", "app")])? {
+        output.exits(0).says("'int'\n  in kernel k(int), block (0,0,0)").never_says("warning");
     }
     Ok(())
 }

@@ -145,6 +145,28 @@ impl Builder {
         Value(unsafe { LLVMBuildOr(self.raw, left.0, right.0, UNNAMED) })
     }
 
+    pub fn xor(&self, left: Value, right: Value) -> Value {
+        Value(unsafe { LLVMBuildXor(self.raw, left.0, right.0, UNNAMED) })
+    }
+
+    /// The result of the signed `add`, `sub` or `mul`, and whether it overflows.
+    pub fn checked(&self, operation: &str, left: Value, right: Value) -> (Value, Value) {
+        let name = format!("llvm.s{operation}.with.overflow.i{}", left.ty().bits());
+        let pair = self.module.structure(&[left.ty().zero(), self.module.int(1).zero()]).ty();
+        let both = self.call_external(&name, pair, &[left, right]);
+        let part =
+            |index| Value(unsafe { LLVMBuildExtractValue(self.raw, both.0, index, UNNAMED) });
+        (part(0), part(1))
+    }
+
+    pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        Value(unsafe { LLVMBuildSelect(self.raw, condition.0, then.0, otherwise.0, UNNAMED) })
+    }
+
+    pub fn freeze(&self, value: Value) -> Value {
+        Value(unsafe { LLVMBuildFreeze(self.raw, value.0, UNNAMED) })
+    }
+
     pub fn shift_right(&self, value: Value, bits: Value) -> Value {
         Value(unsafe { LLVMBuildLShr(self.raw, value.0, bits.0, UNNAMED) })
     }
@@ -172,6 +194,11 @@ impl Builder {
     /// Zero-extends or truncates.
     pub fn resize(&self, value: Value, to: Type) -> Value {
         Value(unsafe { LLVMBuildIntCast2(self.raw, value.0, to.0, 0, UNNAMED) })
+    }
+
+    /// Sign-extends or truncates.
+    pub fn resize_signed(&self, value: Value, to: Type) -> Value {
+        Value(unsafe { LLVMBuildIntCast2(self.raw, value.0, to.0, 1, UNNAMED) })
     }
 
     pub fn cast_pointer(&self, pointer: Value, to: Type) -> Value {

@@ -110,6 +110,12 @@ unsafe extern "C" {
     pub fn devshadow_is_speculatable(instruction: LLVMValueRef) -> bool;
     pub fn devshadow_move_before(instruction: LLVMValueRef, place: LLVMValueRef);
     pub fn devshadow_has_known_object(pointer: LLVMValueRef) -> bool;
+    pub fn devshadow_aligned_base(
+        module: LLVMModuleRef,
+        pointer: LLVMValueRef,
+        bytes: u64,
+    ) -> LLVMValueRef;
+    pub fn devshadow_loops(function: LLVMValueRef, words: Sink);
     pub fn devshadow_erase_with_dead_operands(instruction: LLVMValueRef);
     pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);

@@ -11,6 +11,22 @@ use super::ffi::{self, Bytes, Sink};
 use super::value::collect;
 use super::{Block, Global, Value};
 
+/// A loop with one way in and one way back.
+pub struct Loop {
+    /// The block outside it that leads to the header.
+    pub before: Block,
+    /// The block inside it that leads back to the header.
+    pub latch: Block,
+    /// The header first, and those of inner loops too.
+    pub blocks: Vec<Block>,
+}
+
+fn words(fill: impl FnOnce(Sink)) -> Vec<u64> {
+    let mut bytes = Vec::new();
+    fill(Sink::new(&mut bytes));
+    bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
+}
+
 impl Global {
     pub fn blocks(self) -> Vec<Block> {
         collect(unsafe { LLVMGetFirstBasicBlock(self.function()) }, LLVMGetNextBasicBlock, Block)
@@ -35,10 +51,21 @@ impl Global {
 
     /// Gives each loop exits of its own. Returns, by header, the most runs of those that have a limit.
     pub fn simplify_loops(self) -> HashMap<Block, u64> {
-        let mut bytes = Vec::new();
-        unsafe { ffi::devshadow_simplify_loops(self.function(), Sink::new(&mut bytes)) };
-        let words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
+        let words = words(|sink| unsafe { ffi::devshadow_simplify_loops(self.function(), sink) });
         words.as_chunks().0.iter().map(|&[header, most]| (Block(header as *mut _), most)).collect()
+    }
+
+    /// Outer ones first.
+    pub fn loops(self) -> Vec<Loop> {
+        let words = words(|sink| unsafe { ffi::devshadow_loops(self.function(), sink) });
+        let (mut loops, mut rest, block) =
+            (Vec::new(), &words[..], |&word: &u64| Block(word as *mut _));
+        while let [before, latch, count, more @ ..] = rest {
+            let blocks = more[..*count as usize].iter().map(block).collect();
+            loops.push(Loop { before: block(before), latch: block(latch), blocks });
+            rest = &more[*count as usize..];
+        }
+        loops
     }
 
     pub fn parameter_count(self) -> u32 {

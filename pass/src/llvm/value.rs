@@ -3,11 +3,12 @@
 use std::iter;
 
 use devshadow_formats::Name;
+use llvm_sys::LLVMAtomicOrdering;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 
 use super::ffi::{self, Bytes};
-use super::{Comparison, Global, Type};
+use super::{Comparison, Global, Module, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -201,9 +202,23 @@ impl Value {
         self.is_instruction() && unsafe { ffi::devshadow_is_speculatable(self.0) }
     }
 
+    /// A load or a store that is neither volatile nor atomic.
+    pub fn is_plain_access(self) -> bool {
+        (self.is(LLVMIsALoadInst) || self.is(LLVMIsAStoreInst))
+            && unsafe {
+                LLVMGetVolatile(self.0) == 0
+                    && LLVMGetOrdering(self.0) == LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+            }
+    }
+
     /// Whether this points into a variable, a stack slot or a structure that was passed by value.
     pub fn has_known_object(self) -> bool {
         unsafe { ffi::devshadow_has_known_object(self.0) }
+    }
+
+    /// A pointer that is a multiple of `bytes` away from this one. Nothing if this one is so aligned.
+    pub fn aligned_base(self, module: Module, bytes: u64) -> Option<Self> {
+        Self::present(unsafe { ffi::devshadow_aligned_base(module.0, self.0, bytes) })
     }
 
     /// Nothing unless this is an `icmp`.

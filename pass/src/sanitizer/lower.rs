@@ -1,11 +1,11 @@
 //! From placeholders to branches and calls of `report.ll`.
 
 use std::collections::{HashMap, HashSet};
-use std::mem;
 
 use devshadow_formats::finding::{self, MAILBOX_VARIABLE, OPERAND_WORDS, Site, mailbox};
 use devshadow_formats::manifest::Language;
 
+use super::groups::{self, Group};
 use super::placeholder::{self, Check};
 use super::pointers;
 use super::table::Table;
@@ -22,6 +22,9 @@ const LAUNCH_SLOTS: u64 = 512;
 /// How long a thread waits for the host, in nanoseconds. A display's watchdog allows two seconds.
 const PATIENCE: u64 = 1_000_000_000;
 
+/// NVPTX looks at all calls of a function to compile each one, so no function may have very many.
+const CALLS_OF_A_COPY: usize = 1024;
+
 struct Lowering<'a> {
     module: Module,
     language: Language,
@@ -31,8 +34,9 @@ struct Lowering<'a> {
     blank: Global,
     mailbox: Global,
     launches: Global,
-    /// By how many words of operands each takes.
-    reports: HashMap<usize, Global>,
+    /// By how many words of operands each takes, and which [`CALLS_OF_A_COPY`] calls it is for.
+    reports: HashMap<[usize; 2], Global>,
+    calls: usize,
 }
 
 /// Returns the mailbox's variable, if it is new.
@@ -53,6 +57,7 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
         mailbox: shared(MAILBOX_VARIABLE, 1),
         launches: shared(LAUNCHES, 2 * LAUNCH_SLOTS),
         reports: HashMap::new(),
+        calls: 0,
     };
     module.functions().into_iter().for_each(|function| while super::simplify(function) {});
     pointers::lower(module);
@@ -77,21 +82,11 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
 impl Lowering<'_> {
     /// Returns whether it had any check.
     fn function(&mut self, function: Global, is_kernel: bool) -> bool {
-        let (mut groups, mut group) = (Vec::new(), Vec::new());
-        // Checks share one branch, which stands before the next thing that could do harm.
-        for instruction in function.instructions() {
-            if Check::of(instruction).is_some() {
-                group.push(instruction);
-            } else if !group.is_empty() && !instruction.is_speculatable() {
-                groups.push((mem::take(&mut group), instruction));
-            }
-        }
+        let groups = groups::of(function);
         let products = Vec::from_iter(
             function.instructions().filter(|_| !groups.is_empty()).filter_map(with_its_sum),
         );
-        for (calls, end) in &groups {
-            self.group(calls, *end, is_kernel.then_some(function));
-        }
+        groups.iter().for_each(|group| self.group(group, is_kernel.then_some(function)));
         // A product and a sum are fused only within a block, and would be rounded otherwise.
         for (product, sum) in
             products.into_iter().filter(|(product, sum)| product.block() != sum.block())
@@ -101,19 +96,20 @@ impl Lowering<'_> {
         !groups.is_empty()
     }
 
-    fn group(&mut self, calls: &[Value], end: Value, kernel: Option<Global>) {
-        let (checks, at) =
-            (Vec::from_iter(calls.iter().filter_map(|&it| Check::of(it))), Builder::before(end));
-        let mut seen = HashSet::new();
-        let suspicions = checks.iter().map(|it| it.suspect).filter(|&it| seen.insert(it));
-        let any = suspicions.reduce(|any, one| at.or(any, one)).expect("a group has a check");
+    fn group(&mut self, Group { checks, suspicions, end }: &Group, kernel: Option<Global>) {
+        let (at, mut seen) = (Builder::before(*end), HashSet::new());
+        let suspicions = suspicions.iter().copied().filter(|&it| seen.insert(it));
+        let any = suspicions.reduce(|any, one| at.or(any, one));
+        let Some(any) = any else {
+            return checks.iter().for_each(|it| it.call.erase_instruction());
+        };
         let aside = end.add_rare_branch(any);
         for check in checks {
             let place =
                 if check.failed == any { aside } else { aside.add_rare_branch(check.failed) };
             // The call takes the placeholder's place in the source.
             check.call.move_before(place);
-            self.report(&check, kernel);
+            self.report(check, kernel);
             check.call.erase_instruction();
         }
     }
@@ -127,7 +123,9 @@ impl Lowering<'_> {
             Vec::from_iter(check.operands.iter().map(|&it| at.resize(it, module.int(64))));
         words.resize(count, module.i64(0));
         let operands = at.recompute(module.int(64).array(count as u64).zero(), &words);
-        let report = self.reports.get(&count).copied().unwrap_or_else(|| {
+        let key = [count, self.calls / CALLS_OF_A_COPY];
+        self.calls += 1;
+        let report = self.reports.get(&key).copied().unwrap_or_else(|| {
             let blanks = vec![("operands", format!("[{count} x i64]"))];
             self.define(
                 "__devshadow_report",
@@ -136,7 +134,7 @@ impl Lowering<'_> {
                 check.call.block().function(),
             )
         });
-        self.reports.insert(count, report);
+        self.reports.insert(key, report);
         at.call(report, &[module.i32(entry.into()), operands]);
         if site.is_fatal {
             at.call_external("llvm.trap", module.void(), &[]);

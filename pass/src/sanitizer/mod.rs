@@ -8,13 +8,17 @@
 //! | `placeholder` | A check while it is optimised                              |
 //! | `files`       | Whose checks are wanted                                    |
 //! | `record`      | Reading what clang gives a handler                         |
-//! | `pointers`    | A cheaper test in front of the check for pointer overflow  |
+//! | `pointers`    | Cheaper tests of pointers                                  |
 //! | `hold`        | From clang's form to placeholders                          |
+//! | `loops`       | Testing a loop's checks once, in front of it               |
+//! | `groups`      | Checks that share one branch                               |
 //! | `table`       | The descriptions that go into the image                    |
 //! | `lower`       | From placeholders to branches and calls of `report.ll`     |
 
 mod files;
+mod groups;
 mod hold;
+mod loops;
 mod lower;
 mod placeholder;
 mod pointers;
@@ -60,6 +64,7 @@ pub fn simplify(function: Global) -> bool {
     let mut has_changed = false;
     for instruction in function.instructions() {
         has_changed |= pointers::settle_if_known(instruction)
+            || pointers::test_alignment_of_base(instruction)
             || Check::of(instruction).is_some_and(Check::erase_if_it_cannot_fail);
     }
     has_changed

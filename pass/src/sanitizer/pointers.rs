@@ -1,6 +1,6 @@
-//! A cheaper test in front of the check for pointer overflow.
+//! Cheaper tests of pointers.
 //!
-//! Clang's check does arithmetic on the address. That takes a dozen instructions, and keeps a local
+//! Clang's check for overflow does arithmetic on the address. That takes a dozen instructions, and keeps a local
 //! array out of registers. But a small step from a base that is far from zero cannot overflow. The
 //! first is mostly known from the index's type, and the second does not change in a loop.
 
@@ -66,6 +66,27 @@ pub fn settle_if_known(instruction: Value) -> bool {
         instruction.erase_with_dead_operands();
     }
     is_known
+}
+
+/// `&a[i]` is as well aligned as `a`, which is the same for each `i`. Returns whether code changed.
+pub fn test_alignment_of_base(instruction: Value) -> bool {
+    let simplify = || {
+        let [address, mask] = (instruction.opcode() == "and").then(|| instruction.operands())?[..]
+        else {
+            return None;
+        };
+        let bytes = mask.as_integer()?.checked_add(1).filter(|it| it.is_power_of_two())?;
+        let pointer = (address.opcode() == "ptrtoint").then(|| address.operands()[0])?;
+        let (at, module) = (Builder::before(instruction), instruction.block().function().module());
+        let simpler = match pointer.aligned_base(module, bytes) {
+            Some(base) if base == pointer => return None,
+            Some(base) => at.resize(at.address_as_number(base), address.ty()),
+            None => address.ty().zero(),
+        };
+        instruction.set_operand(0, simpler);
+        Some(())
+    };
+    simplify().is_some()
 }
 
 pub fn lower(module: Module) {

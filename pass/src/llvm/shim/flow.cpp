@@ -10,6 +10,7 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/MDBuilder.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -65,6 +66,33 @@ bool devshadow_has_known_object(Value *Pointer) {
   const Value *Object = getUnderlyingObject(Pointer, 0);
   auto *Parameter = dyn_cast<Argument>(Object);
   return isa<AllocaInst, GlobalVariable>(Object) || (Parameter && Parameter->hasPointeeInMemoryValueAttr());
+}
+
+// A pointer that is a multiple of `Bytes` away from this one, or null if this one is so aligned.
+Value *devshadow_aligned_base(Module *M, Value *Pointer, uint64_t Bytes) {
+  const DataLayout &Layout = M->getDataLayout();
+  for (Value *Base = Pointer;; Base = cast<User>(Base)->getOperand(0)) {
+    auto *Step = dyn_cast<GEPOperator>(Base);
+    if (Step && Step->getMaxPreservedAlignment(Layout) >= Bytes)
+      Pointer = Step->getPointerOperand();
+    else if (!isa<AddrSpaceCastOperator>(Base))
+      return isa<GlobalVariable>(Base) && Base->getPointerAlignment(Layout) >= Bytes ? nullptr : Pointer;
+  }
+}
+
+// Appends words for each loop with one way in and one way back, outer ones first: the blocks that
+// those start from, the number of its blocks, and each of them, from the header on.
+void devshadow_loops(Function *F, RustVec *Words) {
+  auto Append = [&](auto Word) { devshadow_append(Words, {reinterpret_cast<const char *>(&Word), sizeof Word}); };
+  LoopInfo Loops{DominatorTree(*F)};
+  for (Loop *L : Loops.getLoopsInPreorder()) {
+    if (!L->getLoopPredecessor() || !L->getLoopLatch())
+      continue;
+    Append(L->getLoopPredecessor());
+    Append(L->getLoopLatch());
+    Append(uint64_t(L->getNumBlocks()));
+    for_each(L->blocks(), Append);
+  }
 }
 
 void devshadow_erase_with_dead_operands(Instruction *I) {

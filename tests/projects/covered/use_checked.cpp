@@ -1,0 +1,3 @@
+int overflow();
+
+int main() { return overflow(); }
