@@ -63,6 +63,8 @@ int main(int, char **arguments) {
     indirect<<<1, 1>>>(most);
   } else if (is("header")) {
     library<<<1, 1>>>(most);
+    volatile int on_host = most;
+    on_host = systems_square(on_host);
   } else if (is("large")) {
     static const char zeros[4096] = {};
     EXPECT_OK(GPU(Memcpy)(cells, zeros, sizeof zeros, GPU(MemcpyHostToDevice)));

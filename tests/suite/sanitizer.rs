@@ -14,7 +14,11 @@ pub fn add(suite: &mut Suite) {
     let newest = |mode: Mode| mode.llvm >= 19 && mode.is_plain() && mode.is_newest();
     let main = move |mode: Mode| newest(mode) && mode.language == Cuda;
     suite.anywhere("sanitizer::messages", plain, |case| messages_are_the_hosts(case, "-O2"));
-    suite.anywhere("sanitizer::messages-O0", newest, |case| messages_are_the_hosts(case, "-O0 -g"));
+    // With `-g`, `ptxas` 12.6 fills a jump table wrongly, in any program.
+    let debug = "-O0 -g -fno-jump-tables";
+    suite.anywhere("sanitizer::messages-O0", newest, move |case| {
+        messages_are_the_hosts(case, debug)
+    });
     suite.anywhere(
         "sanitizer::loops",
         |mode| mode.llvm >= 19 && mode.is_plain() && mode.language == Cuda,
@@ -250,7 +254,10 @@ fn a_finding_survives_what_follows(case: &Case) -> Tested {
     endless.says(&first("linger(int, long)"));
     unwaited.passed().says(&first("crowd(int)"));
     callees.passed().says(&first("direct(int)")).says(&first("indirect(int)"));
-    asked.passed().says("in_system_folder.h:2:").says(&first("library(int)"));
+    assert_eq!(
+        findings(&asked.passed().says("in_system_folder.h:2:").says(&first("library(int)"))).len(),
+        2
+    );
     [large, header, unasked].into_iter().for_each(|it| _ = it.passed().never_says("runtime error"));
 
     // One report for two million threads, and its operand is that of the thread that it names.

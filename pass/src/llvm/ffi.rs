@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::{ptr, slice};
 
 use llvm_sys::prelude::{
-    LLVMContextRef, LLVMMetadataRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef,
+    LLVMBasicBlockRef, LLVMContextRef, LLVMMetadataRef, LLVMModuleRef, LLVMTypeRef, LLVMValueRef,
 };
 
 #[repr(C)]
@@ -116,6 +116,12 @@ unsafe extern "C" {
         bytes: u64,
     ) -> LLVMValueRef;
     pub fn devshadow_loops(function: LLVMValueRef, words: Sink);
+    pub fn devshadow_copy_loops(
+        function: LLVMValueRef,
+        headers: *const LLVMBasicBlockRef,
+        conditions: *mut LLVMValueRef,
+        count: usize,
+    );
     pub fn devshadow_erase_with_dead_operands(instruction: LLVMValueRef);
     pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);

@@ -68,6 +68,21 @@ impl Global {
         loops
     }
 
+    /// Gives each of these loops, which hold no other, a copy that runs instead if its condition holds.
+    pub fn copy_loops(self, loops: &[(&Loop, Value)]) {
+        assert!(loops.iter().all(|(it, _)| it.before.successors().len() == 1));
+        let (headers, conditions): (Vec<_>, Vec<_>) =
+            loops.iter().map(|(it, condition)| (it.blocks[0].0, *condition)).unzip();
+        unsafe {
+            ffi::devshadow_copy_loops(
+                self.function(),
+                headers.as_ptr(),
+                Value::list(&conditions),
+                loops.len(),
+            )
+        }
+    }
+
     pub fn parameter_count(self) -> u32 {
         unsafe { LLVMCountParams(self.function()) }
     }

@@ -3,7 +3,6 @@
 use std::iter;
 
 use devshadow_formats::Name;
-use llvm_sys::LLVMAtomicOrdering;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 
@@ -202,13 +201,12 @@ impl Value {
         self.is_instruction() && unsafe { ffi::devshadow_is_speculatable(self.0) }
     }
 
-    /// A load or a store that is neither volatile nor atomic.
+    /// A load, a store or an `atomicrmw` that is not volatile.
     pub fn is_plain_access(self) -> bool {
-        (self.is(LLVMIsALoadInst) || self.is(LLVMIsAStoreInst))
-            && unsafe {
-                LLVMGetVolatile(self.0) == 0
-                    && LLVMGetOrdering(self.0) == LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
-            }
+        [LLVMIsALoadInst, LLVMIsAStoreInst, LLVMIsAAtomicRMWInst]
+            .into_iter()
+            .any(|kind| self.is(kind))
+            && unsafe { LLVMGetVolatile(self.0) == 0 }
     }
 
     /// Whether this points into a variable, a stack slot or a structure that was passed by value.

@@ -16,6 +16,7 @@ use crate::ir::{images, special_arrays};
 use crate::llvm::{Global, version};
 use crate::manifest::incoming;
 use crate::register::{self, RECORD_NAME};
+use crate::sanitizer;
 use crate::shadow::{managed, own, pinned, strays};
 
 pub struct Host {
@@ -32,6 +33,7 @@ impl Host {
     pub fn start(cx: &mut Context) -> Result<Self> {
         markers::adopt_source_markers(cx.module)?;
         strays::remove(cx);
+        sanitizer::narrow_on_host(cx);
         entries::check_managed_can_register(cx.module)?;
         let records = images::records(cx.module, RECORD_NAME);
         let registered =

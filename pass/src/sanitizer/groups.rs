@@ -21,10 +21,12 @@ pub struct Group {
 }
 
 pub fn of(function: Global) -> Vec<Group> {
-    let mut groups = Vec::from_iter(function.blocks().into_iter().flat_map(in_block));
-    if groups.is_empty() {
-        return groups;
+    if !function.instructions().any(|it| Check::of(it).is_some()) {
+        return Vec::new();
     }
+    function.simplify_loops();
+    free_loops(function);
+    let mut groups = Vec::from_iter(function.blocks().into_iter().flat_map(in_block));
     let (all, mut innermost) = (function.loops(), HashMap::new());
     for (index, it) in all.iter().enumerate() {
         innermost.extend(it.blocks.iter().map(|&block| (block, index)));
@@ -40,6 +42,32 @@ pub fn of(function: Global) -> Vec<Group> {
         loops::judge_ahead(it, suspicions.into_iter());
     }
     groups
+}
+
+/// Where all of a loop's checks can be judged ahead, leaves them to a copy of it. With no branch
+/// and no call, the loop itself is unrolled as in the plain build.
+fn free_loops(function: Global) {
+    let (all, mut freed, mut spared) = (function.loops(), Vec::new(), Vec::new());
+    let headers: HashSet<_> = all.iter().map(|it| it.blocks[0]).collect();
+    for it in all.iter().filter(|it| !it.blocks[1..].iter().any(|block| headers.contains(block))) {
+        let code = || it.blocks.iter().flat_map(|block| block.instructions());
+        let checks = Vec::from_iter(code().filter_map(Check::of));
+        // A barrier or a shuffle needs all threads in the same copy.
+        let may_join_threads = |it: Value| it.callee().is_some() && !it.is_speculatable();
+        if checks.is_empty() || code().filter(|&it| may_join_threads(it)).count() > checks.len() {
+            continue;
+        }
+        let mut suspicions = parts(checks.iter().map(|it| it.suspect));
+        let doubt = loops::judge_ahead(it, suspicions.iter_mut());
+        if suspicions.iter().all(|&it| it == doubt) {
+            freed.push((it, doubt));
+            spared.extend(checks);
+        } else if doubt.is_instruction() {
+            doubt.erase_with_dead_operands();
+        }
+    }
+    function.copy_loops(&freed);
+    spared.into_iter().for_each(|check| check.call.erase_with_dead_operands());
 }
 
 fn in_block(block: Block) -> Vec<Group> {
@@ -69,7 +97,7 @@ fn in_block(block: Block) -> Vec<Group> {
             groups.push(Group { checks, suspicions: Vec::new(), end: instruction });
             passed = Some(HashSet::new());
         }
-        // After anything else the check may never be reached, or another thread may be waiting.
+        // After anything else, the check may never be reached.
         passed = passed.filter(|_| is_harmless || instruction.is_plain_access());
         passed.iter_mut().for_each(|later| _ = later.insert(instruction));
     }

@@ -17,19 +17,17 @@ const NEVER_RETURN: [&str; 2] = ["builtin_unreachable", "missing_return"];
 /// Returns the sites, by their placeholders' numbers.
 pub fn all(module: Module, files: &mut Files) -> Result<Vec<Site>> {
     let (mut sites, mut records) = (Vec::new(), Vec::new());
-    let is_handler = |it: &Global| it.is_declaration() && it.name_starts_with(HANDLER_PREFIX);
-    for handler in module.functions().into_iter().filter(is_handler) {
+    for handler in handlers(module) {
         for call in handler.calls() {
             let Some((site, record, arguments)) = describe(module, handler, call) else {
                 fail!("`{}` calls `{}`, a check that device code cannot have", call.block().function().name().readable(), handler.name(); "choose checks with `devshadow cc --sanitize=CHECKS`, which passes on those that it can");
             };
-            let (place, valid) = straighten(call);
-            // Clang gives no location to code that it wrote itself, such as an implicit copy.
-            if files.is_wanted(site.file().unwrap_or_default()) {
+            if !drop_if_unwanted(call, &site, files) {
+                let (place, valid) = straighten(call).unwrap_or((call, module.int(1).zero()));
                 hold(module, place, valid, &site, &arguments, sites.len());
                 sites.push(site);
+                call.erase_with_dead_operands();
             }
-            call.erase_with_dead_operands();
             records.push(record);
         }
         if handler.live_users().is_empty() {
@@ -38,6 +36,35 @@ pub fn all(module: Module, files: &mut Files) -> Result<Vec<Site>> {
     }
     erase_unused(records);
     Ok(sites)
+}
+
+/// For host code, whose other checks stay as clang made them.
+pub fn drop_unwanted(module: Module, files: &mut Files) {
+    for handler in handlers(module) {
+        for call in handler.calls() {
+            describe(module, handler, call)
+                .inspect(|(site, ..)| _ = drop_if_unwanted(call, site, files));
+        }
+    }
+}
+
+fn handlers(module: Module) -> Vec<Global> {
+    let is_handler = |it: &Global| it.is_declaration() && it.name_starts_with(HANDLER_PREFIX);
+    module.functions().into_iter().filter(is_handler).collect()
+}
+
+fn drop_if_unwanted(call: Value, site: &Site, files: &mut Files) -> bool {
+    // Clang gives no location to code that it wrote itself, such as an implicit copy.
+    if files.is_wanted(site.file().unwrap_or_default()) {
+        return false;
+    }
+    // `unreachable` follows a fatal call, so the branch to it must go too.
+    let is_harmless =
+        straighten(call).is_some() || !site.is_fatal || NEVER_RETURN.contains(&site.handler_name());
+    if is_harmless {
+        call.erase_with_dead_operands();
+    }
+    is_harmless
 }
 
 /// The site, its record, and each operand or its address.
@@ -62,8 +89,8 @@ fn describe(module: Module, handler: Global, call: Value) -> Option<(Site, Globa
 }
 
 /// Moves the operands in front of the branch, which then always passes. Returns the place for the
-/// check, and the condition under which it holds there.
-fn straighten(call: Value) -> (Value, Value) {
+/// check, and the condition under which it holds there. Nothing if the call has no such branch.
+fn straighten(call: Value) -> Option<(Value, Value)> {
     let (block, boolean) = (call.block(), call.block().function().module().int(1));
     let preparation = Vec::from_iter(block.instructions().into_iter().take_while(|&it| it != call));
     let only_prepares = preparation.iter().all(|it| it.is_speculatable() || it.opcode() == "store");
@@ -72,12 +99,12 @@ fn straighten(call: Value) -> (Value, Value) {
             before.terminator()
         }
         // As where one test has a fatal part and another.
-        _ => return (call, boolean.zero()),
+        _ => return None,
     };
     let valid = branch.operands()[0];
     preparation.into_iter().for_each(|it| it.move_before(branch));
     branch.set_operand(0, boolean.constant(1));
-    (branch, valid)
+    Some((branch, valid))
 }
 
 fn hold(

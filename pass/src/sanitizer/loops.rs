@@ -28,8 +28,8 @@ struct Forecast {
     known: HashMap<Value, Option<Line>>,
 }
 
-/// Replaces those of `conditions` that can be judged in front of the loop by one doubt.
-pub fn judge_ahead<'a>(it: &Loop, conditions: impl Iterator<Item = &'a mut Value>) {
+/// Replaces those of `conditions` that can be judged in front of the loop by one doubt, and returns it.
+pub fn judge_ahead<'a>(it: &Loop, conditions: impl Iterator<Item = &'a mut Value>) -> Value {
     let (end, old) = (it.before.terminator(), it.before.instructions().len() - 1);
     let mut forecast = Forecast {
         at: Builder::before(end),
@@ -50,6 +50,7 @@ pub fn judge_ahead<'a>(it: &Loop, conditions: impl Iterator<Item = &'a mut Value
             added.erase_instruction();
         }
     }
+    doubt
 }
 
 impl Forecast {

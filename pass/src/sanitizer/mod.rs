@@ -59,6 +59,13 @@ impl Checks {
     }
 }
 
+/// Leaves the same files out of a host module as out of the device's.
+pub fn narrow_on_host(cx: &Context) {
+    if cx.options.sanitize.is_some() {
+        hold::drop_unwanted(cx.module, &mut Files::of(cx));
+    }
+}
+
 /// Deletes the checks that cannot fail. Returns whether code changed.
 pub fn simplify(function: Global) -> bool {
     let mut has_changed = false;

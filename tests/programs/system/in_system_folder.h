@@ -1,2 +1,2 @@
 // Found through `-isystem`.
-__device__ inline int systems_square(int value) { return value * value; }
+__host__ __device__ inline int systems_square(int value) { return value * value; }

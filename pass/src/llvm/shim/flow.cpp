@@ -15,6 +15,7 @@
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
 using namespace llvm;
@@ -92,6 +93,30 @@ void devshadow_loops(Function *F, RustVec *Words) {
     Append(L->getLoopLatch());
     Append(uint64_t(L->getNumBlocks()));
     for_each(L->blocks(), Append);
+  }
+}
+
+// Each loop, which is innermost and simplified, gets a copy that runs instead if its condition holds.
+void devshadow_copy_loops(Function *F, BasicBlock **Headers, Value **Conditions, size_t Count) {
+  DominatorTree Tree(*F);
+  LoopInfo Loops(Tree);
+  for (size_t I = 0; I < Count; ++I)
+    formLCSSA(*Loops.getLoopFor(Headers[I]), Tree, &Loops, nullptr);
+  for (size_t I = 0; I < Count; ++I) {
+    Loop *L = Loops.getLoopFor(Headers[I]);
+    BasicBlock *Fork = L->getLoopPreheader(), *Entry = SplitBlock(Fork, Fork->getTerminator(), &Tree, &Loops);
+    ValueToValueMapTy Copies;
+    SmallVector<BasicBlock *> Blocks;
+    cloneLoopWithPreheader(Entry, Fork, L, Copies, ".copy", &Loops, &Tree, Blocks);
+    remapInstructionsInBlocks(Blocks, Copies);
+    SmallVector<Loop::Edge> Exits;
+    L->getExitEdges(Exits);
+    for (auto [From, To] : Exits)
+      for (PHINode &Join : To->phis()) {
+        Value *Own = Join.getIncomingValueForBlock(From), *Copy = Copies.lookup(Own);
+        Join.addIncoming(Copy ? Copy : Own, cast<BasicBlock>(Copies[From]));
+      }
+    ReplaceInstWithInst(Fork->getTerminator(), BranchInst::Create(Blocks[0], Entry, Conditions[I]));
   }
 }
 
