@@ -16,6 +16,9 @@ use crate::llvm::{Global, Module, Value};
 
 const LARGEST_BLOCK: u32 = 1024;
 
+/// Every GPU can have so many on a multiprocessor.
+const MOST_BLOCKS: u32 = 16;
+
 /// A kernel whose values fit in this many registers loses little by the largest block's bound, which
 /// allows 64. For others it is worth compiling the plain build, to learn which block that allows.
 const LIGHT: u64 = 40;
@@ -26,6 +29,7 @@ pub struct Registers {
     /// Under `-fgpu-rdc`, the functions that other units can call or replace, and their callers.
     /// `ptxas` compiles those on their own, and refuses a kernel whose bound one of them exceeds.
     unboundable: HashSet<Global>,
+    keeps_blocks: bool,
 }
 
 impl Registers {
@@ -43,7 +47,13 @@ impl Registers {
             };
             open.extend(module.functions().into_iter().filter(is_open));
         }
-        Self { module, language, unboundable: calls::with_callers(open) }
+        Self { module, language, unboundable: calls::with_callers(open), keeps_blocks: false }
+    }
+
+    /// Also limits a kernel whose author has bounded only its threads. For code that would otherwise
+    /// take so many registers that half as many blocks run at once.
+    pub fn keeping_blocks(self) -> Self {
+        Self { keeps_blocks: true, ..self }
     }
 
     pub fn budget(&self, function: Global) -> Budget {
@@ -56,14 +66,16 @@ impl Registers {
             return;
         }
         let mut kernels = images::kernels(self.module);
-        let (counting, bounded) = (calls::with_callers(users_of(counters)), bounded(self.module));
+        let (counting, bounded) =
+            (calls::with_callers(users_of(counters)), self.module.bounded_kernels());
+        let is_small = |threads: u64| self.keeps_blocks && threads <= (LARGEST_BLOCK / 2).into();
         let is_kernel: HashSet<_> = kernels.iter().copied().collect();
         let any_may_count =
             counting.iter().any(|it| !is_kernel.contains(it) && is_called_indirectly(*it));
         kernels.retain(|kernel| {
             (any_may_count || counting.contains(kernel))
                 && !(kernel.is_declaration()
-                    || bounded.contains(kernel)
+                    || bounded.get(kernel).is_some_and(|it| !it.is_some_and(is_small))
                     || self.unboundable.contains(kernel))
         });
         let callees = self.module.functions().into_iter().filter(|it| !is_kernel.contains(it));
@@ -73,9 +85,15 @@ impl Registers {
         let heavy = kernels.iter().filter(|it| heavy.contains(it)).map(|it| it.name());
         let measured = plain::registers(job, &Vec::from_iter(heavy));
         for kernel in kernels {
-            kernel.set_most_threads(
-                measured.get(&kernel.name()).map_or(LARGEST_BLOCK, largest_block),
-            );
+            let largest = measured.get(&kernel.name()).map(largest_block);
+            match (bounded.get(&kernel), largest) {
+                (Some(&Some(threads)), Some(largest)) => {
+                    let warps = (threads as u32).div_ceil(32).max(1);
+                    kernel.set_fewest_blocks((largest / 32 / warps).clamp(1, MOST_BLOCKS))
+                }
+                (Some(_), _) => {}
+                (None, _) => kernel.set_most_threads(largest.unwrap_or(LARGEST_BLOCK)),
+            }
         }
     }
 }
@@ -84,16 +102,6 @@ impl Registers {
 fn largest_block(&registers: &u32) -> u32 {
     let warps_in_a_quarter = 16384 / (32 * registers.max(1).next_multiple_of(8));
     (4 * 32 * warps_in_a_quarter).min(LARGEST_BLOCK)
-}
-
-fn bounded(module: Module) -> HashSet<Global> {
-    const ANNOTATIONS: [&str; 7] =
-        ["maxntidx", "maxntidy", "maxntidz", "reqntidx", "reqntidy", "reqntidz", "maxnreg"];
-    const ATTRIBUTES: [&str; 3] = ["nvvm.maxntid", "nvvm.reqntid", "nvvm.maxnreg"];
-    let has_attribute =
-        |it: &Global| ATTRIBUTES.iter().any(|key| it.string_attribute(key).is_some());
-    let annotated = ANNOTATIONS.iter().flat_map(|key| module.annotated_for_nvptx(key));
-    annotated.chain(module.functions().into_iter().filter(has_attribute)).collect()
 }
 
 /// The functions that name one of `values`, or a constant that holds its address.

@@ -5,25 +5,61 @@
 //! a new bound only by moving to an address that no function has had.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 use llvm_sys::core::LLVMAddTargetDependentFunctionAttr;
 use llvm_sys::prelude::LLVMValueRef;
 
 use super::{Global, Module, Type, ffi, version};
 
-const BOUND: &CStr = c"nvvm.maxntid";
+/// Its names as an attribute and as an annotation.
+type Bound = (&'static str, &'static str);
+
+const MOST_THREADS: Bound = ("nvvm.maxntid", "maxntidx");
+const FEWEST_BLOCKS: Bound = ("nvvm.minctasm", "minctasm");
+const OTHER_ATTRIBUTES: [&str; 3] = [FEWEST_BLOCKS.0, "nvvm.maxnreg", "nvvm.reqntid"];
+const OTHER_ANNOTATIONS: [&str; 7] =
+    [FEWEST_BLOCKS.1, "maxnreg", "reqntidx", "reqntidy", "reqntidz", "maxntidy", "maxntidz"];
+
+/// Marks a kernel that has yet to move.
+const UNSETTLED: &str = "devshadow-bound";
 
 impl Global {
     /// Promises that no block of this kernel has more threads. [`Spares::settle_bounds`] must follow.
     pub fn set_most_threads(self, threads: u32) {
+        self.set_bound(MOST_THREADS, threads);
+    }
+
+    /// Asks that so many blocks of the largest size fit on a multiprocessor. The same must follow.
+    pub fn set_fewest_blocks(self, blocks: u32) {
+        self.set_bound(FEWEST_BLOCKS, blocks);
+    }
+
+    fn set_bound(self, (mut attribute, annotation): Bound, value: u32) {
         if !version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
-            self.module().annotate_for_nvptx(self, "maxntidx", threads);
+            self.module().annotate_for_nvptx(self, annotation, value);
+            attribute = UNSETTLED;
         }
-        let value = CString::new(threads.to_string()).expect("it is a number");
-        unsafe {
-            LLVMAddTargetDependentFunctionAttr(self.function(), BOUND.as_ptr(), value.as_ptr())
+        let [key, value] =
+            [attribute, &value.to_string()].map(|it| CString::new(it).expect("it is ours"));
+        unsafe { LLVMAddTargetDependentFunctionAttr(self.function(), key.as_ptr(), value.as_ptr()) }
+    }
+}
+
+impl Module {
+    /// The kernels that have a bound, each with its most threads if it has no other.
+    pub fn bounded_kernels(self) -> HashMap<Global, Option<u64>> {
+        let mut bounded = HashMap::from_iter(self.nvptx_annotations(MOST_THREADS.1));
+        let others = OTHER_ANNOTATIONS.iter().flat_map(|key| self.annotated_for_nvptx(key));
+        bounded.extend(others.map(|kernel| (kernel, None)));
+        for kernel in self.functions() {
+            if OTHER_ATTRIBUTES.iter().any(|key| kernel.string_attribute(key).is_some()) {
+                bounded.insert(kernel, None);
+            } else if let Some(threads) = kernel.string_attribute(MOST_THREADS.0) {
+                bounded.insert(kernel, threads.to_string().parse().ok());
+            }
         }
+        bounded
     }
 }
 
@@ -49,10 +85,9 @@ impl Spares {
         if version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
             return;
         }
-        let key = BOUND.to_string_lossy();
-        let is_bounded = |function: &Global| function.string_attribute(&key).is_some();
+        let is_bounded = |function: &Global| function.string_attribute(UNSETTLED).is_some();
         for kernel in module.functions().into_iter().filter(is_bounded) {
-            kernel.remove_string_attribute(&key);
+            kernel.remove_string_attribute(UNSETTLED);
             if let Some(spare) = self.0.get_mut(&kernel.value_type()).and_then(Vec::pop) {
                 unsafe { ffi::devshadow_move_function(kernel.function(), spare) }
             }

@@ -120,6 +120,11 @@ impl Module {
     }
 
     pub fn annotated_for_nvptx(self, property: &str) -> Vec<Global> {
+        self.nvptx_annotations(property).into_iter().map(|(global, _)| global).collect()
+    }
+
+    /// What has this property, each with its value.
+    pub(super) fn nvptx_annotations(self, property: &str) -> Vec<(Global, Option<u64>)> {
         let count = unsafe { LLVMGetNamedMetadataNumOperands(self.0, NVVM_ANNOTATIONS.as_ptr()) };
         let mut nodes = vec![Value(ptr::null_mut()); count as usize];
         unsafe {
@@ -131,8 +136,10 @@ impl Module {
         };
         let subject = |node| {
             let operands = operands(node);
-            let matches = operands.iter().any(|&operand| text(operand) == Some(property.into()));
-            matches.then(|| operands[0]?.as_global())?
+            let key =
+                operands.iter().position(|&operand| text(operand) == Some(property.into()))?;
+            let value = operands.get(key + 1).and_then(|it| (*it)?.as_integer());
+            Some((operands[0]?.as_global()?, value))
         };
         nodes.into_iter().filter_map(subject).collect()
     }

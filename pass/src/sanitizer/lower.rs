@@ -75,7 +75,9 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
     table.set_linkage(Linkage::Internal).exempt_from_sanitizers();
     let is_unused = |it: &Global| it.live_users().is_empty();
     [table, launches].into_iter().filter(is_unused).for_each(Global::erase);
-    Registers::of(module, language, job).bound_kernels(job, reports.into_values().map(|it| *it));
+    Registers::of(module, language, job)
+        .keeping_blocks()
+        .bound_kernels(job, reports.into_values().map(|it| *it));
     is_new.then_some(mailbox)
 }
 
