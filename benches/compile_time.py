@@ -98,7 +98,13 @@ def many_variables() -> None:
     lines = (f"__device__ unsigned long long c{index} = {index};\n" for index in range(count))
     Path("source.cu").write_text("".join(lines) + "__global__ void k() {}\nint main() {}\n")
     costs = compare(compile_counters(count), [*CLANG, "-c", "source.cu"], runs=1)
-    report_costs("100,000 pass-made / in source", costs, (1 / 5, 1 / 3))
+    report_costs("100,000 pass-made / in source", costs, (1 / 10, 1 / 3))
+
+    # What no plugin could save: reading CUDA's headers, and assembling the variables.
+    subprocess.run([*compile_counters(count), "--cuda-device-only", "-S", "-o", "ptx"], check=True)
+    steps = [*CLANG, INJECT, "-c", f"{count}.cu"], ["ptxas", "-arch=sm_90", "ptx", "-o", "cubin"]
+    floor = sum(measure(step).seconds for step in steps)
+    report("  the headers and ptxas alone: time", floor, costs[1].seconds, "s", 1 / 10)
 
 
 def growth() -> None:

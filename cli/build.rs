@@ -53,8 +53,12 @@ fn carry_runtime() {
 
     // Just the object: the archive that rustc makes adds megabytes that are never used.
     let object = target.join("devshadow_runtime.o");
+    assert!(
+        !object.to_string_lossy().contains(','),
+        "rustc cannot write {object:?}, since it has a comma; set CARGO_TARGET_DIR"
+    );
     let emit = format!("--emit=obj={}", object.display());
-    cargo(&target, "devshadow-runtime --crate-type staticlib", &emit);
+    cargo(&target, "devshadow-runtime-object", &emit);
     let sealed = out.join("devshadow_runtime.o");
     seal(&object, &sealed);
     cc::Build::new().cargo_metadata(false).object(sealed).compile("devshadow_runtime");
@@ -94,9 +98,7 @@ fn seal(object: &Path, sealed: &Path) {
 
 fn cargo(target: &Path, package: &str, for_rustc: &str) {
     let status = Command::new(variable("CARGO"))
-        .args(["rustc", "--profile", "runtime", "--package"])
-        .args(package.split(' '))
-        .args(["--", for_rustc])
+        .args(["rustc", "--profile", "runtime", "--package", package, "--", for_rustc])
         .current_dir("..")
         .env("CARGO_TARGET_DIR", target)
         // These are meant for the outer build: clippy, or a build for another folder or target.

@@ -128,7 +128,7 @@ typedef struct devshadow_variable {
  * first `capacity` of them. Neither this nor devshadow_find starts the driver. */
 devshadow_status devshadow_list(devshadow_variable *out, size_t capacity, size_t *count);
 
-/* The same for every copy with this name, mangled or demangled. None is an error. */
+/* The same for every copy with this name, mangled or demangled. Finding none is an error. */
 devshadow_status devshadow_find(const char *name, devshadow_variable *out, size_t capacity, size_t *count);
 
 /* IR integers have no sign. */

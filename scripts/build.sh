@@ -1,6 +1,7 @@
 # Sourced by the other scripts. Builds into build/llvm-MAJOR.
 
-export DEVSHADOW_INNER_TARGET_DIR=${CARGO_TARGET_DIR:-$ROOT/target}/inner
+DEVSHADOW_INNER_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}/inner")
+export DEVSHADOW_INNER_TARGET_DIR
 
 # build_pass MAJOR OUTPUT SOURCE...: a C++ pass plugin, if it is out of date.
 build_pass() {

@@ -9,19 +9,37 @@ mkdir -p "$TOOLCHAIN"
 
 say() { printf '== %s\n' "$*" >&2; }
 
+die() { say "$@" && exit 1; }
+
+can_be_root() { [ "$(id -u)" = 0 ] || command -v sudo >/dev/null; }
+
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
 apt_refresh() {
-  [ -n "${APT_REFRESHED:-}" ] || as_root apt-get update -qq
+  [ -n "${APT_REFRESHED:-}" ] || ! can_be_root || as_root apt-get update -qq
   APT_REFRESHED=1
 }
 
 apt_installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
 
+apt_offers() { apt-cache show "$1" 2>/dev/null | grep '^Version' >/dev/null; }
+
+# unpack_debs FOLDER PACKAGE...: their files, with nothing installed.
+unpack_debs() {
+  apt_refresh
+  mkdir -p "$1"
+  (
+    cd "$1"
+    said=$(apt-get download -qq "${@:2}" 2>&1) || die "cannot download ${*:2}: $said"
+    for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done
+  )
+}
+
 need_apt() {
   local package missing=()
   for package; do apt_installed "$package" || missing+=("$package"); done
   [ ${#missing[@]} -gt 0 ] || return 0
+  can_be_root || die "there is no sudo here; ask for \`apt-get install ${missing[*]}\`, and run this again"
   say "installing ${missing[*]}"
   apt_refresh
   as_root env DEBIAN_FRONTEND=noninteractive \
@@ -64,7 +82,7 @@ need_llvm() {
   [ ! -e "$TOOLCHAIN/llvm-$n/bin/llvm-config" ] || return 0
   need_apt build-essential
   apt_installed "llvm-$n-dev" || apt_refresh
-  if apt-cache show "llvm-$n-dev" 2>/dev/null | grep '^Version' >/dev/null; then
+  if apt_installed "llvm-$n-dev" || { can_be_root && apt_offers "llvm-$n-dev"; }; then
     need_apt "clang-$n" "clang-tools-$n" "lld-$n" "llvm-$n-dev" "llvm-$n-tools" "libclang-rt-$n-dev"
     ln -sfn "/usr/lib/llvm-$n" "$TOOLCHAIN/llvm-$n"
   else
@@ -93,13 +111,7 @@ need_rocm() {
   local sdk=$TOOLCHAIN/rocm
   [ ! -e "$sdk/ready" ] || return 0
   need_conda rocm hip-runtime-amd=6.3.3 rocm-device-libs=6.4.3
-  apt_refresh
-  mkdir -p "$sdk"
-  (
-    cd "$sdk"
-    apt-get download -qq libamdhip64-dev rocm-device-libs 2>/dev/null
-    for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done
-  )
+  unpack_debs "$sdk" libamdhip64-dev rocm-device-libs
   touch "$sdk/ready"
 }
 
@@ -120,9 +132,7 @@ need_other_tools() {
   local tools=$TOOLCHAIN/other
   [ ! -e "$tools/ready" ] || return 0
   need_apt libfile-which-perl liburi-encode-perl file
-  apt_refresh
-  mkdir -p "$tools"
-  (cd "$tools" && apt-get download -qq hipcc 2>/dev/null && dpkg -x hipcc*.deb hipcc && rm hipcc*.deb)
+  unpack_debs "$tools/hipcc" hipcc
   "$TOOLCHAIN/python/bin/pip" install --quiet --no-deps --upgrade --target "$tools/cuda-13.5" nvidia-cuda-nvcc==13.5.37
   touch "$tools/ready"
 }

@@ -25,6 +25,8 @@ int main() {
   compare("launch", "bare-launch", 2001, [] { return hundred_launches(cudaLaunchKernel); },
           [] { return hundred_launches(__real_cudaLaunchKernel); });
 
+  size_t count;
+  printf("manifest %f\n", host_milliseconds([&] { check(devshadow_list(nullptr, 0, &count)); }));
   devshadow_snapshot *snapshot;
   auto take = [&] { check(devshadow_snapshot_take(snapshot, nullptr)); };
   printf("first-snapshot %f\n", host_milliseconds([&] {
@@ -38,7 +40,6 @@ int main() {
   compare("snapshot", "plain-copy", 1001, [&] { return host_milliseconds(take); }, [&] { return host_milliseconds(copy); });
 
   std::vector<devshadow_variable> variables(COUNTERS);
-  size_t count;
   check(devshadow_list(variables.data(), COUNTERS, &count));
   printf("one-by-one %f\n", host_milliseconds([&] {
            for (int i = 0; i < COUNTERS; ++i)

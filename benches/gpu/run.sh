@@ -10,6 +10,8 @@ for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass
   case $program in
   preloaded) ./devshadow run --dump /dev/null ./preloaded ;;
   memcheck) compute-sanitizer/compute-sanitizer --log-file memcheck.log ./plain-kernels ;;
+  # Thrust binds null references, which is no news here.
+  sanitized) UBSAN_OPTIONS=log_path=findings ./sanitized ;;
   trace) DEVSHADOW_TRACE=trace ./streams ;;
   *) "./$program" ;;
   esac >one
@@ -50,6 +52,7 @@ awk '
     ratio("100 launches / without `run`", "preloaded:launch", "preloaded:bare-launch", 1.03)
     ratio("snapshot / one plain copy", "library:snapshot", "library:plain-copy", 2)
     ratio("  the first", "library:first-snapshot", "library:plain-copy")
+    ratio("  reading the manifest", "library:manifest", "library:plain-copy")
     ratio("  one by one", "library:one-by-one", "library:plain-copy")
     ratio("records to a callback / one copy", "streams:callback", "streams:copy-engine", 1 / 0.75)
     ratio("  through one ring", "streams:one-ring", "streams:copy-engine")

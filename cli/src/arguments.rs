@@ -5,13 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use devshadow_formats::abi;
+use devshadow_formats::{architecture, environment};
 
 /// Lets the host reach device globals that a pass adds to CUDA or HIP code.
 #[derive(Parser)]
 #[command(
     name = "devshadow",
-    after_help = "Exit status: 0 on success, 1 on a finding or bad input, 2 on wrong usage."
+    after_help = "Exit status: 0 on success, 1 on a finding or bad input, 2 on wrong usage. `cc`, `run` and `cov` pass on the status of their command."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -142,7 +142,7 @@ pub struct Build {
     #[arg(long, value_name = "CHECKS", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     #[arg(default_missing_value = "undefined", value_parser = crate::build_flags::checked_name)]
     pub sanitize: Vec<String>,
-    /// Check the device code of just the files that match, system headers included
+    /// Check just the files that match, system headers included
     #[arg(long, value_name = "GLOB", requires = "sanitize")]
     pub sanitize_in: Vec<OsString>,
     /// Supply functions that nvcc has and clang lacks; `cc` also takes nvcc's common flags
@@ -199,7 +199,7 @@ pub struct Run {
     /// Load this shared library, which can call the functions of devshadow.h
     #[arg(long, value_name = "LIB.so")]
     pub tool: Vec<PathBuf>,
-    /// How long a last read waits for kernels, and a kernel for a stuck reader [default: 10]
+    /// How long the read at exit, reset or unload waits for kernels, and a kernel for a stuck reader [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<String>,
     /// The program and its arguments
@@ -311,16 +311,18 @@ impl PassOptions {
 }
 
 fn architecture(text: &str) -> Result<String, &'static str> {
-    let is_known = crate::architecture::is_gpu(text);
+    let is_known = architecture::is_gpu(text);
     is_known.then(|| text.to_owned()).ok_or("write it like sm_90 or gfx90a")
 }
 
 fn seconds(text: &str) -> Result<String, &'static str> {
-    abi::timeout(text).map(|_| text.to_owned()).ok_or("write it like 2.5, or inf")
+    environment::timeout(text).map(|_| text.to_owned()).ok_or("write it like 2.5, or inf")
 }
 
 fn buffer_size(text: &str) -> Result<String, String> {
-    abi::buffer_size(text).map(|_| text.to_owned()).ok_or(format!("write {}", abi::BUFFER_SIZES))
+    environment::buffer_size(text)
+        .map(|_| text.to_owned())
+        .ok_or(format!("write {}", environment::BUFFER_SIZES))
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use devshadow_common::diagnostic::Diagnostic;
-use devshadow_common::output::write_atomically;
 
+use crate::files::{self, write};
 use crate::report::{Failure, Result};
 
 pub const PLUGIN: &str = "lib/libdevshadow.so";
@@ -13,6 +13,7 @@ pub const RUNTIME: &str = "lib/libdevshadow_runtime.a";
 pub const PRELOADED: &str = "lib/libdevshadow_run.so";
 pub const MANAGED_HEADER: &str = "include/devshadow_managed.h";
 pub const NVCC_HEADER: &str = "include/devshadow_nvcc.h";
+const DIGEST: &str = "share/devshadow/digest";
 pub const CMAKE_CONFIG: &str = "lib/cmake/devshadow/devshadowConfig.cmake";
 
 /// Its bytes, and their hash.
@@ -32,8 +33,11 @@ static FILES: [(&str, &[u8]); 6] = [
 pub fn prefix() -> Result<PathBuf> {
     let installed =
         env::current_exe().ok().and_then(|command| Some(command.parent()?.parent()?.to_owned()));
-    if let Some(prefix) = installed.filter(|prefix| prefix.join(CMAKE_CONFIG).exists()) {
-        return Ok(prefix);
+    // Another command may have been put over that of an installation.
+    let is_ours =
+        |prefix: &PathBuf| fs::read(prefix.join(DIGEST)).is_ok_and(|it| it == digest().as_bytes());
+    if let Some(prefix) = installed.filter(is_ours) {
+        return usable(prefix, "install devshadow in another folder");
     }
     let set = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
     let cache = set.or_else(|| Some(env::home_dir()?.join(".cache")));
@@ -43,8 +47,8 @@ pub fn prefix() -> Result<PathBuf> {
             "set XDG_CACHE_HOME or HOME",
         )
     })?;
-    let digest = md5::compute(format!("{}{}", env!("DEVSHADOW_ASSETS_DIGEST"), BUILT_PLUGIN.1));
-    let prefix = cache.join("devshadow").join(&format!("{digest:x}")[..16]);
+    let prefix =
+        usable(cache.join("devshadow").join(digest()), "set XDG_CACHE_HOME to another folder")?;
     for (name, bytes) in FILES {
         if !fs::metadata(prefix.join(name)).is_ok_and(|file| file.len() == bytes.len() as u64) {
             write(&prefix, name, bytes)?;
@@ -53,16 +57,21 @@ pub fn prefix() -> Result<PathBuf> {
     Ok(prefix)
 }
 
-pub fn write_all(prefix: &Path) -> Result {
-    FILES.into_iter().try_for_each(|(name, bytes)| write(prefix, name, bytes))
+fn digest() -> String {
+    let digest = md5::compute(format!("{}{}", env!("DEVSHADOW_ASSETS_DIGEST"), BUILT_PLUGIN.1));
+    format!("{digest:x}")[..16].into()
 }
 
-/// Atomic, since the jobs of `make -j` all unpack at once.
-pub fn write(prefix: &Path, name: &str, bytes: &[u8]) -> Result {
-    let path = prefix.join(name);
-    let written = path
-        .parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| write_atomically(&path, bytes));
-    written.map_err(|error| Failure::cannot_write(&path, error))
+/// Its path goes into search paths, dependency files and CMake's lists, none of which can quote these.
+pub fn usable(prefix: PathBuf, help: &str) -> Result<PathBuf> {
+    let why = "devshadow cannot keep its files under a path with `:`, `;` or a line break";
+    match files::holds_any(&prefix, b":;\n") {
+        true => Err(Failure::in_file(&prefix, why, help)),
+        false => Ok(prefix),
+    }
+}
+
+pub fn write_all(prefix: &Path) -> Result {
+    FILES.into_iter().try_for_each(|(name, bytes)| write(prefix, name, bytes))?;
+    write(prefix, DIGEST, digest().as_bytes())
 }

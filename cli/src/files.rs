@@ -1,11 +1,12 @@
 //! Reading inputs and writing to standard output.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use devshadow_common::output::write_atomically;
 use devshadow_formats::Name;
 
 use crate::report::{Failure, Result};
@@ -45,7 +46,10 @@ pub fn check_writable(path: &Path) -> Result {
     match (folder.is_some_and(|folder| !folder.is_dir()), path.is_dir()) {
         (true, _) => Err(Failure::cannot_write(path, io::ErrorKind::NotFound.into())),
         (_, true) => Err(Failure::cannot_write(path, io::ErrorKind::IsADirectory.into())),
-        _ => Ok(()),
+        _ if path.exists() || is_standard_stream(path) => Ok(()),
+        _ => tempfile::tempfile_in(folder.unwrap_or(".".as_ref()))
+            .map(drop)
+            .map_err(|error| Failure::cannot_write(path, error)),
     }
 }
 
@@ -74,27 +78,45 @@ pub fn print_json(value: &impl serde::Serialize) -> Result {
 }
 
 /// The files under a folder, in a fixed order, leaving out the folder `skip`.
-pub fn walk(folder: &Path, skip: Option<&Path>) -> Result<Vec<PathBuf>> {
+pub fn walk(folder: &Path, skip: Option<&Path>) -> impl Iterator<Item = Result<PathBuf>> {
     let skip = skip.and_then(|skip| fs::canonicalize(skip).ok());
-    let is_skipped = |entry: &walkdir::DirEntry| {
+    let is_skipped = move |entry: &walkdir::DirEntry| {
         entry.depth() > 0
             && entry.file_type().is_dir()
             && skip.is_some()
             && fs::canonicalize(entry.path()).ok() == skip
     };
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(folder)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(|entry| !is_skipped(entry))
-    {
-        let entry =
-            entry.map_err(|error| Failure::cannot_read(error.path().unwrap_or(folder), &error))?;
-        files.extend(Some(entry.into_path()).filter(|path| path.is_file()));
-    }
-    Ok(files)
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    entries.filter_entry(move |entry| !is_skipped(entry)).filter_map(move |entry| match entry {
+        Ok(entry) => entry.path().is_file().then(|| Ok(entry.into_path())),
+        Err(error) => Some(Err(Failure::cannot_read(error.path().unwrap_or(folder), &error))),
+    })
 }
 
 pub fn has_ir_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "ll" || extension == "bc")
+}
+
+/// Atomic, since the jobs of `make -j` may all write it at once.
+pub fn write(folder: &Path, name: &str, bytes: &[u8]) -> Result {
+    let path = folder.join(name);
+    let written = path
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| write_atomically(&path, bytes));
+    written.map_err(|error| Failure::cannot_write(&path, error))
+}
+
+/// A flag and its value as one word.
+pub fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    [flag.as_ref(), value.as_ref()].into_iter().collect()
+}
+
+/// The full path of a source file that debug or coverage information names.
+pub fn in_folder(folder: &Name, file: &Name) -> Name {
+    tidy(&path_of(folder).join(path_of(file))).as_os_str().as_bytes().into()
+}
+
+pub fn holds_any(path: &Path, bytes: &[u8]) -> bool {
+    path.as_os_str().as_bytes().iter().any(|byte| bytes.contains(byte))
 }

@@ -24,25 +24,26 @@ const CMAKE_VERSION: &str = concat!(
 );
 
 pub fn run(prefix: &Path) -> Result {
+    assets::usable(std::path::absolute(prefix).unwrap_or(prefix.into()), "name another folder")?;
     let command = env::current_exe()
         .map_err(|error| Failure::cannot_read("/proc/self/exe".as_ref(), error))?;
-    assets::write(prefix, "bin/devshadow", &files::read(&command)?)?;
+    files::write(prefix, "bin/devshadow", &files::read(&command)?)?;
     let copy = prefix.join("bin/devshadow");
     fs::set_permissions(&copy, fs::Permissions::from_mode(0o755))
         .map_err(|error| Failure::cannot_write(&copy, error))?;
 
     assets::write_all(prefix)?;
-    assets::write(prefix, assets::CMAKE_CONFIG, include_bytes!("../cmake/devshadowConfig.cmake"))?;
-    assets::write(
+    files::write(prefix, assets::CMAKE_CONFIG, include_bytes!("../cmake/devshadowConfig.cmake"))?;
+    files::write(
         prefix,
         "lib/cmake/devshadow/devshadowConfigVersion.cmake",
         CMAKE_VERSION.as_bytes(),
     )?;
-    assets::write(prefix, "share/doc/devshadow/LICENSE", include_bytes!("../../LICENSE"))?;
+    files::write(prefix, "share/doc/devshadow/LICENSE", include_bytes!("../../LICENSE"))?;
     for (shell, name) in COMPLETIONS {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut arguments::command(), "devshadow", &mut script);
-        assets::write(prefix, name, &script)?;
+        files::write(prefix, name, &script)?;
     }
     let manual = prefix.join("share/man/man1");
     let written = fs::create_dir_all(&manual)

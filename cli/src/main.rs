@@ -1,6 +1,5 @@
 //! The `devshadow` command.
 
-mod architecture;
 mod arguments;
 mod assets;
 mod binary;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use devshadow_formats::abi;
+use devshadow_formats::environment;
 
 use crate::arguments::Run;
 use crate::report::{Failure, Result};
@@ -17,13 +17,14 @@ use crate::{assets, files, sys};
 pub fn run(arguments: &Run) -> Result {
     let mut command = preloaded(&arguments.command)?;
     let mut has_dump = false;
-    for (variable, given) in
-        [(abi::TRACE_VARIABLE, &arguments.trace), (abi::DUMP_VARIABLE, &arguments.dump)]
-    {
+    for (variable, given) in [
+        (environment::TRACE_VARIABLE, &arguments.trace),
+        (environment::DUMP_VARIABLE, &arguments.dump),
+    ] {
         let ambient = env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from);
         if let Some(pattern) = given.clone().or(ambient) {
             command.env(variable, anchored(&pattern)?);
-            has_dump = variable == abi::DUMP_VARIABLE;
+            has_dump = variable == environment::DUMP_VARIABLE;
         }
     }
     if arguments.each_launch && !has_dump {
@@ -35,15 +36,15 @@ pub fn run(arguments: &Run) -> Result {
         return Err(Failure::Usage("`--dump` and `--trace` need a file each".into()));
     }
     let settings = [
-        (abi::EACH_LAUNCH_VARIABLE, arguments.each_launch.then_some("1")),
-        (abi::TIMEOUT_VARIABLE, arguments.timeout.as_deref()),
-        (abi::BUFFER_VARIABLE, arguments.buffer.as_deref()),
-        (abi::WHEN_FULL_VARIABLE, arguments.when_full.as_deref()),
+        (environment::EACH_LAUNCH_VARIABLE, arguments.each_launch.then_some("1")),
+        (environment::TIMEOUT_VARIABLE, arguments.timeout.as_deref()),
+        (environment::BUFFER_VARIABLE, arguments.buffer.as_deref()),
+        (environment::WHEN_FULL_VARIABLE, arguments.when_full.as_deref()),
     ];
     command.envs(settings.into_iter().filter_map(|(variable, value)| Some((variable, value?))));
     let tools = arguments.tool.iter().map(|path| tool(path)).collect::<Result<Vec<_>>>()?;
     if !tools.is_empty() {
-        put_first(&mut command, abi::TOOLS_VARIABLE, tools.join(OsStr::new(":")));
+        put_first(&mut command, environment::TOOLS_VARIABLE, tools.join(OsStr::new(":")));
     }
     Err(cannot_start(&arguments.command, &command.exec()))
 }
@@ -52,7 +53,7 @@ pub fn run(arguments: &Run) -> Result {
 pub fn preloaded(words: &[OsString]) -> Result<Command> {
     let mut command = Command::new(&words[0]);
     sys::pass_on_signals(command.args(&words[1..]));
-    preload(&mut command, &assets::prefix()?.join(assets::PRELOADED))?;
+    preload(&mut command, &assets::prefix()?.join(assets::PRELOADED));
     // AddressSanitizer refuses to start behind any preloaded library, though ours allocates as it expects.
     put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0");
     Ok(command)
@@ -68,33 +69,20 @@ fn put_first(command: &mut Command, list: &str, item: impl Into<OsString>) {
     command.env(list, Vec::from_iter(items).join(OsStr::new(":")));
 }
 
-fn holds(path: &Path, byte: u8) -> bool {
-    path.as_os_str().as_bytes().contains(&byte)
-}
-
-fn preload(command: &mut Command, library: &Path) -> Result {
-    if holds(library, b':') {
-        let help = "set XDG_CACHE_HOME to another folder, or install devshadow in one";
-        return Err(Failure::in_file(
-            library,
-            "a library with `:` in its path cannot be preloaded",
-            help,
-        ));
-    }
+fn preload(command: &mut Command, library: &Path) {
     match library.parent().zip(library.file_name()) {
         // A space would end the path in the one list, but not in the other.
-        Some((folder, name)) if holds(folder, b' ') => {
+        Some((folder, name)) if files::holds_any(folder, b" ") => {
             put_first(command, "LD_LIBRARY_PATH", folder);
             put_first(command, "LD_PRELOAD", name);
         }
         _ => put_first(command, "LD_PRELOAD", library),
     }
-    Ok(())
 }
 
 /// The same file for children that start in other folders. A mistake is found before the run, not after.
 fn anchored(pattern: &Path) -> Result<PathBuf> {
-    if !pattern.parent().is_some_and(|folder| holds(folder, b'%')) {
+    if !pattern.parent().is_some_and(|folder| files::holds_any(folder, b"%")) {
         files::check_writable(pattern)?;
     }
     let here = env::current_dir().unwrap_or_default().into_os_string().into_vec();
@@ -104,7 +92,7 @@ fn anchored(pattern: &Path) -> Result<PathBuf> {
 
 fn tool(path: &Path) -> Result<OsString> {
     let path = fs::canonicalize(path).map_err(|error| Failure::cannot_read(path, error))?;
-    if holds(&path, b':') {
+    if files::holds_any(&path, b":") {
         return Err(Failure::in_file(
             &path,
             "a tool's path cannot hold a `:`",

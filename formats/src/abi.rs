@@ -4,10 +4,10 @@
 //! with a new [`VERSION`].
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::time::Duration;
 
-/// A [`Unit`] of version 2 starts a [`ProfiledUnit`]. Units with no profile are of version 1.
-pub const VERSION: u64 = 2;
+/// A [`Unit`] of version 2 starts a [`ProfiledUnit`], and one of version 3 a [`PassiveUnit`].
+/// Any other unit is of version 1.
+pub const VERSION: u64 = 3;
 
 /// `void (const Unit *)`, called by a unit's constructor if the library is linked.
 pub const UNIT_LOADED: &str = "__devshadow_unit_loaded";
@@ -43,6 +43,14 @@ pub struct ProfiledUnit {
     /// How far the profile runtime has moved the counters, as it does in continuous mode; or null.
     pub counter_bias: *const isize,
     pub bitmap_bias: *const isize,
+}
+
+/// A unit that needs nothing of the library: it has no profile, pinned variable, stream or checks.
+/// Its manifest is not read until something asks for its variables.
+#[repr(C)]
+pub struct PassiveUnit {
+    pub unit: Unit,
+    pub is_hip: u64,
 }
 
 /// A function's MC/DC bits. Its counters from `first_counter` on each stand for one.
@@ -195,62 +203,3 @@ pub const ON_PRINT: &str = "__devshadow_on_print";
 
 /// Only the library that `devshadow run` preloads defines this.
 pub const PRELOADED: &CStr = c"__devshadow_preloaded";
-
-pub const DUMP_VARIABLE: &str = "DEVSHADOW_DUMP";
-pub const TRACE_VARIABLE: &str = "DEVSHADOW_TRACE";
-pub const EACH_LAUNCH_VARIABLE: &str = "DEVSHADOW_EACH_LAUNCH";
-pub const BUFFER_VARIABLE: &str = "DEVSHADOW_BUFFER";
-pub const WHEN_FULL_VARIABLE: &str = "DEVSHADOW_WHEN_FULL";
-pub const READERS_VARIABLE: &str = "DEVSHADOW_READERS";
-pub const TIMEOUT_VARIABLE: &str = "DEVSHADOW_TIMEOUT";
-/// The libraries for the preloaded one to load, with `:` between them.
-pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
-
-pub const CHECKPOINTS_VARIABLE: &str = "DEVSHADOW_CHECKPOINTS";
-/// The folder in which programs leave a [`Note`] for `devshadow cov`.
-pub const NOTES_VARIABLE: &str = "DEVSHADOW_COVERAGE_NOTES";
-
-/// A symbolic link, since one call makes it whole. Its name is the kind, a dot and a number.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Note {
-    /// The path of a program or library that a process loaded.
-    Loaded,
-    /// The same, for one that was linked with `--coverage`.
-    Covered,
-    /// The same, until it has written its profile.
-    Unfinished,
-    /// The id of a layout that was loaded, in decimal.
-    Layout,
-    /// A warning.
-    Warning,
-}
-
-impl Note {
-    pub fn kind(self) -> &'static str {
-        ["loaded", "covered", "unfinished", "layout", "warning"][self as usize]
-    }
-}
-
-/// A value of [`TIMEOUT_VARIABLE`]: seconds, or `inf`.
-pub fn timeout(text: &str) -> Option<Duration> {
-    const A_CENTURY: f64 = 3e9;
-    let seconds = text.trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0)?;
-    Some(Duration::from_secs_f64(seconds.min(A_CENTURY)))
-}
-
-pub const BUFFER_SIZES: &str = "a size from 64K to 1G";
-
-/// A value of [`BUFFER_VARIABLE`]: bytes, or a number and `K`, `M` or `G`.
-pub fn buffer_size(text: &str) -> Option<u64> {
-    let text = text.trim().to_ascii_uppercase();
-    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let shift = match unit.trim_end_matches("IB").trim_end_matches('B') {
-        "" => 0,
-        "K" => 10,
-        "M" => 20,
-        "G" => 30,
-        _ => return None,
-    };
-    let size = number.trim().parse::<u64>().ok()?.checked_mul(1 << shift)?;
-    (1 << 16..=1 << 30).contains(&size).then_some(size)
-}

@@ -4,11 +4,14 @@
 //! and every reader here takes untrusted bytes.
 
 pub mod abi;
+pub mod addresses;
 pub mod annotation;
+pub mod architecture;
 pub mod channel;
 pub mod container;
 pub mod dump;
 pub mod element;
+pub mod environment;
 pub mod finding;
 pub mod host;
 pub mod image;

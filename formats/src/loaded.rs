@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::annotation::Annotated;
+use crate::architecture::preference;
 use crate::cursor::little_endian;
 use crate::{Error, Result, container, image, limits, record};
 
@@ -65,7 +66,7 @@ pub fn manifests(bytes: &[u8], sm: Option<u32>) -> Result<Vec<Annotated>> {
     }
     let mut entries = container::read_first(bytes)?;
     if let Some(sm) = sm {
-        let best = entries.iter().filter_map(|entry| Some((fit(&entry.arch, sm)?, entry)));
+        let best = entries.iter().filter_map(|entry| Some((preference(&entry.arch, sm)?, entry)));
         entries = Vec::from_iter(best.max_by_key(|(fit, _)| *fit).map(|(_, entry)| entry.clone()));
     }
     let (mut manifests, mut cuids) = (Vec::new(), HashSet::new());
@@ -76,40 +77,10 @@ pub fn manifests(bytes: &[u8], sm: Option<u32>) -> Result<Vec<Annotated>> {
     Ok(manifests)
 }
 
-/// The driver takes machine code before PTX, and the newest that the GPU can run.
-fn fit(arch: &str, sm: u32) -> Option<(bool, u32)> {
-    let (kind, number) = arch.split_once('_')?;
-    let (is_machine_code, is_exact) = (kind == "sm", number.ends_with('a'));
-    let number: u32 = number.trim_end_matches(['a', 'f']).parse().ok()?;
-    let runs = match is_machine_code {
-        _ if is_exact => number == sm,
-        true => number <= sm && number / 10 == sm / 10,
-        false => number <= sm && kind == "compute",
-    };
-    runs.then_some((is_machine_code, number))
-}
-
 fn in_image(bytes: &[u8]) -> Result<Vec<Annotated>> {
     // Nearly every image is someone else's, and need not be parsed.
     match memchr::memmem::find(bytes, record::DEVICE_SYMBOL_PREFIX.as_bytes()) {
         Some(_) => Ok(image::read_annotated(bytes)?.1),
         None => Ok(Vec::new()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_code_that_the_gpu_would_run_is_chosen() {
-        let chosen = |archs: &[&'static str], sm| {
-            let fits = archs.iter().filter_map(|&arch| Some((fit(arch, sm)?, arch)));
-            fits.max().map(|(_, arch)| arch)
-        };
-        assert_eq!(chosen(&["sm_80", "sm_86", "compute_86", "sm_90"], 89), Some("sm_86"));
-        assert_eq!(chosen(&["sm_80", "compute_80", "sm_100a"], 103), Some("compute_80"));
-        assert_eq!(chosen(&["sm_90a", "compute_100"], 90), Some("sm_90a"));
-        assert_eq!(chosen(&["sm_100"], 90), None);
     }
 }

@@ -4,14 +4,14 @@ use std::env;
 use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 
-use devshadow_formats::abi;
+use devshadow_formats::environment;
 use devshadow_runtime::exports;
 use devshadow_runtime::sys::contained;
 use devshadow_runtime::sys::error::say;
 
 use crate::hooks;
 
-/// [`abi::PRELOADED`].
+/// [`devshadow_formats::abi::PRELOADED`].
 #[unsafe(no_mangle)]
 extern "C" fn __devshadow_preloaded() {}
 
@@ -24,7 +24,7 @@ extern "C" fn start() {
         // These are called where the dynamic loader must not be: in signal handlers, and after `vfork`.
         hooks::ENDINGS.iter().for_each(|hook| _ = hook.find_real());
         exports::start();
-        let tools = env::var_os(abi::TOOLS_VARIABLE).unwrap_or_default();
+        let tools = env::var_os(environment::TOOLS_VARIABLE).unwrap_or_default();
         tools
             .as_bytes()
             .split(|&byte| byte == b':')

@@ -54,7 +54,9 @@ _library: ctypes.CDLL | None = None
 
 def use_library(path: str | os.PathLike[str]) -> None:
     """Without `devshadow run`, reach the variables of a library that `devshadow cc` linked."""
-    _bind(ctypes.CDLL(os.fspath(path)), f"{os.fspath(path)} was not linked by `devshadow cc`")
+    # The dynamic loader would not look for a bare name in this folder.
+    found = os.path.abspath(path) if os.path.exists(path) else os.fspath(path)
+    _bind(ctypes.CDLL(found), f"{os.fspath(path)} was not linked by `devshadow cc`")
 
 
 def _bind(library: ctypes.CDLL, why_not: str) -> ctypes.CDLL:

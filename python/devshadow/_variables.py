@@ -84,7 +84,7 @@ def variables() -> list[Variable]:
 
 
 def find(name: str) -> list[Variable]:
-    """Every copy with this name, mangled or demangled. None is a `NotFoundError`."""
+    """Every copy with this name, mangled or demangled. Finding none is a `NotFoundError`."""
     return _collect("find", os.fsencode(name))
 
 

@@ -143,7 +143,7 @@ void saveTwin(Module &M) {
   std::string Bitcode;
   raw_string_ostream Stream(Bitcode);
   WriteBitcodeToFile(*Twin, Stream);
-  std::string Name = "__twin_" + std::to_string(MD5Hash(Bitcode));
+  std::string Name = "__devshadow_twin_" + std::to_string(MD5Hash(Bitcode));
   std::error_code Error;
   raw_fd_ostream(Folder + ("/" + Name) + ".bc", Error) << Bitcode;
 

@@ -10,6 +10,7 @@ use crate::runtime::summed;
 pub fn add(suite: &mut Suite) {
     suite.without_gpu("compatibility::version_1", Mode::is_main, version_1_opens_whole);
     suite.without_gpu("compatibility::version_2", Mode::is_main, version_2_opens_whole);
+    suite.without_gpu("compatibility::version_3", Mode::is_main, version_3_opens_whole);
 }
 
 fn copy_samples(case: &Case, version: &str) {
@@ -30,6 +31,11 @@ fn version_1_opens_whole(case: &Case) {
 
     // The object links with today's library, which reads its table.
     case.devshadow("inspect unit.o").succeeds().says("hits__static__sample").says("pinned");
+    assert_eq!(listed(case), "hits 8 0\nbins 400 0\nodd 3 2\nscale 4 0\npair 16 1\n");
+}
+
+/// What the C API finds in `unit.o`.
+fn listed(case: &Case) -> String {
     case.devshadow("check unit.o").succeeds();
     case.write(
         "main.c",
@@ -46,8 +52,7 @@ int main(void) {
     );
     case.devshadow("cc gcc -c main.c").succeeds();
     case.link_with_library("", "main.o unit.o", "app");
-    let listed = case.program("app").succeeds().stdout;
-    assert_eq!(listed, "hits 8 0\nbins 400 0\nodd 3 2\nscale 4 0\npair 16 1\n");
+    case.program("app").succeeds().stdout
 }
 
 /// A dump of version 2, and the first trace and saved run. The manual's examples wrote them on a GPU.
@@ -87,4 +92,10 @@ Total              8/9  88.8%    5/6  83.3%     1/2  50.0%       1/2  50.0%
         let output = case.devshadow(command).succeeds();
         assert_eq!((&*output.stdout, &*output.stderr), (shown, ""));
     }
+}
+
+/// An object whose manifest the library reads only when asked.
+fn version_3_opens_whole(case: &Case) {
+    copy_samples(case, "v3");
+    assert_eq!(listed(case), "block_counts 8 0\ncount_step 8 0\n");
 }

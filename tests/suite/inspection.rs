@@ -216,6 +216,12 @@ fn bad_input_is_named(case: &Case) {
             .says("absent: error")
             .says(of_the_good_file);
     }
+    case.cmd("ar").args("rcS both.a cut.o good.o").succeeds();
+    case.devshadow("inspect both.a")
+        .run()
+        .exits(1)
+        .says("both.a(cut.o): error")
+        .says("both.a(good.o):");
     case.devshadow("check good.o --arch 90").run().exits(2).says("sm_90");
 }
 

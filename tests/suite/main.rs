@@ -19,6 +19,7 @@ mod limits;
 mod modes;
 mod namesakes;
 mod nvcc;
+mod paths;
 mod profiles;
 mod properties;
 mod rewrite;
@@ -56,6 +57,7 @@ fn main() {
     profiles::add(&mut suite);
     cov::add(&mut suite);
     nvcc::add(&mut suite);
+    paths::add(&mut suite);
     limits::add(&mut suite);
     properties::add(&mut suite);
     compatibility::add(&mut suite);

@@ -1,6 +1,6 @@
 //! The run-time library: its API and the last read.
 
-use harness::{Case, Cmd, Cuda, Mode, Suite, Tested};
+use harness::{Case, Cmd, Cuda, Mode, Output, Suite, Tested};
 use serde_json::{Value, json};
 
 pub fn add(suite: &mut Suite) {
@@ -23,6 +23,8 @@ pub fn add(suite: &mut Suite) {
         });
     }
     suite.anywhere("runtime::api", each_style, the_api_works_from_c);
+    suite.anywhere("runtime::large_unit", each_style, a_large_unit_lists_its_own_addresses);
+    suite.anywhere("runtime::late", each_language, a_manifest_is_read_when_it_is_first_needed);
     suite.without_gpu("runtime::idle", each_language, an_idle_program_starts_no_driver);
     suite.without_gpu("runtime::devices", each_language, only_used_devices_are_read);
     suite.without_gpu("runtime::failures", each_language, any_call_may_fail);
@@ -33,6 +35,70 @@ pub fn add(suite: &mut Suite) {
             is_clean_under(case, sanitizer)
         });
     }
+}
+
+fn a_large_unit_lists_its_own_addresses(case: &Case) -> Tested {
+    let source = r#"__global__ void k() { pass_counters(600); PASS_MADE(int, "@wide = addrspace(4) global i32 9"); }
+        int main() {
+          k<<<1, 1>>>();
+          EXPECT_OK(GPU(DeviceSynchronize)());
+          static devshadow_variable all[601];
+          size_t count;
+          devshadow_snapshot *snapshot;
+          EXPECT_OK(devshadow_list(all, 601, &count));
+          EXPECT_EQ(count, 601);
+          EXPECT_OK(devshadow_snapshot_create(nullptr, 0, DEVSHADOW_CURRENT_DEVICE, &snapshot));
+          EXPECT_OK(devshadow_snapshot_take(snapshot, nullptr));
+          for (size_t i = 0; i < count; ++i)
+            EXPECT_EQ(*(const int *)devshadow_snapshot_value(snapshot, i), all[i].name[0] == 'c' ? atoi(all[i].name + 1) : 9);
+          return passed();
+        }"#;
+    case.build(case.cc_own("", "app.cu", source).args("-w -c"));
+    case.link_with_library("", "app.o", "app");
+    let traced = case.program("app").env("STAND_IN_TRACE", "1");
+    let outputs =
+        case.run([traced, case.under_run("--dump dump.json", "app")])?.map(Output::passed);
+    if harness::backend() == harness::Backend::StandIn {
+        outputs[0].stderr.find("copy of 4800 bytes").expect("the table is read");
+    }
+    assert_eq!(summed(case, "dump.json", "c599")["values"], json!([599]));
+    Ok(())
+}
+
+/// Launches count from the start, even if nothing asks for variables until they are over.
+fn a_manifest_is_read_when_it_is_first_needed(case: &Case) -> Tested {
+    let source = r#"__global__ void k() { ADD(PASS_MADE(u64, "@hits = addrspace(1) global i64 0"), 1); }
+        static void report(devshadow_point, int device, void *) {
+          devshadow_variable hits;
+          size_t copies;
+          u64 value = 0;
+          EXPECT_OK(devshadow_find("hits", &hits, 1, &copies));
+          EXPECT_OK(devshadow_read(hits.handle, 0, sizeof value, &value, device, nullptr));
+          printf("%llu hits\n", value);
+        }
+        int main(int count, char **arguments) {
+          k<<<1, 5>>>();
+          if (count > 1 && *arguments[1] == 'c')
+            EXPECT_OK(devshadow_add_last_read(report, nullptr));
+          if (count > 1 && *arguments[1] == 'd')
+            setenv("DEVSHADOW_DUMP", "dump.json", 1);
+          return passed();
+        }"#;
+    case.build(case.cc_own("", "app.cu", source).arg("-c"));
+    case.link_with_library("", "app.o", "app");
+    // A damaged manifest shows whether it is read.
+    case.build(case.cmd("objcopy").args("--dump-section .devshadow=record app"));
+    let mut record = case.read("record");
+    record[0] = b'?';
+    case.write("record", record);
+    case.build(case.cmd("objcopy").args("--update-section .devshadow=record app broken"));
+    let programs = ["app callback", "app dump", "broken", "broken dump"];
+    let [callback, dump, unasked, asked] = case.run(programs.map(|it| case.program(it)))?;
+    callback.passed().says("5 hits");
+    [dump, unasked].into_iter().for_each(|it| _ = it.passed());
+    assert_eq!(summed(case, "dump.json", "hits")["values"], json!([5]));
+    asked.exits(0).says("variables are left out");
+    Ok(())
 }
 
 pub fn build_scenarios(case: &Case, compile: &str, link: &str) {

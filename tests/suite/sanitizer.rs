@@ -372,6 +372,14 @@ fn mistakes_are_named(case: &Case) {
     refused("address").says("compute-sanitizer");
     refused("overflow").says("none of UBSan's checks");
 
+    // GCC lacks some of the checks, and gets the rest.
+    case.write(
+        "host.c",
+        "int main(int count, char **_) { volatile int sum = count + 0x7fffffff; }",
+    );
+    case.devshadow("cc --sanitize=integer gcc host.c -o host").succeeds();
+    case.program("host").run().exits(0).says("1 + 2147483647");
+
     let source = "__device__ int sink; __global__ void k(int a) { sink = a + 1; }
         int main() { k<<<1, 1>>>(0x7fffffff); return GPU(DeviceSynchronize)(); }";
     case.cc_own("--sanitize", "a.cu", source)

@@ -55,16 +55,14 @@ pub enum Depth {
 /// Goes on past a bad file, so that the rest are still reported. Returns whether all could be read.
 pub fn for_each(inputs: &[PathBuf], depth: Depth, mut visit: impl FnMut(Binary)) -> bool {
     let mut all_read = true;
-    let mut take = |binaries: Result<Vec<Binary>>| match binaries {
-        Ok(binaries) => {
-            for binary in binaries {
-                // A library can hold thousands of images that are unread for one reason.
-                let unread = binary.images.iter().flat_map(|image| &image.unread);
-                let reasons: BTreeMap<_, _> = unread.map(|why| (&why.message, why)).collect();
-                reasons.values().for_each(|why| report::say(Some(&binary.label), why));
-                all_read &= reasons.is_empty();
-                visit(binary);
-            }
+    let mut take = |binary: Result<Binary>| match binary {
+        Ok(binary) => {
+            // A library can hold thousands of images that are unread for one reason.
+            let unread = binary.images.iter().flat_map(|image| &image.unread);
+            let reasons: BTreeMap<_, _> = unread.map(|why| (&why.message, why)).collect();
+            reasons.values().for_each(|why| report::say(Some(&binary.label), why));
+            all_read &= reasons.is_empty();
+            visit(binary);
         }
         Err(failure) => {
             failure.report();
@@ -73,15 +71,15 @@ pub fn for_each(inputs: &[PathBuf], depth: Depth, mut visit: impl FnMut(Binary))
     };
     for input in inputs {
         if !input.is_dir() {
-            take(read::file(input, depth));
+            read::file(input, depth, &mut take);
             continue;
         }
-        match files::walk(input, None) {
-            Ok(paths) => paths
-                .iter()
-                .filter(|path| read::is_worth_reading(path))
-                .for_each(|path| take(read::file(path, depth))),
-            Err(failure) => take(Err(failure)),
+        for found in files::walk(input, None) {
+            match found {
+                Ok(path) if read::is_worth_reading(&path) => read::file(&path, depth, &mut take),
+                Ok(_) => {}
+                Err(failure) => take(Err(failure)),
+            }
         }
     }
     all_read

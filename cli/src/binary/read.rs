@@ -41,38 +41,35 @@ fn is_text_of_ours(path: &Path) -> bool {
     files::has_ir_extension(path) || path.extension().is_some_and(|extension| extension == "ptx")
 }
 
-pub fn file(path: &Path, depth: Depth) -> Result<Vec<Binary>> {
-    let mut binaries = Vec::new();
-    let mapped = sys::map_file(path)?;
-    add(&mut binaries, path, files::label(path), (*mapped).as_ref(), depth, 0)?;
-    Ok(binaries)
+type Take<'a> = &'a mut dyn FnMut(Result<Binary>);
+
+pub fn file(path: &Path, depth: Depth, take: Take) {
+    match sys::map_file(path) {
+        Ok(mapped) => hand_over(path, files::label(path), (*mapped).as_ref(), depth, 0, take),
+        Err(failure) => take(Err(failure)),
+    }
 }
 
-/// Adds one file, or each member if it is an archive. `nesting` counts the archives around it.
-fn add(
-    binaries: &mut Vec<Binary>,
-    path: &Path,
-    label: String,
-    bytes: &[u8],
-    depth: Depth,
-    nesting: u64,
-) -> Result {
+/// One file, or each member if it is an archive. `nesting` counts the archives around it.
+fn hand_over(path: &Path, label: String, bytes: &[u8], depth: Depth, nesting: u64, take: Take) {
     if !host::is_archive(bytes) {
-        binaries.push(binary(label, bytes, depth)?);
-        return Ok(());
+        return take(binary(label, bytes, depth));
     }
-    limits::CONTAINER_DEPTH.check(nesting).in_file(&label)?;
-    for (name, held) in host::members(bytes).in_file(&label)? {
+    let members = limits::CONTAINER_DEPTH.check(nesting).and_then(|()| host::members(bytes));
+    let members = match members.in_file(&label) {
+        Ok(members) => members,
+        Err(failure) => return take(Err(failure)),
+    };
+    for (name, held) in members {
         let beside = path.with_file_name("").join(OsStr::from_bytes(name.as_bytes()));
-        let bytes = match held {
-            Some(bytes) => Cow::from(bytes),
-            None => files::read(&beside)?.into(),
-        };
-        if has_known_magic(&bytes) || is_text_of_ours(&beside) {
-            add(binaries, &beside, format!("{label}({name})"), &bytes, depth, nesting + 1)?;
+        match held.map_or_else(|| files::read(&beside).map(Cow::from), |bytes| Ok(bytes.into())) {
+            Ok(bytes) if has_known_magic(&bytes) || is_text_of_ours(&beside) => {
+                hand_over(&beside, format!("{label}({name})"), &bytes, depth, nesting + 1, take);
+            }
+            Ok(_) => {}
+            Err(failure) => take(Err(failure)),
         }
     }
-    Ok(())
 }
 
 fn binary(label: String, bytes: &[u8], depth: Depth) -> Result<Binary> {

@@ -41,7 +41,6 @@ impl<'a> Compiler<'a> {
             }
             make => (make, true),
         };
-        let lines = plan.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b" \""));
         let parse = |line| {
             let mut words = split_words(line).into_iter().skip(1).peekable();
             words
@@ -49,8 +48,12 @@ impl<'a> Compiler<'a> {
                 .is_some_and(|first| first == b"-cc1")
                 .then(|| CommandLine::parse(words.map(OsString::from_vec)))
         };
-        let jobs = lines.filter_map(parse).collect();
+        let jobs = job_lines(&plan).into_iter().filter_map(parse).collect();
         Ok(Self { path: words[0].as_ref(), make, jobs, has_answered })
+    }
+
+    pub fn is_gcc(&self) -> bool {
+        self.make == Make::Gcc
     }
 
     pub fn compiles_gpu_code(&self) -> bool {
@@ -101,6 +104,23 @@ impl Make {
             None => Self::Unknown,
         }
     }
+}
+
+/// Each starts with a quoted word. A line break inside quotes belongs to a path.
+fn job_lines(mut plan: &[u8]) -> Vec<&[u8]> {
+    let mut lines = Vec::new();
+    while !plan.is_empty() {
+        let (is_job, mut is_quoted, mut is_escaped) = (plan.starts_with(b" \""), false, false);
+        let end = plan.iter().position(|&byte| {
+            is_quoted ^= is_job && byte == b'"' && !is_escaped;
+            is_escaped = byte == b'\\' && !is_escaped;
+            byte == b'\n' && !is_quoted
+        });
+        let line;
+        (line, plan) = plan.split_at(end.map_or(plan.len(), |end| end + 1));
+        lines.extend(is_job.then_some(line));
+    }
+    lines
 }
 
 /// Both streams, whatever the exit status.

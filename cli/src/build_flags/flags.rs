@@ -12,14 +12,11 @@ use devshadow_formats::abi;
 use super::sanitize;
 use crate::arguments::Build;
 use crate::assets;
+use crate::files::joined;
 use crate::report::{Failure, Result};
 use crate::sys::LLVM_MAJOR;
 
 pub const OPTIONS_VARIABLE: &str = "DEVSHADOW_OPTIONS";
-
-fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
-    [flag.as_ref(), value.as_ref()].into_iter().collect()
-}
 
 /// The driver passes these to every job unread, where it would drop profiling flags from the device's.
 pub fn for_every_job(

@@ -31,7 +31,13 @@ pub fn print(arguments: &Flags) -> Result {
             flags::link(&prefix, build).into_iter().chain(sanitize::for_link(&build.sanitize)),
         ),
         Flags { header: true, .. } => flags::header(&prefix),
-        Flags { plugin: true, .. } => vec![prefix.join(assets::PLUGIN).into()],
+        Flags { plugin: true, .. } => {
+            // One path, for `"$(…)"`.
+            let path = prefix.join(assets::PLUGIN);
+            return files::print(|out| {
+                out.write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())
+            });
+        }
         Flags { build, .. } => Vec::from_iter(
             sanitize::for_driver(&build.sanitize).into_iter().chain(flags::gpu_compile(
                 &prefix,
@@ -50,7 +56,7 @@ pub fn cc(arguments: &Cc) -> Result {
         true => nvcc::translated(&arguments.command),
         false => arguments.command.clone(),
     };
-    let command = with_host_checks(&command, &build.sanitize);
+    let command = with_host_checks(&command, &build.sanitize)?;
     let added = flags_for(&Invocation::new(&command), &prefix, build)?;
     let is_profiled = added.iter().any(|flag| flag == "-Xarch_host");
     let mut words = invocation::with_flags(&command, added);
@@ -73,14 +79,20 @@ pub fn cc(arguments: &Cc) -> Result {
     Err(compiler::cannot_run(words[0].as_ref(), &command.exec()))
 }
 
-fn with_host_checks(command: &[OsString], names: &[String]) -> Vec<OsString> {
+fn with_host_checks(command: &[OsString], names: &[String]) -> Result<Vec<OsString>> {
     let invocation = Invocation::new(command);
     let flags = match [Language::Gpu, Language::Host].map(|it| invocation.has_input(it)) {
         [false, false] => Vec::from_iter(sanitize::for_link(names).filter(|_| invocation.links())),
+        [false, true]
+            if names.iter().any(|it| it != "undefined")
+                && Compiler::ask(invocation.words)?.is_gcc() =>
+        {
+            Vec::from_iter(sanitize::for_gcc(names))
+        }
         _ => Vec::from_iter(sanitize::for_driver(names)),
     };
     let (start, arguments) = command.split_at(command.len() - invocation.words.len() + 1);
-    [start, &flags, arguments].concat()
+    Ok([start, &flags, arguments].concat())
 }
 
 fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Vec<OsString>> {

@@ -38,7 +38,11 @@ pub fn translated(command: &[OsString]) -> Vec<OsString> {
         } else {
             translated.push(word.clone());
             // What clang hands to another tool is that tool's.
-            translated.extend(flag.starts_with('X').then(|| words.next().cloned()).flatten());
+            translated.extend(
+                (flag.starts_with('X') && joined.is_none())
+                    .then(|| words.next().cloned())
+                    .flatten(),
+            );
         }
     }
     translated

@@ -105,6 +105,14 @@ pub fn for_driver(names: &[String]) -> Option<OsString> {
     (!names.is_empty()).then(|| format!("-fsanitize={}", names.join(",")).into())
 }
 
+/// GCC rejects the names of checks that it does not have, and makes the rest.
+pub fn for_gcc(names: &[String]) -> Option<OsString> {
+    const LACKS: [&str; 3] = ["implicit-", "nullability-", "unsigned-"];
+    let checks = names.iter().flat_map(|name| named(name));
+    let known = checks.filter(|check| !LACKS.iter().any(|it| check.starts_with(it)));
+    for_driver(&Vec::from_iter(known.map(|it| it.replace("array-bounds", "bounds"))))
+}
+
 /// For the device job, where the rest of the command is not known.
 pub fn as_given(names: &[String]) -> Vec<OsString> {
     let checks = Vec::from_iter(names.iter().flat_map(|name| named(name)));

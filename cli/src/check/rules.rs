@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use devshadow_common::reserved::{LEFT_ALONE_PREFIX, is_compilers_name};
-use devshadow_formats::Name;
 use devshadow_formats::image::Symbol;
 use devshadow_formats::manifest::Manifest;
+use devshadow_formats::{Name, architecture};
 
 use super::{Finding, Note, Problem, Report};
-use crate::architecture;
 use crate::binary::{Binary, Call, Host, Image};
 
 /// An image's symbols by name, for each architecture.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Add;
 use std::time::SystemTime;
 
-use super::figures::{Files, Tally};
+use super::figures::Tally;
 use super::lcov::File;
 use super::markup::escaped;
+use super::selection::Files;
 use crate::files;
 
 pub fn write(all: &[File], chosen: &Files) -> String {

@@ -1,29 +1,18 @@
 //! What a report says of each file. This is also its JSON.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::env;
 use std::ops::Add;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use devshadow_common::diagnostic::Diagnostic;
-use devshadow_common::options::Globs;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lcov::File;
 use super::llvm::Llvm;
+use super::selection::Files;
 use super::split::Sides;
-use crate::arguments::Cov;
-use crate::files;
 use crate::report::Result;
-
-/// Which files are reported on, and where they are.
-pub struct Files {
-    pub here: PathBuf,
-    include: Globs,
-    exclude: Globs,
-    moved: Vec<(PathBuf, PathBuf)>,
-}
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -76,44 +65,6 @@ pub const COLUMNS: [Column; 6] = [
     ("Host MC/DC", |row| row.host.mcdc),
     ("Device MC/DC", |row| row.device.mcdc),
 ];
-
-impl Files {
-    pub fn chosen(arguments: &Cov) -> Result<Self> {
-        let globs = |texts: &[String]| {
-            let mut globs = Globs::default();
-            texts.iter().try_for_each(|text| globs.push(text)).map(|()| globs)
-        };
-        let here = env::current_dir().unwrap_or_default();
-        let moved =
-            arguments.path_equivalence.iter().map(|(old, new)| (old.clone(), here.join(new)));
-        Ok(Self {
-            include: globs(&arguments.include)?,
-            exclude: globs(&arguments.exclude)?,
-            moved: moved.collect(),
-            here,
-        })
-    }
-
-    /// Where a file of the build is on this machine, unless it is left out.
-    fn place(&self, built_as: &Path) -> Option<PathBuf> {
-        let moved = self
-            .moved
-            .iter()
-            .find_map(|(old, new)| Some(new.join(built_as.strip_prefix(old).ok()?)));
-        let path = moved.map_or(built_as.into(), |path| files::tidy(&path));
-        let is_included = self.include.is_empty() || self.include.match_file(&self.here, &path);
-        (is_included && !self.exclude.match_file(&self.here, &path)).then_some(path)
-    }
-
-    pub fn among(&self, mut files: Vec<File>) -> Vec<File> {
-        files.retain_mut(|file| self.place(&file.path).map(|path| file.path = path).is_some());
-        files
-    }
-
-    pub fn label(&self, path: &Path) -> String {
-        files::label(path.strip_prefix(&self.here).unwrap_or(path))
-    }
-}
 
 impl Tally {
     pub fn of(counts: impl Iterator<Item = u64>) -> Self {

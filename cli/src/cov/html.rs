@@ -9,7 +9,7 @@ use super::figures::{COLUMNS, Column, Report, Row};
 use super::llvm::Llvm;
 use super::markup::escaped;
 use super::split::Sides;
-use crate::assets;
+use crate::files;
 use crate::report::Result;
 
 pub fn write(folder: &Path, llvm: &Llvm, sides: &Sides, report: &Report) -> Result {
@@ -20,7 +20,7 @@ pub fn write(folder: &Path, llvm: &Llvm, sides: &Sides, report: &Report) -> Resu
             llvm.write_pages(objects, &folder.join(side), &report.hidden, &report.moved)?;
         }
     }
-    assets::write(folder, "index.html", index(report).as_bytes())
+    files::write(folder, "index.html", index(report).as_bytes())
 }
 
 fn index(report: &Report) -> String {

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::lcov::{self, File};
 use super::saved::Run;
-use crate::assets;
+use crate::files;
+use crate::files::joined;
 use crate::report::{Failure, Result};
 use crate::sys::LLVM_MAJOR;
 
@@ -34,10 +35,6 @@ fn find(tool: &str, variable: &str) -> Result<PathBuf> {
         let help = format!("install LLVM {LLVM_MAJOR}, or set {variable}; or use `--save` here and `--load` elsewhere");
         Diagnostic::error(format!("cannot find {tool}"), help).into()
     })
-}
-
-fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
-    [flag.as_ref(), value.as_ref()].into_iter().collect()
 }
 
 /// With a backslash before each sign, which is how response files and patterns both take text.
@@ -66,7 +63,7 @@ impl<'a> Llvm<'a> {
     /// A large project has more `words` than a command line holds.
     fn run(&self, tool: &Path, verb: &str, words: &[OsString]) -> Result<Vec<u8>> {
         let lines = Vec::from_iter(words.iter().map(|word| escaped(word.as_bytes())));
-        assets::write(self.scratch, "words", &lines.join(&b'\n'))?;
+        files::write(self.scratch, "words", &lines.join(&b'\n'))?;
         let mut command = Command::new(tool);
         command.arg(verb).arg(joined("@", self.scratch.join("words"))).stderr(Stdio::inherit());
         let output = command.output().ok().filter(|output| output.status.success());
@@ -82,7 +79,7 @@ impl<'a> Llvm<'a> {
         let mut profiles = runs.iter().map(Run::profiles).collect::<Result<Vec<_>>>()?.concat();
         if profiles.is_empty() {
             // Every test has died, and the report is all zeros.
-            assets::write(self.scratch, "empty.proftext", b"")?;
+            files::write(self.scratch, "empty.proftext", b"")?;
             profiles.push(self.scratch.join("empty.proftext"));
         }
         let mut words = vec!["--failure-mode=all".into(), joined("--output=", self.merged())];

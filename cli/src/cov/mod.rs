@@ -13,6 +13,7 @@ mod llvm;
 mod markup;
 mod record;
 mod saved;
+mod selection;
 mod split;
 mod text;
 
@@ -21,21 +22,29 @@ use std::path::Path;
 use devshadow_common::diagnostic::Diagnostic;
 use devshadow_common::output::write_atomically;
 
-use self::figures::{Files, Report, Tally};
+use self::figures::{Report, Tally};
 use self::llvm::Llvm;
 use self::saved::Run;
+use self::selection::Files;
 use crate::arguments::Cov;
 use crate::files;
 use crate::report::{self, Failure, Result};
 
 /// The tests' failure comes before any other.
 pub fn run(arguments: &Cov) -> Result {
+    // Mistakes are found before the tests have taken their time.
+    for folder in [&arguments.save, &arguments.html].into_iter().flatten() {
+        let nearest = folder.ancestors().find(|it| it.exists()).unwrap_or(".".as_ref());
+        tempfile::tempfile_in(nearest).map_err(|error| Failure::cannot_write(folder, error))?;
+    }
+    for object in &arguments.object {
+        std::fs::File::open(object).map_err(|error| Failure::cannot_read(object, error))?;
+    }
     if let Some(folder) = &arguments.save {
         let status = record::tests(arguments, folder)?;
         let saved = Run::open(folder).map(|run| run.warnings.iter().for_each(warn_of_loss));
         return passing_on(status, saved);
     }
-    // Mistakes are found before the tests have taken their time.
     let scratch =
         tempfile::tempdir().map_err(|error| Failure::cannot_write(&std::env::temp_dir(), error))?;
     let (llvm, files) = (Llvm::find(scratch.path())?, Files::chosen(arguments)?);
@@ -79,8 +88,9 @@ fn report(arguments: &Cov, llvm: &Llvm, files: &Files, runs: &[Run]) -> Result {
     llvm.merge(runs)?;
     let report = Report::new(llvm, files, &sides)?;
 
-    let write = |path: &Path, bytes: &[u8]| {
-        write_atomically(path, bytes).map_err(|error| Failure::cannot_write(path, error))
+    let write = |path: &Path, bytes: &[u8]| match files::is_standard_stream(path) {
+        true => files::print(|out| out.write_all(bytes)),
+        false => write_atomically(path, bytes).map_err(|error| Failure::cannot_write(path, error)),
     };
     if arguments.lcov.is_some() || arguments.cobertura.is_some() {
         let both = files.among(llvm.lines(&[&sides.host[..], &sides.device].concat())?);

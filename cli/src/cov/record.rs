@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
 use std::{fs, io};
 
-use devshadow_formats::abi::{self, Note};
+use devshadow_formats::environment::{self, Note};
 
 use super::binary::Binary;
 use super::saved::{self, Run};
@@ -30,11 +30,12 @@ pub fn tests(arguments: &Cov, folder: &Path) -> Result<u8> {
             help,
         ));
     }
-    let notes = tempfile::tempdir().map_err(cannot_write)?;
+    let notes =
+        tempfile::tempdir().map_err(|error| Failure::cannot_write(&std::env::temp_dir(), error))?;
     let name = if arguments.continuous { "%p-%m%c.profraw" } else { "%p-%m.profraw" };
     let mut command = run::preloaded(&arguments.command)?;
     command.env("LLVM_PROFILE_FILE", folder.join(saved::PROFILES).join(name));
-    command.env(abi::NOTES_VARIABLE, notes.path());
+    command.env(environment::NOTES_VARIABLE, notes.path());
     // The profile runtime makes the folder only in a process that has not inherited this.
     command.env_remove("__LLVM_PROFILE_RT_INIT_ONCE");
     if arguments.json {

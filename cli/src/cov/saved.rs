@@ -8,8 +8,8 @@ use devshadow_formats::{Error, without_bom};
 use serde::{Deserialize, Serialize};
 
 use super::binary::Binary;
+use crate::files;
 use crate::report::{Failure, InFile, Result};
-use crate::{assets, files};
 
 pub const PROFILES: &str = "profiles";
 const INDEX: &str = "run.json";
@@ -42,11 +42,11 @@ impl Run {
     ) -> Result {
         let mut binaries = 0;
         for binary in all {
-            assets::write(folder, &binary_name(binaries), &binary?.encode())?;
+            files::write(folder, &binary_name(binaries), &binary?.encode())?;
             binaries += 1;
         }
         let run = Self { folder: folder.into(), version: VERSION, binaries, layouts, warnings };
-        assets::write(folder, INDEX, &serde_json::to_vec_pretty(&run).expect("its keys are text"))
+        files::write(folder, INDEX, &serde_json::to_vec_pretty(&run).expect("its keys are text"))
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
@@ -81,6 +81,6 @@ impl Run {
     /// Nothing if no process wrote one.
     pub fn profiles(&self) -> Result<Vec<PathBuf>> {
         let folder = self.folder.join(PROFILES);
-        if folder.exists() { files::walk(&folder, None) } else { Ok(Vec::new()) }
+        if folder.exists() { files::walk(&folder, None).collect() } else { Ok(Vec::new()) }
     }
 }

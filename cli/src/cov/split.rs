@@ -9,8 +9,8 @@ use devshadow_formats::profile::{Profile, Record, hash, host_name};
 
 use super::binary::Binary;
 use super::saved::Run;
+use crate::files;
 use crate::report::{self, Failure, InFile, Result};
-use crate::{assets, files};
 
 /// Objects for `llvm-cov`.
 #[derive(Default)]
@@ -76,7 +76,7 @@ pub fn into_sides(runs: &[Run], others: &[PathBuf], scratch: &Path) -> Result<Si
             binary.records = records;
             if !binary.records.is_empty() {
                 let name = format!("{side}/{number}.o");
-                assets::write(scratch, &name, &binary.encode())?;
+                files::write(scratch, &name, &binary.encode())?;
                 list.push(scratch.join(name));
             }
         }
@@ -127,9 +127,8 @@ impl Homes {
             if let Some((folder, file)) =
                 names.and_then(|names| names.first().zip(names.get(index)))
             {
-                let path = files::tidy(&files::path_of(folder).join(files::path_of(file)));
                 let key = (record.name_hash, record.function_hash);
-                self.0.entry(key).or_default().insert(path.as_os_str().as_encoded_bytes().into());
+                self.0.entry(key).or_default().insert(files::in_folder(folder, file));
             }
         }
         Ok(())

@@ -80,7 +80,7 @@ fn inputs_under(argument: &Path, output: &Path) -> Result<Vec<(PathBuf, PathBuf)
     if !argument.is_dir() {
         return Ok(vec![(argument.to_owned(), argument.file_name().unwrap_or_default().into())]);
     }
-    let mut inputs = files::walk(argument, Some(output))?;
+    let mut inputs = files::walk(argument, Some(output)).collect::<Result<Vec<_>>>()?;
     inputs.retain(|path| files::has_ir_extension(path) && !is_by_product(path));
     if inputs.is_empty() {
         return Err(Failure::in_file(

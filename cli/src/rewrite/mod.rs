@@ -4,7 +4,7 @@ mod layout;
 mod pairing;
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 use devshadow_common::ir::{Rewriting, Rewritten};
@@ -60,7 +60,9 @@ pub fn run(arguments: &Rewrite) -> Result {
 
     let outcome = match is_tree {
         true => rewriter.rewrite_tree(&tasks),
-        false => rewriter.rewrite(&tasks[0], &rewriter.options, true).map(drop),
+        false => rewriter
+            .rewrite(&tasks[0], &rewriter.options, true)
+            .and_then(|manifest| manifest.map_or(Ok(()), |it| rewriter.emit(&it))),
     };
     rewriter.progress.finish_and_clear();
     outcome?;
@@ -92,6 +94,10 @@ impl Rewriter<'_> {
                 && manifest.variables.iter().any(|variable| !variable.maybe_source)
             {
                 return Err(pairing::no_partner(task, "host", &manifest.source));
+            }
+            // The host job refuses architectures that disagree, so the first speaks for all.
+            if options.given_manifests.is_empty() {
+                self.emit(&manifest)?;
             }
             options.given_manifests.push((arch.clone(), manifest.manifest));
             options.given_annotations.push(manifest.annotations);
@@ -131,11 +137,6 @@ impl Rewriter<'_> {
             }
         };
 
-        if let Some((path, manifest)) =
-            self.arguments.pass.emit_manifest.as_ref().zip(manifest.as_ref())
-        {
-            self.stage(&PathBuf::from(path), manifest.to_json().as_bytes())?;
-        }
         match &task.destination {
             Destination::StandardOutput => files::print(|out| out.write_all(&bytes))?,
             Destination::File(path) => self.stage(path, &bytes)?,
@@ -147,6 +148,11 @@ impl Rewriter<'_> {
         }
         self.progress.inc(1);
         Ok(manifest)
+    }
+
+    fn emit(&self, manifest: &Annotated) -> Result {
+        let path = self.arguments.pass.emit_manifest.as_ref();
+        path.map_or(Ok(()), |path| self.stage(path.as_ref(), manifest.to_json().as_bytes()))
     }
 
     fn stage(&self, path: &Path, bytes: &[u8]) -> Result {

@@ -23,10 +23,11 @@ use self::input::Input;
 use self::rows::Row;
 use self::survey::Survey;
 use crate::arguments::Show;
-use crate::files;
 use crate::report::{self, Failure, InFile, Result};
+use crate::{files, sys};
 
 pub fn run(arguments: &Show) -> Result {
+    sys::allow_many_files();
     let inputs =
         arguments.inputs.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>>>()?;
     if let Some(output) = &arguments.parquet {

@@ -88,12 +88,7 @@ pub fn in_unit(unit: &Name, index: u64) -> Label {
 /// Units may spell one header's path in different ways.
 fn identity(label: &Label) -> Label {
     let Label::Location { file, line, folder } = label else { return label.clone() };
-    let path = files::tidy(&files::path_of(folder).join(files::path_of(file)));
-    Label::Location {
-        file: path.as_os_str().as_encoded_bytes().into(),
-        line: *line,
-        folder: Name::default(),
-    }
+    Label::Location { file: files::in_folder(folder, file), line: *line, folder: Name::default() }
 }
 
 /// Gives full paths where different files would be shown alike.

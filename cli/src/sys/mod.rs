@@ -1,4 +1,4 @@
-//! All of the command's `unsafe`: mapping files, and loading LLVM.
+//! All of the command's `unsafe`: mapping files, signals, limits, and loading LLVM.
 
 #![allow(unsafe_code)]
 
@@ -21,4 +21,16 @@ pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR
 pub fn ir_tools() -> devshadow_common::diagnostic::Result<&'static dyn devshadow_common::ir::IrTools>
 {
     Ok(devshadow::ir_tools())
+}
+
+/// A run with a thousand ranks leaves a thousand files, which `show` holds open together.
+pub fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls are given a valid structure.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
+        }
+    }
 }

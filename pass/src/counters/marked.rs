@@ -43,7 +43,7 @@ pub fn batch(
 ) -> HashSet<Value> {
     let counters: HashSet<Value> = counters.iter().map(|counter| **counter).collect();
     let stops = Stops::at_exits_and_barriers(module);
-    let kernels: HashSet<_> = images::kernels(module).into_iter().collect();
+    let kernels = images::kernel_set(module);
     let mut addresses = Vec::new();
     let mut numbers = HashMap::new();
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {

@@ -34,19 +34,8 @@ pub struct Registers {
 
 impl Registers {
     pub fn of(module: Module, language: Language, job: &Job) -> Self {
-        let mut open = Vec::new();
-        if language == Language::Cuda && job.is_relocatable() != Some(false) {
-            let kernels: HashSet<_> = images::kernels(module).into_iter().collect();
-            let is_open = |function: &Global| {
-                let is_shared = !function.linkage().is_local() || is_called_indirectly(*function);
-                is_shared
-                    && !kernels.contains(function)
-                    && !function.name().starts_with("llvm.")
-                    && !function.name().starts_with("__devshadow_")
-                    || function.instructions().any(calls::is_indirect)
-            };
-            open.extend(module.functions().into_iter().filter(is_open));
-        }
+        let is_open = language == Language::Cuda && job.is_relocatable() != Some(false);
+        let open = if is_open { calls::open_to_other_units(module) } else { Vec::new() };
         Self { module, language, unboundable: calls::with_callers(open), keeps_blocks: false }
     }
 
@@ -60,18 +49,18 @@ impl Registers {
         if self.unboundable.contains(&function) { Budget::SMALL } else { Budget::USUAL }
     }
 
-    /// Bounds each kernel that can reach one of `counters`, unless its author has.
-    pub fn bound_kernels(&self, job: &Job, counters: impl IntoIterator<Item = Value>) {
+    /// Bounds each kernel that can reach one of `added`, which we have added, unless its author has.
+    pub fn bound_kernels(&self, job: &Job, added: impl IntoIterator<Item = Value>) {
         if self.language != Language::Cuda {
             return;
         }
         let mut kernels = images::kernels(self.module);
         let (counting, bounded) =
-            (calls::with_callers(users_of(counters)), self.module.bounded_kernels());
+            (calls::with_callers(users_of(added)), self.module.bounded_kernels());
         let is_small = |threads: u64| self.keeps_blocks && threads <= (LARGEST_BLOCK / 2).into();
-        let is_kernel: HashSet<_> = kernels.iter().copied().collect();
+        let is_kernel = images::kernel_set(self.module);
         let any_may_count =
-            counting.iter().any(|it| !is_kernel.contains(it) && is_called_indirectly(*it));
+            counting.iter().any(|it| !is_kernel.contains(it) && calls::is_called_indirectly(*it));
         kernels.retain(|kernel| {
             (any_may_count || counting.contains(kernel))
                 && !(kernel.is_declaration()
@@ -116,10 +105,6 @@ fn users_of(values: impl IntoIterator<Item = Value>) -> HashSet<Global> {
         }
     }
     functions
-}
-
-fn is_called_indirectly(function: Global) -> bool {
-    function.live_users().len() > function.calls().len()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Taking clang's profile data out of a device module, before LLVM lowers it to something PTX cannot hold.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use devshadow_common::diagnostic::{Result, fail};
 use devshadow_formats::Name;
@@ -44,7 +44,7 @@ pub fn read(cx: &Context) -> Result<Harvest> {
         is_ir_level,
     };
 
-    let kernels: HashSet<_> = images::kernels(module).into_iter().collect();
+    let kernels = images::kernel_set(module);
     let mut increments = Vec::new();
     for call in intrinsic_calls(module, INCREMENT) {
         // The callee is the last operand, after the step if there is one.
@@ -149,7 +149,7 @@ pub fn erase(module: Module) {
     let is_profile_data = |global: &Global| {
         [records::PREFIX, "__llvm_coverage_", "__llvm_profile_", "__profn_", "__profd_"]
             .iter()
-            .any(|prefix| global.name().starts_with(prefix))
+            .any(|prefix| global.name_starts_with(prefix))
     };
     special_arrays::set_elements(module, UNUSED_NAMES, &[]);
     // The lowering pass adds a function that refers to the profile runtime, even with nothing to lower.

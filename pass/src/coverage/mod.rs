@@ -33,6 +33,6 @@ const UNUSED_NAMES: &str = "__llvm_coverage_names";
 /// In the order of the code.
 fn intrinsic_calls(module: Module, prefix: &str) -> Vec<Value> {
     let intrinsics =
-        module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
+        module.functions().into_iter().filter(|function| function.name_starts_with(prefix));
     intrinsics.flat_map(Global::calls).collect()
 }

@@ -25,7 +25,7 @@ pub fn name(name_hash: u64, is_used: bool) -> String {
 }
 
 pub fn all(module: Module) -> impl Iterator<Item = Global> {
-    module.variables().into_iter().filter(|global| global.name().starts_with(PREFIX))
+    module.variables().into_iter().filter(|global| global.name_starts_with(PREFIX))
 }
 
 pub fn file_table(module: Module) -> Option<FileTable> {

@@ -9,6 +9,7 @@ use devshadow_formats::Name;
 use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::{Kind, Language, Scope, Variable};
 
+use super::gather;
 use super::rename::rename;
 use super::{Described, indirect, variable};
 use crate::ir::special_arrays;
@@ -24,8 +25,10 @@ pub fn from_manifest(record: Global, library: Annotated) -> Result<Vec<Described
     if library.profile.is_some() {
         fail!("the device library built from `{}` has coverage counters, which no host code describes", library.source; "build the library without `--coverage`");
     }
+    let table = library.gather.as_ref().and_then(|name| module.variable(gather::table_name(name)));
     let gather = library.gather.and_then(|name| module.function(name));
     special_arrays::erase(module, &Vec::from_iter(gather.into_iter().chain([record])));
+    table.into_iter().for_each(Global::erase);
     let is_here =
         |variable: &Variable| !variable.maybe_source && module.variable(&variable.symbol).is_some();
     let described = |variable: Variable| (annotations.remove(&variable.symbol), variable);

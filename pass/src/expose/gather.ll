@@ -1,6 +1,7 @@
 ; Each thread copies one piece, { source, offset, size }, into the buffer:
 ; by words if all three are multiples of eight, else by bytes.
 
+{declaration}
 declare i32 @{block}()
 declare i32 @{thread}()
 
@@ -20,7 +21,10 @@ start:
   %address = extractvalue [3 x i64] %fields, 0
   %offset = extractvalue [3 x i64] %fields, 1
   %size = extractvalue [3 x i64] %fields, 2
-  %source = inttoptr i64 %address to ptr addrspace(1)
+  %is.in.table = icmp ult i64 %address, {below}
+  %in.table = getelementptr i8, ptr addrspace(1) {table}, i64 %address
+  %elsewhere = inttoptr i64 %address to ptr addrspace(1)
+  %source = select i1 %is.in.table, ptr addrspace(1) %in.table, ptr addrspace(1) %elsewhere
   %target = getelementptr i8, ptr addrspace(1) %buffer, i64 %offset
   %both = or i64 %address, %offset
   %all = or i64 %both, %size

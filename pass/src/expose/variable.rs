@@ -52,7 +52,7 @@ fn is_used(variable: Global) -> bool {
     let (mut pending, mut seen) = (variable.users(), HashSet::new());
     while let Some(user) = pending.pop() {
         match user.as_global() {
-            Some(global) if global.name().starts_with("llvm.") => {}
+            Some(global) if global.name_starts_with("llvm.") => {}
             None if !user.is_instruction() => {
                 pending.extend(user.users().into_iter().filter(|&next| seen.insert(next)))
             }

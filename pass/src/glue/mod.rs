@@ -136,7 +136,7 @@ fn calls_in(function: Global, callee: &str) -> impl Iterator<Item = Value> {
 }
 
 fn linked_binary_call(constructor: Global) -> Option<Value> {
-    let is_it = |callee: Value| callee.name().starts_with("__cudaRegisterLinkedBinary");
+    let is_it = |callee: Value| callee.name_starts_with("__cudaRegisterLinkedBinary");
     constructor.instructions().find(|call| call.callee().is_some_and(is_it))
 }
 

@@ -32,7 +32,7 @@ pub fn contents(module: Module) -> devshadow_formats::Result<(Contents, Vec<Anno
             && [GENERIC_SPACE, GLOBAL_SPACE, CONSTANT_SPACE].contains(&variable.address_space())
             && !["llvm.", record::DEVICE_SYMBOL_PREFIX]
                 .iter()
-                .any(|prefix| variable.name().starts_with(prefix))
+                .any(|prefix| variable.name_starts_with(prefix))
     };
     let describe = |variable: Global| {
         let local = variable.linkage().is_local();
@@ -72,7 +72,7 @@ pub fn records(
 ) -> devshadow_formats::Result<Vec<(Global, Annotated)>> {
     let mut records = Vec::new();
     for variable in
-        module.variables().into_iter().filter(|variable| variable.name().starts_with(prefix))
+        module.variables().into_iter().filter(|variable| variable.name_starts_with(prefix))
     {
         let bytes = variable.initializer().and_then(|stored| stored.as_bytes()).unwrap_or_default();
         records.extend(
@@ -80,4 +80,8 @@ pub fn records(
         );
     }
     Ok(records)
+}
+
+pub fn kernel_set(module: Module) -> HashSet<Global> {
+    kernels(module).into_iter().collect()
 }

@@ -75,7 +75,7 @@ fn is_local_table(global: Global) -> bool {
     global.is_variable()
         && global.is_constant()
         && global.linkage().is_local()
-        && LOCAL_TABLES.iter().any(|prefix| global.name().starts_with(prefix))
+        && LOCAL_TABLES.iter().any(|prefix| global.name_starts_with(prefix))
 }
 
 struct Rewriter<F> {

@@ -141,7 +141,7 @@ pub fn make_visible(global: Global, language: Language) {
 
 /// For a target on which nothing can be exposed. `variable` is one that would be, if its name is known.
 pub fn refuse<T>(target: &str, variable: Option<Name>) -> Result<T> {
-    let what = variable.map_or("nothing can be counted or".into(), |name| {
+    let what = variable.map_or("nothing can be counted, checked or".into(), |name| {
         format!("`{}` cannot be", name.readable())
     });
     fail!("{what} exposed in code for `{target}`"; "build for NVIDIA or AMD processors by name, such as with `--offload-arch=gfx90a`")

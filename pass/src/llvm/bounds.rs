@@ -30,7 +30,8 @@ impl Global {
         self.set_bound(MOST_THREADS, threads);
     }
 
-    /// Asks that so many blocks of the largest size fit on a multiprocessor. The same must follow.
+    /// Asks that so many blocks of the largest size fit on a multiprocessor.
+    /// [`Spares::settle_bounds`] must follow.
     pub fn set_fewest_blocks(self, blocks: u32) {
         self.set_bound(FEWEST_BLOCKS, blocks);
     }

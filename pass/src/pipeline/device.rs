@@ -106,6 +106,7 @@ impl Device {
         }
         let defined = self.streams.iter().filter_map(|name| cx.module.variable(name));
         let mut all = defined.chain(declared_streams(cx.module, cx.options)?);
+        // `Checks::take_over` changed code in `start`, which could not say so.
         let has_changed = !mem::replace(&mut self.has_had_a_pass, true) && self.has_checks();
         all.try_fold(has_changed, |has_changed, stream| {
             Ok(streams::hold_appends(stream)? || has_changed)

@@ -77,7 +77,7 @@ fn replace_wrapped(module: Module, language: Language, bytes: &[u8]) {
         for handle in module
             .variables()
             .into_iter()
-            .filter(|global| global.name().starts_with("__hip_gpubin_handle"))
+            .filter(|global| global.name_starts_with("__hip_gpubin_handle"))
         {
             handle.set_initializer(module.null());
             handle

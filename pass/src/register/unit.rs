@@ -4,6 +4,7 @@
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_formats::annotation::Annotated;
+use devshadow_formats::channel::CONTROL_PREFIX;
 use devshadow_formats::manifest::{Kind, Language, Variable};
 use devshadow_formats::{abi, finding, record};
 
@@ -70,17 +71,25 @@ pub fn register(
     if has(Kind::Managed) {
         glue.register_first();
     }
-    if has(Kind::Pinned) || profile.is_some() || manifest.variables.iter().any(finding::is_mailbox)
-    {
+    let needs_library = has(Kind::Pinned)
+        || profile.is_some()
+        || manifest.variables.iter().any(finding::is_mailbox);
+    if needs_library {
         require_library(module);
     }
+    let is_passive =
+        !needs_library && !manifest.variables.iter().any(|it| it.name.starts_with(CONTROL_PREFIX));
     let record = record::encode_annotated(&manifest)
         .map_err(|error| Diagnostic::unreadable("the host module", &error))?;
     let stored = module.private_constant(RECORD_NAME, module.bytes(&record));
     stored.set_section(record::HOST_SECTION).set_alignment(1).exempt_from_sanitizers();
     let (counters, profile_fields) = profile.map(|profile| profile.tables(module)).unzip();
     let mut fields = vec![
-        module.i64(if counters.is_some() { 2 } else { 1 }),
+        module.i64(match counters {
+            Some(_) => 2,
+            None if is_passive => 3,
+            None => 1,
+        }),
         *stored,
         module.i64(record.len() as u64),
         *table,
@@ -91,6 +100,7 @@ pub fn register(
         module.i64(glue.relocatable.into()),
     ];
     fields.extend(profile_fields.into_iter().flatten());
+    fields.extend(is_passive.then(|| module.i64((manifest.language == Language::Hip).into())));
     let unit = module.private_constant("__devshadow_unit", module.structure(&fields));
     let announce =
         Template(include_str!("announce.ll")).instantiate(module, &[("loaded", abi::UNIT_LOADED)]);

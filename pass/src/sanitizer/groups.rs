@@ -4,9 +4,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::loops;
-use super::placeholder::Check;
-use crate::llvm::Comparison::LLVMIntEQ;
+use super::placeholder::{Check, parts};
+use super::{copies, loops};
 use crate::llvm::{Block, Global, Value};
 
 /// More would keep too many operands in registers.
@@ -25,7 +24,7 @@ pub fn of(function: Global) -> Vec<Group> {
         return Vec::new();
     }
     function.simplify_loops();
-    free_loops(function);
+    copies::free_loops(function);
     let mut groups = Vec::from_iter(function.blocks().into_iter().flat_map(in_block));
     let (all, mut innermost) = (function.loops(), HashMap::new());
     for (index, it) in all.iter().enumerate() {
@@ -42,32 +41,6 @@ pub fn of(function: Global) -> Vec<Group> {
         loops::judge_ahead(it, suspicions.into_iter());
     }
     groups
-}
-
-/// Where all of a loop's checks can be judged ahead, leaves them to a copy of it. With no branch
-/// and no call, the loop itself is unrolled as in the plain build.
-fn free_loops(function: Global) {
-    let (all, mut freed, mut spared) = (function.loops(), Vec::new(), Vec::new());
-    let headers: HashSet<_> = all.iter().map(|it| it.blocks[0]).collect();
-    for it in all.iter().filter(|it| !it.blocks[1..].iter().any(|block| headers.contains(block))) {
-        let code = || it.blocks.iter().flat_map(|block| block.instructions());
-        let checks = Vec::from_iter(code().filter_map(Check::of));
-        // A barrier or a shuffle needs all threads in the same copy.
-        let may_join_threads = |it: Value| it.callee().is_some() && !it.is_speculatable();
-        if checks.is_empty() || code().filter(|&it| may_join_threads(it)).count() > checks.len() {
-            continue;
-        }
-        let mut suspicions = parts(checks.iter().map(|it| it.suspect));
-        let doubt = loops::judge_ahead(it, suspicions.iter_mut());
-        if suspicions.iter().all(|&it| it == doubt) {
-            freed.push((it, doubt));
-            spared.extend(checks);
-        } else if doubt.is_instruction() {
-            doubt.erase_with_dead_operands();
-        }
-    }
-    function.copy_loops(&freed);
-    spared.into_iter().for_each(|check| check.call.erase_with_dead_operands());
 }
 
 fn in_block(block: Block) -> Vec<Group> {
@@ -123,23 +96,4 @@ fn move_up(check: Value, place: Value, later: &mut HashSet<Value>) -> bool {
         value.move_before(place);
     }
     true
-}
-
-/// The conditions that `suspects` are the `or` of, less those that cannot hold.
-fn parts(suspects: impl DoubleEndedIterator<Item = Value>) -> Vec<Value> {
-    let (mut parts, mut seen, mut pending) =
-        (Vec::new(), HashSet::new(), Vec::from_iter(suspects.rev()));
-    while let Some(part) = pending.pop() {
-        match part.operands()[..] {
-            _ if !seen.insert(part) => {}
-            [left, right] if part.opcode() == "or" => pending.extend([right, left]),
-            // LLVM does not know this of shared memory.
-            [pointer, null]
-                if part.comparison() == Some(LLVMIntEQ)
-                    && null.is_zero()
-                    && pointer.has_known_object() => {}
-            _ => parts.push(part),
-        }
-    }
-    parts
 }

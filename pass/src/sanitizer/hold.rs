@@ -98,7 +98,7 @@ fn straighten(call: Value) -> Option<(Value, Value)> {
         [before] if only_prepares && before.successors().get(1) == Some(&block) => {
             before.terminator()
         }
-        // As where one test has a fatal part and another.
+        // As when one test has both a fatal and a recoverable handler.
         _ => return None,
     };
     let valid = branch.operands()[0];

@@ -62,7 +62,7 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
     module.functions().into_iter().for_each(|function| while super::simplify(function) {});
     pointers::lower(module);
     let kernels = images::kernels(module);
-    let is_kernel: HashSet<_> = kernels.iter().copied().collect();
+    let is_kernel = images::kernel_set(module);
     let mut callees = module.functions();
     callees
         .retain(|&it| lowering.function(it, is_kernel.contains(&it)) && !is_kernel.contains(&it));
@@ -88,8 +88,9 @@ impl Lowering<'_> {
         let products = Vec::from_iter(
             function.instructions().filter(|_| !groups.is_empty()).filter_map(with_its_sum),
         );
-        groups.iter().for_each(|group| self.group(group, is_kernel.then_some(function)));
-        // A product and a sum are fused only within a block, and would be rounded otherwise.
+        // From the end, since splitting a block moves all that follows.
+        groups.iter().rev().for_each(|group| self.group(group, is_kernel.then_some(function)));
+        // A product and a sum are fused only within a block, and unfused they round differently.
         for (product, sum) in
             products.into_iter().filter(|(product, sum)| product.block() != sum.block())
         {
@@ -101,15 +102,19 @@ impl Lowering<'_> {
     fn group(&mut self, Group { checks, suspicions, end }: &Group, kernel: Option<Global>) {
         let (at, mut seen) = (Builder::before(*end), HashSet::new());
         let suspicions = suspicions.iter().copied().filter(|&it| seen.insert(it));
-        let any = suspicions.reduce(|any, one| at.or(any, one));
+        // What follows a failed check may be poison, which must not hide that check.
+        let any = suspicions.map(|it| at.freeze(it)).reduce(|any, one| at.or(any, one));
         let Some(any) = any else {
             return checks.iter().for_each(|it| it.call.erase_instruction());
         };
         let aside = end.add_rare_branch(any);
         for check in checks {
-            let place =
-                if check.failed == any { aside } else { aside.add_rare_branch(check.failed) };
-            // The call takes the placeholder's place in the source.
+            let is_certain = checks.len() == 1 && seen.len() == 1 && seen.contains(&check.failed);
+            let place = match is_certain {
+                true => aside,
+                false => aside.add_rare_branch(Builder::before(aside).freeze(check.failed)),
+            };
+            // So that the report inherits the placeholder's debug location.
             check.call.move_before(place);
             self.report(check, kernel);
             check.call.erase_instruction();
@@ -146,14 +151,11 @@ impl Lowering<'_> {
     /// Has each kernel that may reach a check in another function say which launch is its own.
     fn name_launches(&mut self, kernels: &[Global], mut callees: Vec<Global>, job: &Job) {
         let is_relocatable = job.is_relocatable() != Some(false);
-        let has_any = is_relocatable || !callees.is_empty();
-        callees.extend(self.module.functions().into_iter().filter(|&function| {
-            let is_foreign = !function.name_starts_with("llvm.")
-                && !function.name_starts_with("__devshadow_")
-                && !kernels.contains(&function);
-            let may_be_elsewhere = is_relocatable && is_foreign && !function.linkage().is_local();
-            may_be_elsewhere || has_any && function.instructions().any(calls::is_indirect)
-        }));
+        callees.extend(match is_relocatable {
+            true => calls::open_to_other_units(self.module),
+            false if callees.is_empty() => Vec::new(),
+            false => calls::indirect_callers(self.module),
+        });
         let (reaching, mut note) = (calls::with_callers(callees), None);
         for &kernel in kernels.iter().filter(|it| reaching.contains(it) && !it.is_declaration()) {
             let name = self.table.text(kernel.name().as_bytes());

@@ -11,10 +11,12 @@
 //! | `pointers`    | Cheaper tests of pointers                                  |
 //! | `hold`        | From clang's form to placeholders                          |
 //! | `loops`       | Testing a loop's checks once, in front of it               |
+//! | `copies`      | Leaving those checks to a copy of the loop                 |
 //! | `groups`      | Checks that share one branch                               |
 //! | `table`       | The descriptions that go into the image                    |
 //! | `lower`       | From placeholders to branches and calls of `report.ll`     |
 
+mod copies;
 mod files;
 mod groups;
 mod hold;
@@ -70,9 +72,11 @@ pub fn narrow_on_host(cx: &Context) {
 pub fn simplify(function: Global) -> bool {
     let mut has_changed = false;
     for instruction in function.instructions() {
-        has_changed |= pointers::settle_if_known(instruction)
-            || pointers::test_alignment_of_base(instruction)
-            || Check::of(instruction).is_some_and(Check::erase_if_it_cannot_fail);
+        has_changed |=
+            pointers::settle_if_known(instruction) || pointers::test_alignment_of_base(instruction);
     }
-    has_changed
+    let needless =
+        Vec::from_iter(function.instructions().filter_map(Check::of).filter(Check::cannot_fail));
+    needless.iter().for_each(|check| check.call.erase_with_dead_operands());
+    has_changed || !needless.is_empty()
 }

@@ -1,5 +1,8 @@
 //! A check while it is optimised: `void (i1 suspect, i1 failed, i32 site, iN operands…)`.
 
+use std::collections::HashSet;
+
+use crate::llvm::Comparison::LLVMIntEQ;
 use crate::llvm::{Builder, Global, Module, Value};
 
 const PREFIX: &str = "__devshadow_check";
@@ -44,15 +47,31 @@ impl Check {
         Some(Self { call, suspect, failed, site, operands: operands.to_vec() })
     }
 
-    pub fn erase_if_it_cannot_fail(self) -> bool {
-        let cannot_fail = [self.suspect, self.failed].iter().any(|it| it.as_integer() == Some(0));
-        if cannot_fail {
-            self.call.erase_with_dead_operands();
-        }
-        cannot_fail
+    /// A condition is poison only after an earlier check has failed.
+    pub fn cannot_fail(&self) -> bool {
+        [self.suspect, self.failed].iter().any(|it| it.is_zero() || it.is_undef())
     }
 }
 
 pub fn declarations(module: Module) -> Vec<Global> {
     module.functions().into_iter().filter(|it| it.name_starts_with(PREFIX)).collect()
+}
+
+/// The conditions that `suspects` are the `or` of, less those that cannot hold.
+pub fn parts(suspects: impl DoubleEndedIterator<Item = Value>) -> Vec<Value> {
+    let (mut parts, mut seen, mut pending) =
+        (Vec::new(), HashSet::new(), Vec::from_iter(suspects.rev()));
+    while let Some(part) = pending.pop() {
+        match part.operands()[..] {
+            _ if !seen.insert(part) => {}
+            [left, right] if part.opcode() == "or" => pending.extend([right, left]),
+            // LLVM does not know this of shared memory.
+            [pointer, null]
+                if part.comparison() == Some(LLVMIntEQ)
+                    && null.is_zero()
+                    && pointer.has_known_object() => {}
+            _ => parts.push(part),
+        }
+    }
+    parts
 }

@@ -2,7 +2,7 @@
 //!
 //! Clang's check for overflow does arithmetic on the address. That takes a dozen instructions, and keeps a local
 //! array out of registers. But a small step from a base that is far from zero cannot overflow. The
-//! first is mostly known from the index's type, and the second does not change in a loop.
+//! step's size is mostly known from the index's type, and the base does not change in a loop.
 
 use crate::llvm::{Builder, Comparison, Global, Module, Value};
 
@@ -63,7 +63,7 @@ pub fn settle_if_known(instruction: Value) -> bool {
         && instruction.operands()[0].has_known_object();
     if is_known {
         instruction.replace_uses_with(instruction.ty().zero());
-        instruction.erase_with_dead_operands();
+        instruction.erase_instruction();
     }
     is_known
 }

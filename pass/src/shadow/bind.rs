@@ -109,7 +109,7 @@ pub fn check_size(global: Global, variable: &Variable) -> Result<()> {
     }
 }
 
-pub fn warn_if_unused(cx: &mut Context, variable: &Variable, relocatable: bool) {
+fn warn_if_unused(cx: &mut Context, variable: &Variable, relocatable: bool) {
     if variable.unused && !relocatable {
         cx.report.warn(
             format!("the host names `{}`, but no device code in this file uses it", variable.name.readable()),

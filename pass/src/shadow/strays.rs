@@ -15,7 +15,7 @@ pub fn remove(cx: &Context) {
     }
     let mut variables = module.definitions();
     variables.retain(|it| [GLOBAL_SPACE, CONSTANT_SPACE].contains(&it.address_space()));
-    variables.retain(|it| !it.name().starts_with("llvm."));
+    variables.retain(|it| !it.name_starts_with("llvm."));
     let mut kernels = module.functions();
     kernels.retain(|function| function.has_kernel_convention());
     special_arrays::release(module, &[&variables[..], &kernels].concat());

@@ -76,7 +76,7 @@ fn loads_of_local(slot: Value) -> Option<Vec<Value>> {
     let is_plain = |user: &Value| match user.opcode() {
         "load" => true,
         "store" => user.operands()[0] != slot,
-        _ => user.callee().is_some_and(|callee| callee.name().starts_with("llvm.lifetime")),
+        _ => user.callee().is_some_and(|callee| callee.name_starts_with("llvm.lifetime")),
     };
     let loads = users.iter().copied().filter(|user| user.opcode() == "load");
     users.iter().all(is_plain).then(|| loads.collect())

@@ -21,12 +21,12 @@ pub fn hold_appends(stream: Global) -> Result<bool> {
     let (mut stores, mut seen, mut pending) = (Vec::new(), HashSet::new(), stream.live_users());
     let is_stream = |pointer: Value| module.base_and_offset(pointer) == (*stream, 0);
     while let Some(user) = pending.pop() {
-        let is_placeholder = || user.callee().is_some_and(|it| it.name().starts_with(PLACEHOLDER));
+        let is_placeholder = || user.callee().is_some_and(|it| it.name_starts_with(PLACEHOLDER));
         if !seen.insert(user) || is_placeholder() {
             continue;
         }
         let place = match user.as_global() {
-            Some(list) if list.name().starts_with("llvm.") => continue,
+            Some(list) if list.name_starts_with("llvm.") => continue,
             Some(other) => format!("`{}`", other.name().readable()),
             None if !user.is_instruction()
                 || ["addrspacecast", "getelementptr"].contains(&user.opcode()) =>

@@ -22,7 +22,7 @@ pub fn lower_appends(
     controlled: &[(Global, Global)],
 ) -> Result<()> {
     let mut placeholders = module.functions();
-    placeholders.retain(|function| function.name().starts_with(PLACEHOLDER));
+    placeholders.retain(|function| function.name_starts_with(PLACEHOLDER));
     if placeholders.is_empty() {
         return Ok(());
     }

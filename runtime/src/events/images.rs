@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use devshadow_formats::abi::Note;
 use devshadow_formats::annotation::Annotated;
 use devshadow_formats::dump::stream::Moment;
+use devshadow_formats::environment::Note;
 use devshadow_formats::loaded;
 use devshadow_formats::manifest::{Initial, Kind, Language, Manifest, Variable};
 
@@ -49,6 +49,9 @@ pub fn load(loaded: Loaded) {
         }
     };
     let mut symbols = HashSet::new();
+    if !manifests.is_empty() {
+        load::wake();
+    }
     if let (Image::Library(handle), true) = (image, is_wrapped && !manifests.is_empty()) {
         for unit in bind_host_units(handle, file, &manifests) {
             manifests.retain(|manifest| manifest.cuid != unit.manifest.cuid);
@@ -69,7 +72,7 @@ pub fn load(loaded: Loaded) {
         if !manifest.variables.is_empty() {
             let home = matches!(image, Image::Module(_)).then_some(context);
             let (hip, pinned) = (hip.map(|hip| hip.table().into()), pinned_storage(&manifest));
-            load::add(manifest, Origin::Image { image, home, hip, pinned }, file, |_, _, _| true);
+            load::add(manifest, Origin::Image { image, home, hip, pinned }, file);
         }
     }
 }

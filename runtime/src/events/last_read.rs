@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use devshadow_formats::abi::Note;
 use devshadow_formats::dump::stream::Moment;
+use devshadow_formats::environment::Note;
 use devshadow_formats::manifest::{Kind, Language};
 
 use super::wait::{Busy, Caller};
 use crate::findings;
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Claim, Owner, Scope};
+use crate::reach::gather;
 use crate::reach::range::{Operation, Range};
 use crate::reach::route::{self, Route};
 use crate::reach::snapshot::{self, Snapshot};
@@ -33,6 +34,7 @@ pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
     unit.has_counters()
         || unit.mailbox.is_some()
         || notes.callbacks.iter().any(Callback::is_for_last_read)
+        || notes.dormant.contains(&unit.id) && settings::wants_dump()
         || !unit.listed.is_empty() && settings::wants_dump()
         || has_records(unit, notes)
 }
@@ -71,6 +73,7 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
         );
         return Ok(());
     }
+    super::load::wake_for_dump();
     let has_timed_out =
         state::with(|state| state.notes.exit.is_some_and(|exit| exit.has_timed_out));
     let timeout = if has_timed_out { Duration::ZERO } else { settings::timeout() };
@@ -268,7 +271,7 @@ impl Reader<'_> {
             self.caller.call(move || {
                 route::with(&unit, |route| {
                     gpu::enter(route.gpu(), context, || {
-                        snapshot::free_spare_buffers(route.gpu(), context);
+                        gather::free_spare_buffers(route.gpu(), context);
                         Ok(())
                     })
                 })

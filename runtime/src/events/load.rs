@@ -1,4 +1,7 @@
-//! Units that a host object announces, and telling the tool of every unit.
+//! Units that a host object announces.
+//!
+//! One that needs nothing of the library stays *dormant*, with its manifest unread, until something
+//! asks for variables. Launches count for it all the same.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +11,10 @@ use devshadow_formats::channel::CONTROL_PREFIX;
 use devshadow_formats::manifest::{Language, Manifest, Scope, Variable};
 use devshadow_formats::{abi, finding, record};
 
-use super::{checkpoint, launch, unload};
+use super::{callbacks, checkpoint, hidden, unload};
 use crate::lifecycle::{Owner, UnitId};
-use crate::state::streams::Crew;
-use crate::state::{self, Located, Names, Origin, Shared, State, Unit, settings};
-use crate::streams::crew;
-use crate::sys::callback::Callback;
-use crate::sys::error::{Error, Result, Status, say, warn};
+use crate::state::{self, Names, Notes, Origin, Shared, Unit, settings};
+use crate::sys::error::{say, warn};
 use crate::sys::gpu::{Driver, Image};
 use crate::sys::host_table::HostTable;
 use crate::sys::loader::{self, File};
@@ -25,20 +25,81 @@ pub fn host_unit(table: HostTable) {
             "an object was compiled with a newer devshadow than was linked; its variables are left out",
         );
     }
-    let manifest =
-        match record::decode_annotated(table.record()).map(|mut manifests| manifests.pop()) {
-            Ok(Some(manifest)) if !state::is_forked_child() => manifest,
-            Ok(_) => return,
-            Err(error) => return warn(format_args!("an object's variables are left out: {error}")),
-        };
-    let (dso, file, is_relocatable) =
-        (table.dso(), loader::file_at(table.address()), table.is_relocatable());
-    let library = take_over_image(&manifest, file);
-    let origin = Origin::Host { table, dso, library: library.unwrap_or(0).into() };
-    let id = add(manifest, origin, file, |state, symbol, scope| {
-        !is_relocatable || scope == Scope::Unit || state.notes.linked.insert((dso, symbol.into()))
+    if state::is_forked_child() {
+        return;
+    }
+    let file = loader::file_at(table.address());
+    let id = add_dormant(table, file).or_else(|| {
+        let manifest = decode(table)?;
+        let origin = Origin::host(table, take_over_image(&manifest, file));
+        Some(add(manifest, origin, file))
     });
-    dso.at_close(move || close(id));
+    id.inspect(|&id| table.dso().at_close(move || close(id)));
+}
+
+fn decode(table: HostTable) -> Option<Annotated> {
+    let decoded = record::decode_annotated(table.record());
+    decoded
+        .inspect_err(|error| warn(format_args!("an object's variables are left out: {error}")))
+        .ok()?
+        .pop()
+}
+
+fn add_dormant(table: HostTable, file: Option<File>) -> Option<UnitId> {
+    let language = table.passive_language().filter(|_| !settings::wants_dump())?;
+    state::note_settings();
+    state::with(|state| {
+        let notes = &mut state.notes;
+        (!notes.is_awake).then(|| {
+            let make = |id| {
+                Arc::new(describe(notes, id, blank(language), Origin::host(table, None), file))
+            };
+            let id = state.ledger.add(language, None, make).id;
+            notes.dormant.insert(id);
+            id
+        })
+    })
+}
+
+fn blank(language: Language) -> Annotated {
+    Manifest::new(language, "a unit".into(), String::new()).into()
+}
+
+pub(super) fn wake() {
+    if !state::is_forked_child() {
+        read_dormant();
+    }
+}
+
+/// Reads the manifests of the dormant units, in their order. Threads that race here do the same.
+pub fn read_dormant() {
+    let next = |state: &mut state::State| {
+        state.notes.is_awake = true;
+        state.notes.dormant.first().map(|&id| (id, state.ledger.unit(id).cloned()))
+    };
+    while let Some((id, unit)) = state::with(next) {
+        let found = unit.and_then(|unit| {
+            let table = *unit.table()?;
+            Some((Shared.lease(id, || decode(table))??, table, unit.file))
+        });
+        state::with(|state| {
+            if state.notes.dormant.remove(&id)
+                && let Some((manifest, table, file)) = found
+                && state.ledger.unit(id).is_some()
+            {
+                let unit =
+                    describe(&mut state.notes, id, manifest, Origin::host(table, None), file);
+                state.ledger.replace(id, unit.into());
+            }
+        });
+    }
+}
+
+/// For a dump that the program has asked for by setting the variable itself.
+pub(super) fn wake_for_dump() {
+    if settings::wants_dump() {
+        wake();
+    }
 }
 
 /// The CUDA runtime may have loaded the unit's image already, which was then taken to have no host code.
@@ -51,17 +112,12 @@ fn take_over_image(manifest: &Manifest, file: Option<File>) -> Option<usize> {
         units.find(|unit| unit.table().is_none() && is_same(unit)).cloned()
     })?;
     unload::remove(&earlier);
-    let (Image::Library(handle) | Image::Module(handle)) = earlier.image()?;
-    Some(handle)
+    earlier.image().map(Image::handle)
 }
 
-/// `is_listed` says, from its symbol and scope, whether a variable is new.
-pub(super) fn add(
-    manifest: Annotated,
-    origin: Origin,
-    file: Option<File>,
-    mut is_listed: impl FnMut(&mut State, &str, Scope) -> bool,
-) -> UnitId {
+pub(super) fn add(manifest: Annotated, origin: Origin, file: Option<File>) -> UnitId {
+    // An earlier unit may have a variable that this one shares.
+    wake();
     state::note_settings();
     let is_bare =
         |it: &Variable| it.name.starts_with(CONTROL_PREFIX) && manifest.stream(it).is_none();
@@ -71,18 +127,9 @@ pub(super) fn add(
             manifest.source
         ));
     }
-    let names = Names::of(&manifest);
     let (unit, callbacks) = state::with(|state| {
-        let variables = manifest.variables.iter().enumerate();
-        let listed = variables.filter(|(_, it)| is_listed(state, &it.symbol, it.scope));
-        let (streams, mut listed): (_, Vec<_>) = listed
-            .map(|(index, _)| index)
-            .partition(|&index| manifest.stream(&manifest.variables[index]).is_some());
-        let mailbox =
-            listed.extract_if(.., |&mut it| finding::is_mailbox(&manifest.variables[it])).last();
         let (language, home) = (manifest.language, origin.home());
-        let make =
-            |id| Arc::new(Unit { id, manifest, origin, file, listed, streams, mailbox, names });
+        let make = |id| Arc::new(describe(&mut state.notes, id, manifest, origin, file));
         let unit = state.ledger.add(language, home, make);
         if let Some(image) = unit.image() {
             state.notes.images.entry(image).or_default().push(unit.id);
@@ -92,43 +139,33 @@ pub(super) fn add(
     if unit.has_counters() {
         checkpoint::begin();
     }
-    tell(&callbacks, &unit);
+    callbacks::tell(&callbacks, &unit);
     unit.id
 }
 
-fn tell(callbacks: &[Callback], unit: &Arc<Unit>) {
-    if !unit.listed.is_empty() && callbacks.iter().any(Callback::is_for_units) {
-        let variables: Vec<_> = unit.variables().iter().map(Located::describe).collect();
-        callbacks.iter().for_each(|callback| callback.tell_of_unit(&variables));
-    }
-}
-
-/// One that is for units hears of those that are loaded already, and of each unit just once.
-pub fn add_callback(callback: Callback) {
-    let units: Vec<_> = state::with(|state| {
-        state.notes.callbacks.push(callback);
-        state.ledger.units().cloned().collect()
-    });
-    if callback.is_for_records() {
-        reconnect().inspect(|crew| _ = crew.tell());
-    }
-    units.iter().for_each(|unit| tell(&[callback], unit));
-}
-
-pub fn remove_callback(callback: Callback) -> Result {
-    let removed = state::with(|state| {
-        let index = state.notes.callbacks.iter().rposition(|added| *added == callback)?;
-        Some(state.notes.callbacks.remove(index))
-    });
-    removed.ok_or_else(|| Error::new(Status::NotFound, "this callback was not added"))?;
-    let crew = (callback.is_for_records() && !state::is_forked_child()).then(reconnect).flatten();
-    crew.map_or(Ok(()), |crew| crew.drain())
-}
-
-/// Has the next launch connect the streams or disconnect them. Returns the readers, if there are any.
-fn reconnect() -> Option<Arc<Crew>> {
-    Shared.with(|ledger| ledger.prepare_again(0));
-    crew::running()
+/// Of the relocatable units that share a variable, the first lists it.
+fn describe(
+    notes: &mut Notes,
+    id: UnitId,
+    manifest: Annotated,
+    origin: Origin,
+    file: Option<File>,
+) -> Unit {
+    let is_new = |variable: &Variable| match origin {
+        Origin::Host { table, dso, .. }
+            if table.is_relocatable() && variable.scope == Scope::Image =>
+        {
+            notes.linked.insert((dso, variable.symbol.clone()))
+        }
+        _ => true,
+    };
+    let are_new = manifest.variables.iter().map(is_new).enumerate();
+    let (streams, mut listed): (_, Vec<_>) = are_new
+        .filter_map(|(index, is_new)| is_new.then_some(index))
+        .partition(|&index| manifest.stream(&manifest.variables[index]).is_some());
+    let mailbox =
+        listed.extract_if(.., |&mut it| finding::is_mailbox(&manifest.variables[it])).last();
+    Unit { id, manifest, origin, file, listed, streams, mailbox, names: Names::default() }
 }
 
 fn close(id: UnitId) {
@@ -143,7 +180,7 @@ fn close(id: UnitId) {
         Shared.retire(id, Duration::ZERO);
         return;
     }
-    launch::before_unload(&unit);
+    hidden::before_unload(&unit);
     if unit.language() == Language::Cuda && state::with(|state| state.ledger.len()) == 1 {
         warn_if_no_launch_was_seen();
     }

@@ -27,6 +27,7 @@ pub fn remove(unit: &Arc<Unit>) {
     state::with(|state| {
         let (ledger, notes) = (&mut state.ledger, &mut state.notes);
         ledger.remove(unit.id);
+        notes.dormant.remove(&unit.id);
         notes.launch_readings.labelled.remove(&unit.id);
         for context in ledger.contexts() {
             notes.counted.remove(&(unit.id, context));
@@ -57,6 +58,8 @@ pub fn stop_listening() {
     crew::dismiss();
     findings::dismiss();
     free_buffers(|_| true, false);
+    // A destructor may still launch, and its kernel must not use those buffers.
+    Shared.with(|ledger| ledger.prepare_again(0));
 }
 
 /// Frees the memory that streams, findings and the readings after launches have in some contexts.

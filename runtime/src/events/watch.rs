@@ -74,7 +74,7 @@ pub fn before(runtime: Runtime, launch: Launch) -> Option<Watched> {
             )
         });
     if !is_watched && (wants_trace || channel.is_some()) {
-        launch::watch(Dso::own());
+        super::ending::watch(Dso::own());
     }
     if wants_trace && !watched.is_captured {
         crew::start().note(|| Entry::Launch(watched.launch.clone()));

@@ -10,7 +10,7 @@ use devshadow_formats::element::Scalar;
 use devshadow_formats::manifest::Kind;
 
 use super::forward::forward;
-use crate::events::{last_read, launch, load};
+use crate::events::{callbacks, hidden, last_read, load};
 use crate::lifecycle::Scope;
 use crate::reach::range::{Operation, Range};
 use crate::reach::route;
@@ -36,6 +36,10 @@ struct Field {
 
 fn report(work: impl FnOnce() -> Result) -> Status {
     let bug = || Err(Error::new(Status::Internal, "a bug in devshadow"));
+    let work = || {
+        load::read_dormant();
+        work()
+    };
     let Err(error) = contained(work).unwrap_or_else(bug) else { return Status::Ok };
     let mut text = [0; MESSAGE_SIZE];
     let length = error.message.floor_char_boundary(MESSAGE_SIZE - 1);
@@ -256,7 +260,7 @@ extern "C" fn devshadow_snapshot_destroy(snapshot: Option<Box<Snapshot>>) {
 extern "C" fn devshadow_flush() -> Status {
     forward!(devshadow_flush());
     report(|| {
-        launch::assume_hidden();
+        hidden::assume();
         last_read::run(Moment::Flush, &Scope::All)
     })
 }
@@ -274,13 +278,13 @@ macro_rules! define_callbacks {
         #[unsafe(no_mangle)]
         extern "C" fn $add(function: Option<$type>, user: usize) -> Status {
             forward!($add(function, user));
-            report(|| given(function, "callback").map(|it| load::add_callback($variant(it, user))))
+            report(|| given(function, "callback").map(|it| callbacks::add($variant(it, user))))
         }
 
         #[unsafe(no_mangle)]
         extern "C" fn $remove(function: Option<$type>, user: usize) -> Status {
             forward!($remove(function, user));
-            report(|| load::remove_callback($variant(given(function, "callback")?, user)))
+            report(|| callbacks::remove($variant(given(function, "callback")?, user)))
         }
     )*};
 }

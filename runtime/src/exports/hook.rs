@@ -12,7 +12,7 @@ use crate::events::checkpoint::{self, Wait};
 use crate::events::images::{self, Loaded};
 use crate::events::launch::{self, Runtime};
 use crate::events::watch::Launch;
-use crate::events::{context, last_read};
+use crate::events::{context, hidden, last_read};
 use crate::gpu::Context;
 use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Shared, settings};
@@ -145,7 +145,7 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
 pub fn ending() {
     if state::has_launched() {
         contained(|| {
-            launch::assume_hidden();
+            hidden::assume();
             _ = last_read::run(Moment::Exit, &Scope::All);
         });
     }
@@ -158,12 +158,12 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
     };
     let reset = |device, call| {
         let language = event.runtime().language;
-        launch::assume_hidden();
+        hidden::assume();
         context::end(Context::primary(language, device), &Scope::Device(language, device), call);
     };
     match event.call {
         Call::Configure(stream) => launch::before(event.runtime(), stream),
-        Call::LaunchesAreHidden => launch::expect_hidden(event.is_hip),
+        Call::LaunchesAreHidden => hidden::expect(event.is_hip),
         Call::StartCapture(stream) => {
             let was_capturing = Shared.with(|ledger| ledger.has_capture(capture(stream)));
             Shared.start_capture(capture(stream), settings::timeout());
@@ -208,7 +208,7 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
             }
         }
         Call::UseCounters => {
-            launch::assume_hidden();
+            hidden::assume();
             last_read::take_counts();
         }
         Call::Reset(device) => reset(device, call),

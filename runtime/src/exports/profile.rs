@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use devshadow_formats::abi::Note;
+use devshadow_formats::environment::Note;
 
 use super::hook::Call;
 use super::linking::{as_wrapper, linked};

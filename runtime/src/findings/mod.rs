@@ -19,6 +19,8 @@ pub use self::reader::dismiss;
 /// Before a launch, tells the unit's checks where to report. Threads that race here do the same.
 pub fn connect(unit: &Unit, route: &Route, context: Context) -> Result {
     let (Some(index), gpu) = (unit.mailbox, route.gpu()) else { return Ok(()) };
+    // Not on a helper thread: this one may hold the dynamic loader's lock.
+    reader::refresh();
     gpu::within(gpu, context, Stream::DEFAULT, || {
         let variable = route.address(index)?;
         let known = state::with(|state| state.notes.findings.mailboxes.get(&context).cloned());
@@ -35,7 +37,6 @@ pub fn connect(unit: &Unit, route: &Route, context: Context) -> Result {
                 kept
             }
         };
-        reader::refresh();
         gpu::aside(gpu, |stream| {
             gpu::write(gpu, variable, &mailbox.on_device.to_le_bytes(), stream)
         })

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use devshadow_formats::Name;
-use devshadow_formats::finding::{Finding, Site, Word, mailbox};
+use devshadow_formats::finding::{Finding, Operand, Word, mailbox};
 
-use super::suppressions::Suppressions;
+use super::suppressions;
 use crate::gpu::Mapped;
 use crate::state;
 use crate::sys::error::{say, warn};
@@ -23,7 +23,13 @@ const PAUSE: Duration = Duration::from_millis(2);
 /// Starts the reader, and finds the runtime, which a library may have brought since the last time.
 pub fn refresh() {
     let has_runtime = state::with(|state| state.notes.findings.runtime.is_some());
-    let found = (!has_runtime).then(Ubsan::find).flatten().map(Arc::new);
+    let found = (!has_runtime).then(Ubsan::find).flatten().map(|mut runtime| {
+        // Now, since the program may yet change its folder or its environment.
+        let folder = state::with(|state| state.notes.dump.clone()).map(|it| it.folder);
+        runtime.suppressions =
+            suppressions::read(&runtime.default_options, &folder.unwrap_or_default());
+        Arc::new(runtime)
+    });
     let is_first = state::with(|state| {
         let notes = &mut state.notes.findings;
         notes.runtime = notes.runtime.take().or(found);
@@ -64,7 +70,7 @@ pub fn is_empty(mailbox: &Mapped) -> bool {
 }
 
 fn read() {
-    // Each device, each unit and each life of a context reports a site for itself.
+    // A site can arrive from each device, unit and reset, and is reported once.
     let (mut reported, mut has_overflowed) = (BTreeSet::new(), false);
     let current = |state: &mut state::State| {
         let notes = &state.notes.findings;
@@ -106,25 +112,36 @@ fn report(finding: &Finding, runtime: Option<&Ubsan>) {
     };
     let remark = format!("  in {kernel}, block ({x},{y},{z}), thread ({i},{j},{k})");
     let is_done = runtime.is_some_and(|runtime| {
-        Suppressions::read(&runtime.default_options).name_function_of(finding)
+        suppressions::name_function_of(&runtime.suppressions, finding)
             || runtime.report(finding, &CString::new(remark.as_str()).unwrap_or_default())
     });
     if !is_done {
-        say(&format!("{}: runtime error: {}\n{remark}\n", place(site), finding.check()));
-        warn(
-            "UBSan's runtime is not loaded, so there are no details and no UBSAN_OPTIONS; link the program with `--sanitize`",
-        );
+        say(&format!("{}: runtime error: {}\n{remark}\n", place(finding), finding.check()));
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            warn(match runtime {
+                None => {
+                    "UBSan's runtime is not loaded, so there are no details and no UBSAN_OPTIONS; link the program with `--sanitize`"
+                }
+                Some(_) => {
+                    "this UBSan runtime does not know that check, so there are no details; link with clang"
+                }
+            });
+        }
         if site.is_fatal {
             process::exit_at_once(1);
         }
     }
 }
 
-fn place(site: &Site) -> String {
-    match (site.file(), &site.record[1]) {
-        (Some(file), Word::Plain(both)) => {
-            format!("{}:{}:{}", Name::from(file), *both as u32, both >> 32)
-        }
-        _ => "<unknown>".into(),
+fn place(Finding { site, operands, .. }: &Finding) -> String {
+    let line_and_column = match site.record[1] {
+        _ if site.operands == [Operand::Location] => Some(operands[0]),
+        Word::Plain(both) => Some(both),
+        Word::Pointer(_) => None,
+    };
+    match site.file().zip(line_and_column) {
+        Some((file, both)) => format!("{}:{}:{}", Name::from(file), both as u32, both >> 32),
+        None => "<unknown>".into(),
     }
 }

@@ -10,32 +10,24 @@ use std::{env, fs};
 
 use devshadow_formats::finding::Finding;
 
-pub struct Suppressions(String);
+/// The file's text. The runtime has complained at the start if it is missing.
+pub fn read(default_options: &[u8], starting_folder: &Path) -> String {
+    let given = env::var_os("UBSAN_OPTIONS").unwrap_or_default();
+    let Some(file) = option(given.as_bytes()).or(option(default_options)) else {
+        return String::new();
+    };
+    let file = OsStr::from_bytes(file);
+    let beside_program = || fs::read(env::current_exe()?.with_file_name("").join(file));
+    let bytes = fs::read(starting_folder.join(file)).or_else(|_| beside_program());
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into()
+}
 
-impl Suppressions {
-    /// The runtime has complained at the start if the file is missing.
-    pub fn read(default_options: &[u8]) -> Self {
-        let given = env::var_os("UBSAN_OPTIONS").unwrap_or_default();
-        let Some(file) = option(given.as_bytes()).or(option(default_options)) else {
-            return Self(String::new());
-        };
-        let file = Path::new(OsStr::from_bytes(file));
-        let beside_program = || fs::read(env::current_exe()?.with_file_name("").join(file));
-        Self(
-            String::from_utf8_lossy(
-                &fs::read(file).or_else(|_| beside_program()).unwrap_or_default(),
-            )
-            .into(),
-        )
-    }
-
-    /// As for host code, nothing suppresses a fatal check.
-    pub fn name_function_of(&self, finding: &Finding) -> bool {
-        let (check, function) = (finding.check(), finding.site.function.readable());
-        let mut lines = self.0.lines().filter_map(|line| line.trim().split_once(':'));
-        !finding.site.is_fatal
-            && lines.any(|(kind, pattern)| kind == check && matches(pattern, &function))
-    }
+/// As for host code, nothing suppresses a fatal check.
+pub fn name_function_of(suppressions: &str, finding: &Finding) -> bool {
+    let (check, function) = (finding.check(), finding.site.function.readable());
+    let mut lines = suppressions.lines().filter_map(|line| line.trim().split_once(':'));
+    !finding.site.is_fatal
+        && lines.any(|(kind, pattern)| kind == check && matches(pattern, &function))
 }
 
 /// The last value of `suppressions=`, which may be in quotes.

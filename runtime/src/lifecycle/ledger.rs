@@ -124,6 +124,12 @@ impl<U: Clone> Ledger<U> {
         unit
     }
 
+    /// Puts another description in a unit's place.
+    pub fn replace(&mut self, id: UnitId, unit: U) {
+        self.units.entry(id).and_modify(|loaded| loaded.unit = unit);
+        self.prepare_again(id);
+    }
+
     /// Has the next launch in each context prepare this unit, and those after it, again.
     pub fn prepare_again(&mut self, from: UnitId) {
         self.contexts.values_mut().for_each(|life| life.set_back(from));
@@ -186,7 +192,10 @@ impl<U: Clone> Ledger<U> {
             (life.resets, life.identity, life.has_launched) = (life.resets + 1, None, false);
             life.unread.clear();
         }
-        self.captures.clear();
+        // A capture's context is not known, and it is worse to break one than to wait for it.
+        if self.contexts.values().all(|life| !life.has_launched) {
+            self.captures.clear();
+        }
         // It may be the context that pinned the memory for all the others.
         self.prepare_again(0);
     }

@@ -4,21 +4,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
-use devshadow_formats::abi::GATHER_BLOCK;
-use devshadow_formats::manifest::{Kind, Language};
+use devshadow_formats::manifest::Kind;
 
+use super::gather::{self, Plan, Span};
 use super::range::{Operation, Range};
 use super::route::{self, Route};
-use crate::gpu::{self, Context};
+use crate::gpu::Context;
 use crate::lifecycle::Owner;
-use crate::state::{self, Buffer, Located, Shared, Unit};
+use crate::state::{self, Located, Shared, Unit};
 use crate::sys::error::{Error, Result, Status};
-use crate::sys::gpu::{Calls, Driver, Launch, Stream};
-
-/// What one thread of the gather copies.
-const PIECE_BYTES: usize = 256;
+use crate::sys::gpu::Stream;
 
 /// A variable past this size is quicker in a copy of its own.
 const LARGEST_GATHERED: u64 = 1 << 18;
@@ -35,8 +31,7 @@ pub struct Snapshot {
     separate: Vec<usize>,
     /// The unit whose kernel gathers, for all units.
     gatherer: Option<(Arc<Unit>, Context)>,
-    /// The gathered values, then a table of this many pieces.
-    buffer: Option<(Buffer, usize)>,
+    plan: Option<Plan>,
     values: Vec<u8>,
 }
 
@@ -55,8 +50,8 @@ impl Snapshot {
         variables: Vec<Located>,
         context: impl Fn(&Route) -> Result<Context>,
     ) -> Result<Self> {
-        let units: BTreeMap<_, _> =
-            variables.iter().map(|it| (it.unit.id, it.unit.clone())).collect();
+        let runs = variables.chunk_by(|a, b| a.unit.id == b.unit.id);
+        let units: BTreeMap<_, _> = runs.map(|run| (run[0].unit.id, run[0].unit.clone())).collect();
         let context_of = |(&id, unit): (_, &Arc<Unit>)| Ok((id, route::with(unit, &context)?));
         let contexts = units.iter().map(context_of).collect::<Result<BTreeMap<_, _>>>()?;
         let units: Vec<_> = units.into_values().collect();
@@ -92,7 +87,7 @@ impl Snapshot {
             gathered_size,
             separate,
             gatherer,
-            buffer: None,
+            plan: None,
             values,
         })
     }
@@ -131,48 +126,37 @@ impl Snapshot {
     /// Returns false if it is better not done now.
     fn gather(&mut self, route: &Route, context: Context, stream: Stream) -> Result<bool> {
         let (gpu, resets) = (route.gpu(), Shared.with(|ledger| ledger.resets(context)));
-        let (Buffer { start, .. }, pieces) = match self.buffer {
-            Some(prepared @ (buffer, _)) if buffer.resets == resets => prepared,
-            _ if !can_load_kernel(gpu, stream)? => return Ok(false),
-            _ => {
-                let prepared = self.prepare(gpu, context, resets, stream)?;
-                *self.buffer.insert(prepared)
+        if self.plan.as_ref().is_none_or(|plan| plan.buffer.resets != resets) {
+            if !gather::can_load_kernel(gpu, stream)? {
+                return Ok(false);
             }
-        };
-        route.gather(&Launch {
-            blocks: pieces.div_ceil(GATHER_BLOCK as usize) as u32,
-            threads: GATHER_BLOCK,
-            arguments: [&(start + self.gathered_size), &pieces, &start],
-            stream,
-        })?;
-        gpu::read(gpu, start, &mut self.values[..self.gathered_size], stream).map(|()| true)
+            let spans = self.spans(context, stream)?;
+            self.plan = Some(Plan::new(gpu, context, &spans, self.gathered_size, stream)?);
+        }
+        let plan = self.plan.as_ref().expect("it was just made");
+        plan.run(route, &mut self.values[..self.gathered_size], stream).map(|()| true)
     }
 
-    fn prepare(
-        &self,
-        gpu: &dyn Calls,
-        context: Context,
-        resets: u32,
-        stream: Stream,
-    ) -> Result<(Buffer, usize)> {
-        let mut pieces = Vec::new();
+    fn spans(&self, context: Context, stream: Stream) -> Result<Vec<Span>> {
+        let mut spans = Vec::with_capacity(self.gathered.len());
         let unit_of = |index: &usize| &self.variables[*index].0.unit;
         for indices in self.gathered.chunk_by(|a, b| unit_of(a).id == unit_of(b).id) {
-            route::with(unit_of(&indices[0]), |route| {
+            let unit = unit_of(&indices[0]);
+            route::with(unit, |route| {
+                let known = gather::addresses(unit, route, indices.len(), context, stream)?;
                 for (located, offset, _) in indices.iter().map(|&index| &self.variables[index]) {
-                    let (source, size) =
-                        (route.address(located.index)?, located.variable().size as usize);
-                    let piece = |done| [source + done, offset + done, PIECE_BYTES.min(size - done)];
-                    pieces.extend((0..size).step_by(PIECE_BYTES).map(piece));
+                    let known = known.get(located.index).copied().filter(|&it| it != 0);
+                    let source = known.map_or_else(|| route.address(located.index), Ok)?;
+                    spans.push(Span {
+                        source,
+                        offset: *offset,
+                        size: located.variable().size as usize,
+                    });
                 }
                 Ok(())
             })?;
         }
-        let table: Vec<_> = pieces.iter().flatten().flat_map(|field| field.to_ne_bytes()).collect();
-        let buffer = buffer(gpu, context, resets, self.gathered_size + table.len())?;
-        gpu::write(gpu, buffer.start + self.gathered_size, &table, stream)
-            .inspect_err(|_| keep(buffer))?;
-        Ok((buffer, pieces.len()))
+        Ok(spans)
     }
 }
 
@@ -184,45 +168,4 @@ fn gatherer(units: &[Arc<Unit>]) -> Option<Arc<Unit>> {
     units.iter().find(can_gather).cloned().or_else(|| {
         state::units().iter().filter(can_gather).find(|unit| owners.contains(&owner(unit))).cloned()
     })
-}
-
-/// CUDA loads a kernel at its first launch, and that waits for all other kernels.
-fn can_load_kernel(gpu: &dyn Calls, stream: Stream) -> Result<bool> {
-    let driver = Driver::known().filter(|it| gpu.language() == Language::Cuda && it.can_mark());
-    let Some(driver) = driver else { return Ok(true) };
-    gpu.wait_for(stream)?;
-    let Some(marker) = Shared.quietly(Duration::ZERO, |is_quiet| is_quiet.then(|| driver.mark()))
-    else {
-        return Ok(false);
-    };
-    // Even in an idle context, the marker takes a moment to complete.
-    Ok(gpu::wait_for_marker(marker?, Duration::from_millis(2)))
-}
-
-fn buffer(gpu: &dyn Calls, context: Context, resets: u32, size: usize) -> Result<Buffer> {
-    let fits = |it: &mut Buffer| it.context == context && it.resets == resets && it.size >= size;
-    let spare = state::with(|state| state.notes.spare.extract_if(.., fits).next());
-    let size = size.next_power_of_two();
-    spare.map_or_else(|| Ok(Buffer { context, resets, start: gpu.allocate(size)?, size }), Ok)
-}
-
-fn keep(buffer: Buffer) {
-    state::with(|state| state.notes.spare.push(buffer));
-}
-
-/// For a current context that is idle, so that freeing waits for nothing.
-pub fn free_spare_buffers(gpu: &dyn Calls, context: Context) {
-    let (resets, spare) = state::with(|state| {
-        let spare: Vec<_> = state.notes.spare.extract_if(.., |it| it.context == context).collect();
-        (state.ledger.resets(context), spare)
-    });
-    spare.iter().filter(|it| it.resets == resets).for_each(|buffer| _ = gpu.free(buffer.start));
-}
-
-impl Drop for Snapshot {
-    fn drop(&mut self) {
-        if let Some((buffer, _)) = self.buffer.filter(|_| !state::is_forked_child()) {
-            keep(buffer);
-        }
-    }
 }

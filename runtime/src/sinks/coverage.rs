@@ -1,6 +1,6 @@
 //! Adding a context's profile counts to the host's counters.
 
-use devshadow_formats::abi::Note;
+use devshadow_formats::environment::Note;
 use devshadow_formats::profile::{Layout, Profile};
 
 use super::notes;

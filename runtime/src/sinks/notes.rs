@@ -6,13 +6,13 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::{env, fs, process};
 
-use devshadow_formats::abi::{self, Note};
+use devshadow_formats::environment::{self, Note};
 
 use crate::sys::loader;
 
 /// Nothing outside `devshadow cov`. Processes that have the same to say share a note.
 fn path_of(note: Note, text: &OsStr) -> Option<PathBuf> {
-    let (folder, mut hasher) = (env::var_os(abi::NOTES_VARIABLE)?, DefaultHasher::new());
+    let (folder, mut hasher) = (env::var_os(environment::NOTES_VARIABLE)?, DefaultHasher::new());
     (text, (note == Note::Unfinished).then(process::id)).hash(&mut hasher);
     Some(PathBuf::from(folder).join(format!("{}.{}", note.kind(), hasher.finish())))
 }
@@ -26,7 +26,7 @@ pub fn take_back(note: Note, text: impl AsRef<OsStr>) {
 }
 
 pub fn are_wanted() -> bool {
-    env::var_os(abi::NOTES_VARIABLE).is_some()
+    env::var_os(environment::NOTES_VARIABLE).is_some()
 }
 
 /// The report needs each binary that has counted, whatever it was linked with.

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering;
 use std::{env, mem};
 
-use devshadow_formats::abi;
+use devshadow_formats::environment;
 use devshadow_formats::profile::hash;
 use devshadow_formats::trace::{self, CHUNK_START, Entry, HEADER_SIZE};
 
@@ -24,7 +24,7 @@ pub fn begin() -> Option<Trace> {
     let (pattern, notes) =
         settings::trace_pattern().zip(state::with(|state| state.notes.dump.clone()))?;
     let process = run::this_process();
-    let Run { name, began } = Run::of(abi::TRACE_VARIABLE, &process, notes.loaded_at);
+    let Run { name, began } = Run::of(environment::TRACE_VARIABLE, &process, notes.loaded_at);
     let writer = hash(format!("{process:?} {:?}", notes.loaded_at));
     Some(Trace {
         path: notes.folder.join(path::expand(&pattern, &process, |name| env::var_os(name))),

@@ -51,6 +51,9 @@ pub struct Notes {
     pub has_hidden_launches: [bool; 2],
     /// The CUDA runtime loads its images through functions that `devshadow run` sees.
     pub sees_runtime_loads: bool,
+    /// Something has asked for variables, so no further unit is left dormant.
+    pub is_awake: bool,
+    pub dormant: BTreeSet<UnitId>,
     pub exit: Option<Exit>,
     pub dump: Option<DumpNotes>,
     /// What the environment said when the last unit was loaded.
@@ -134,6 +137,8 @@ impl Notes {
             retained: BTreeMap::new(),
             has_hidden_launches: [false; 2],
             sees_runtime_loads: false,
+            is_awake: false,
+            dormant: BTreeSet::new(),
             exit: None,
             dump: None,
             wants_trace: false,

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use devshadow_formats::abi;
+use devshadow_formats::environment;
 
 use crate::channel::{MOST_READERS, Shape};
 use crate::sys::error::warn;
@@ -41,11 +41,11 @@ fn setting<T: Debug>(
 }
 
 pub fn dump_pattern() -> Option<OsString> {
-    text(abi::DUMP_VARIABLE)
+    text(environment::DUMP_VARIABLE)
 }
 
 pub fn trace_pattern() -> Option<OsString> {
-    text(abi::TRACE_VARIABLE)
+    text(environment::TRACE_VARIABLE)
 }
 
 /// Allocates nothing.
@@ -55,18 +55,23 @@ pub fn wants_dump() -> bool {
 
 pub fn wants_each_launch() -> bool {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    let name = abi::EACH_LAUNCH_VARIABLE;
+    let name = environment::EACH_LAUNCH_VARIABLE;
     let is_asked =
         setting!(name, "0 or 1", 0_u8, |text| text.parse().ok().filter(|&it| it <= 1)) == 1;
     if is_asked && !wants_dump() && !HAS_WARNED.swap(true, Ordering::Relaxed) {
-        warn(format_args!("{name} does nothing without {}", abi::DUMP_VARIABLE));
+        warn(format_args!("{name} does nothing without {}", environment::DUMP_VARIABLE));
     }
     is_asked && wants_dump()
 }
 
 /// How long a last read waits for kernels and captures.
 pub fn timeout() -> Duration {
-    setting!(abi::TIMEOUT_VARIABLE, "a number of seconds", Duration::from_secs(10), abi::timeout)
+    setting!(
+        environment::TIMEOUT_VARIABLE,
+        "a number of seconds",
+        Duration::from_secs(10),
+        environment::timeout
+    )
 }
 
 /// How long one of our threads waits for another, whose own waits end at the timeout.
@@ -81,7 +86,7 @@ pub fn patience_with_readers() -> Duration {
 
 /// The part of the run that checkpoints may take.
 pub fn checkpoint_share() -> f64 {
-    let percent = setting!(abi::CHECKPOINTS_VARIABLE, "a percentage", 5.0, |text| {
+    let percent = setting!(environment::CHECKPOINTS_VARIABLE, "a percentage", 5.0, |text| {
         text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent))
     });
     percent / 100.0
@@ -89,17 +94,22 @@ pub fn checkpoint_share() -> f64 {
 
 pub fn readers() -> usize {
     let usual = std::thread::available_parallelism().map_or(1, |it| it.get().min(MOST_READERS));
-    setting!(abi::READERS_VARIABLE, "a number from 1 to 8", usual, |text| {
+    setting!(environment::READERS_VARIABLE, "a number from 1 to 8", usual, |text| {
         text.parse().ok().filter(|count| (1..=MOST_READERS).contains(count))
     })
 }
 
 pub fn channel_shape(readers: usize) -> Shape {
-    let when_full = setting!(abi::WHEN_FULL_VARIABLE, "`wait` or `drop`", "wait", |text| {
+    let when_full = setting!(environment::WHEN_FULL_VARIABLE, "`wait` or `drop`", "wait", |text| {
         ["wait", "drop"].into_iter().find(|&known| known == text)
     });
     Shape {
-        buffer: setting!(abi::BUFFER_VARIABLE, abi::BUFFER_SIZES, 64 << 20, abi::buffer_size),
+        buffer: setting!(
+            environment::BUFFER_VARIABLE,
+            environment::BUFFER_SIZES,
+            64 << 20,
+            environment::buffer_size
+        ),
         patience: if when_full == "drop" { Duration::ZERO } else { patience_with_readers() },
         readers,
     }

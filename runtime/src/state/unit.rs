@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use devshadow_formats::Name;
 use devshadow_formats::abi::Api;
 use devshadow_formats::annotation::Annotated;
-use devshadow_formats::manifest::{Kind, Language, Manifest, Variable};
+use devshadow_formats::manifest::{Kind, Language, Variable};
 
 use crate::gpu::Context;
 use crate::lifecycle::UnitId;
@@ -52,13 +52,14 @@ pub enum Origin {
     },
 }
 
-/// Worked out before the lock is taken, since demangling is slow.
+/// Each part is worked out when it is first needed. Demangling is slow.
+#[derive(Default)]
 pub struct Names {
     /// Indices by name and by demangled name.
-    indices: BTreeSet<(Name, usize)>,
-    c_source: CString,
+    indices: OnceLock<BTreeSet<(Name, usize)>>,
+    source: OnceLock<CString>,
     /// The name and the symbol.
-    c_names: Vec<[CString; 2]>,
+    of_variables: OnceLock<Vec<[CString; 2]>>,
 }
 
 /// One copy of a variable.
@@ -68,23 +69,11 @@ pub struct Located {
     pub index: usize,
 }
 
-impl Names {
-    pub fn of(manifest: &Manifest) -> Self {
-        let spellings = |(index, variable): (usize, &Variable)| {
-            let demangled = variable.name.demangled().map(Name::from);
-            demangled.into_iter().chain([variable.name.clone()]).map(move |name| (name, index))
-        };
-        let c_text = |text: &[u8]| CString::new(text).unwrap_or_default();
-        let c_names = |it: &Variable| [it.name.as_bytes(), it.symbol.as_bytes()].map(c_text);
-        Self {
-            indices: manifest.variables.iter().enumerate().flat_map(spellings).collect(),
-            c_source: c_text(manifest.source.as_bytes()),
-            c_names: manifest.variables.iter().map(c_names).collect(),
-        }
-    }
-}
-
 impl Origin {
+    pub fn host(table: HostTable, library: Option<usize>) -> Self {
+        Self::Host { table, dso: table.dso(), library: library.unwrap_or(0).into() }
+    }
+
     pub fn home(&self) -> Option<Context> {
         match *self {
             Self::Host { .. } => None,
@@ -154,7 +143,16 @@ impl Unit {
     }
 
     pub fn find(self: &Arc<Self>, name: &Name) -> Vec<Located> {
-        let matches = self.names.indices.range((name.clone(), 0)..=(name.clone(), usize::MAX));
+        let spellings = |(index, variable): (usize, &Variable)| {
+            let demangled = variable.name.demangled().map(Name::from);
+            demangled.into_iter().chain([variable.name.clone()]).map(move |name| (name, index))
+        };
+        let all = || self.manifest.variables.iter().enumerate().flat_map(spellings).collect();
+        let matches = self
+            .names
+            .indices
+            .get_or_init(all)
+            .range((name.clone(), 0)..=(name.clone(), usize::MAX));
         let listed = matches.filter(|(_, index)| self.listed.binary_search(index).is_ok());
         listed.map(|&(_, index)| Located { unit: self.clone(), index }).collect()
     }
@@ -166,12 +164,16 @@ impl Located {
     }
 
     pub fn describe(&self) -> Described {
-        let [name, symbol] = &self.unit.names.c_names[self.index];
+        let Unit { manifest, names, .. } = &*self.unit;
+        let c_text = |text: &[u8]| CString::new(text).unwrap_or_default();
+        let both = |it: &Variable| [it.name.as_bytes(), it.symbol.as_bytes()].map(c_text);
+        let all = names.of_variables.get_or_init(|| manifest.variables.iter().map(both).collect());
+        let [name, symbol] = &all[self.index];
         Described {
             handle: u64::from(self.unit.id) << 32 | self.index as u64,
             name: name.as_ptr(),
             symbol: symbol.as_ptr(),
-            unit: self.unit.names.c_source.as_ptr(),
+            unit: names.source.get_or_init(|| c_text(manifest.source.as_bytes())).as_ptr(),
             size: self.variable().size as usize,
             kind: match self.variable().kind {
                 Kind::Device => 0,

@@ -22,8 +22,11 @@ use crate::sys::gpu::{Calls, Stream};
 pub fn unit(unit: &Unit, route: &Route, context: Context) -> Result {
     let (is_wanted, has_been) =
         state::with(|state| (state.notes.wants_records(), state.notes.streams.crew.is_some()));
-    if unit.streams.is_empty() || !is_wanted && !has_been {
+    if unit.streams.is_empty() {
         return Ok(());
+    }
+    if !is_wanted && !has_been {
+        return disconnect(unit, route, context);
     }
     let (gpu, crew) = (route.gpu(), crew::start());
     gpu::within(gpu, context, Stream::DEFAULT, || {
@@ -45,6 +48,22 @@ pub fn unit(unit: &Unit, route: &Route, context: Context) -> Result {
         }
         opened.map(drop)
     })
+}
+
+/// For a launch that comes after the readers have gone, and their channel with them.
+fn disconnect(unit: &Unit, route: &Route, context: Context) -> Result {
+    let gpu = route.gpu();
+    for &index in &unit.streams {
+        if state::with(|state| {
+            state.notes.streams.connections.contains_key(&(unit.id, context, index))
+        }) {
+            gpu::within(gpu, context, Stream::DEFAULT, || {
+                let place = route.address(index)?;
+                gpu::aside(gpu, |stream| gpu::write(gpu, place, &[0; 8], stream))
+            })?;
+        }
+    }
+    Ok(())
 }
 
 fn channel(gpu: &dyn Calls, context: Context, crew: &Crew) -> Result<Arc<Channel>> {

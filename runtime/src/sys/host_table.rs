@@ -12,6 +12,7 @@ use super::memory::HostMemory;
 use super::process::Dso;
 
 /// Used only under a lease on its unit, which holds off the unloading.
+#[derive(Clone, Copy)]
 pub struct HostTable(pub &'static abi::Unit);
 
 // SAFETY: the table is constant.
@@ -69,9 +70,17 @@ impl HostTable {
         unsafe { self.row(index).host.cast::<Address>().read_volatile() }
     }
 
+    /// Nothing unless the unit needs nothing of the library.
+    pub fn passive_language(&self) -> Option<Language> {
+        // SAFETY: the version says that the table goes on.
+        let unit = (self.version() == 3)
+            .then(|| unsafe { &*(self.address() as *const abi::PassiveUnit) })?;
+        Some(if unit.is_hip == 0 { Language::Cuda } else { Language::Hip })
+    }
+
     fn profiled(&self) -> Option<&abi::ProfiledUnit> {
         // SAFETY: the version says that the table goes on.
-        (self.version() >= 2).then(|| unsafe { &*(self.address() as *const abi::ProfiledUnit) })
+        (self.version() == 2).then(|| unsafe { &*(self.address() as *const abi::ProfiledUnit) })
     }
 
     /// The indices are those of the manifest's profile, which was validated.

@@ -28,7 +28,7 @@ pub struct Errand {
     pub is_in_callback: bool,
     /// Which of the streams' readers it is.
     pub reader: Option<usize>,
-    /// A last read has given up on a kernel, so the default stream would never get to us.
+    /// It uses a stream of its own in place of the default one, where a kernel may never end.
     pub avoids_default_stream: bool,
 }
 

@@ -24,6 +24,8 @@ pub struct Ubsan {
     print: Option<Address>,
     /// What the program gives as `UBSAN_OPTIONS` itself.
     pub default_options: Vec<u8>,
+    /// The text of the file that its options name.
+    pub suppressions: String,
 }
 
 thread_local! {
@@ -53,6 +55,7 @@ impl Ubsan {
             handlers: HANDLERS.iter().map(both).collect(),
             print: symbol("__sanitizer_report_error_summary"),
             default_options: default_options.unwrap_or_default(),
+            suppressions: String::new(),
         })
     }
 

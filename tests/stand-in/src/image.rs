@@ -92,7 +92,7 @@ impl Image {
 impl Twin {
     fn load(variables: &HashMap<Name, Symbol>) -> Self {
         let mut units: Vec<_> =
-            variables.keys().filter(|name| name.starts_with("__twin_")).collect();
+            variables.keys().filter(|name| name.starts_with("__devshadow_twin_")).collect();
         units.sort();
         assert!(!units.is_empty(), "this image was compiled without its twin");
         // The dynamic linker loads a file once, and each context needs its own variables.

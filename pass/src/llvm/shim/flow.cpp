@@ -1,4 +1,4 @@
-// Analyses and changes of a function's control flow.
+// What needs LLVM's analyses, or its utilities for changing functions.
 
 #include "shim.h"
 

@@ -182,12 +182,7 @@ fn reading<'a>(
         };
         describe(unit, index, value, None, with_labels)
     };
-    let copy = format!(
-        "{}-{}-{}",
-        block.context.device,
-        block.context.own.map_or(0, |(id, _)| id),
-        block.life
-    );
+    let copy = super::copy_id(block.context, block.life);
     Reading {
         id: format!("{prefix}-{}-{copy}@{}", unit.id, launch.number),
         pid: Some(std::process::id()),

@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use devshadow_formats::abi;
 use devshadow_formats::dump::Process;
 use devshadow_formats::dump::lines::{self, END, Header, SEPARATOR};
 use devshadow_formats::dump::stream::{Bytes, Reading};
+use devshadow_formats::environment;
 
 use crate::sinks::open::{self, Destination};
 use crate::sinks::run::Run;
@@ -24,7 +24,7 @@ pub fn add(
     notes: &mut DumpNotes,
     readings: &[Reading<Bytes>],
 ) -> io::Result<()> {
-    let run = Run::of(abi::DUMP_VARIABLE, process, notes.loaded_at);
+    let run = Run::of(environment::DUMP_VARIABLE, process, notes.loaded_at);
     let header = lines::header(process, &run.name);
     let path = match open::destination(path)? {
         Destination::File(path) => path,

@@ -129,7 +129,7 @@ impl Part {
             .map(|located| describe(&located.unit, located.index, value(located), doubt, true));
         let (in_context, shared): (Vec<_>, Vec<_>) = all.partition(|it| it.kind == Kind::Device);
         // Managed and pinned variables outlive resets, so their later reading replaces the earlier.
-        let copy = format!("{}-{}-{life}", context.device, context.own.map_or(0, |(id, _)| id));
+        let copy = copy_id(context, life);
         let (unit, mut readings) = (&self.variables[0].unit, Vec::new());
         for (variables, device, copy) in
             [(in_context, Some(context.device), &*copy), (shared, None, "shared")]
@@ -174,4 +174,9 @@ fn describe<'a>(
         missing: value.as_ref().err().cloned().or(doubt.map(String::from)),
         values: value.ok().map(|bytes| Bytes(&variable.element, bytes)),
     }
+}
+
+/// Tells a context's copy of a variable from those of other contexts, and from those before a reset.
+fn copy_id(context: Context, life: u32) -> String {
+    format!("{}-{}-{life}", context.device, context.own.map_or(0, |(id, _)| id))
 }

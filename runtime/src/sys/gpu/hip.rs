@@ -100,7 +100,7 @@ impl Hip {
         symbol: &CStr,
         check: impl Fn(i32) -> Result,
     ) -> Result<Address> {
-        let (Image::Module(module) | Image::Library(module), mut address) = (image, 0);
+        let (module, mut address) = (image.handle(), 0);
         check(status!(GET_GLOBAL(&mut address, &mut 0, module, symbol.as_ptr()))?)?;
         Ok(address)
     }
@@ -112,7 +112,7 @@ impl Hip {
         launch: &Launch,
         check: impl Fn(i32) -> Result,
     ) -> Result {
-        let (Image::Module(module) | Image::Library(module), mut function) = (image, 0);
+        let (module, mut function) = (image.handle(), 0);
         check(status!(GET_FUNCTION(&mut function, module, kernel.as_ptr()))?)?;
         let &Launch { blocks, threads, ref arguments, stream } = launch;
         check(status!(LAUNCH(

@@ -42,6 +42,13 @@ pub enum Image {
     Library(usize),
 }
 
+impl Image {
+    pub fn handle(self) -> usize {
+        let (Self::Module(handle) | Self::Library(handle)) = self;
+        handle
+    }
+}
+
 /// What the program launches.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]

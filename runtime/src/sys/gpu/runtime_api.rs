@@ -190,7 +190,7 @@ impl Calls for RuntimeApi<'_> {
     }
 
     fn start_write(&self, to: Address, value: u32, stream: Stream) -> Result {
-        match Driver::find().filter(|_| self.language == Language::Cuda) {
+        match (self.language == Language::Cuda).then(Driver::find).flatten() {
             Some(driver) => driver.start_write(to, value, stream),
             None => self
                 .check(self.only_hips("writes in stream order")?.start_write(to, value, stream)?),

@@ -1,6 +1,6 @@
 //! Whether code for one architecture runs on a GPU.
 
-use devshadow_formats::manifest::Language;
+use crate::manifest::Language;
 
 /// The processors that each of AMD's generic targets covers, as of LLVM 23.
 const GENERIC: [(&str, &[&str]); 9] = [
@@ -40,6 +40,13 @@ pub fn runs_on(code: &str, gpu: &str) -> bool {
     }
 }
 
+/// Greater for the code that NVIDIA's driver would take first: machine code before PTX, then the newest.
+pub fn preference(code: &str, gpu: u32) -> Option<(bool, u32)> {
+    let machine_code = split(code, "sm_");
+    let (number, _) = machine_code.or(split(code, "compute_"))?;
+    runs_on_nvidia(code, gpu).then_some((machine_code.is_some(), number))
+}
+
 fn runs_on_nvidia(code: &str, gpu: u32) -> bool {
     let is_same_family = |sm: u32| {
         sm == gpu
@@ -73,7 +80,20 @@ fn runs_on_amd(code: &str, gpu: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::runs_on;
+    use super::{preference, runs_on};
+
+    #[test]
+    fn the_code_that_the_gpu_would_run_is_chosen() {
+        let chosen = |archs: &[&'static str], sm| {
+            let fits = archs.iter().filter_map(|&arch| Some((preference(arch, sm)?, arch)));
+            fits.max().map(|(_, arch)| arch)
+        };
+        assert_eq!(chosen(&["sm_80", "sm_86", "compute_86", "sm_90"], 89), Some("sm_86"));
+        assert_eq!(chosen(&["sm_80", "compute_80", "sm_100a"], 103), Some("compute_80"));
+        assert_eq!(chosen(&["sm_90a", "compute_100"], 90), Some("sm_90a"));
+        assert_eq!(chosen(&["compute_90", "compute_100f"], 120), Some("compute_90"));
+        assert_eq!(chosen(&["sm_100"], 90), None);
+    }
 
     #[test]
     fn compatibility_follows_each_vendors_rules() {

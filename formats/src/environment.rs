@@ -1,0 +1,62 @@
+//! What the command and the run-time library tell each other through the environment.
+
+use std::time::Duration;
+
+pub const DUMP_VARIABLE: &str = "DEVSHADOW_DUMP";
+pub const TRACE_VARIABLE: &str = "DEVSHADOW_TRACE";
+pub const EACH_LAUNCH_VARIABLE: &str = "DEVSHADOW_EACH_LAUNCH";
+pub const BUFFER_VARIABLE: &str = "DEVSHADOW_BUFFER";
+pub const WHEN_FULL_VARIABLE: &str = "DEVSHADOW_WHEN_FULL";
+pub const READERS_VARIABLE: &str = "DEVSHADOW_READERS";
+pub const TIMEOUT_VARIABLE: &str = "DEVSHADOW_TIMEOUT";
+/// The libraries for the preloaded one to load, with `:` between them.
+pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
+
+pub const CHECKPOINTS_VARIABLE: &str = "DEVSHADOW_CHECKPOINTS";
+/// The folder in which programs leave a [`Note`] for `devshadow cov`.
+pub const NOTES_VARIABLE: &str = "DEVSHADOW_COVERAGE_NOTES";
+
+/// A symbolic link, since one call makes it whole. Its name is the kind, a dot and a number.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Note {
+    /// The path of a program or library that a process loaded.
+    Loaded,
+    /// The same, for one that was linked with `--coverage`.
+    Covered,
+    /// The same, until it has written its profile.
+    Unfinished,
+    /// The id of a layout that was loaded, in decimal.
+    Layout,
+    /// A warning.
+    Warning,
+}
+
+impl Note {
+    pub fn kind(self) -> &'static str {
+        ["loaded", "covered", "unfinished", "layout", "warning"][self as usize]
+    }
+}
+
+/// A value of [`TIMEOUT_VARIABLE`]: seconds, or `inf`.
+pub fn timeout(text: &str) -> Option<Duration> {
+    const A_CENTURY: f64 = 3e9;
+    let seconds = text.trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0)?;
+    Some(Duration::from_secs_f64(seconds.min(A_CENTURY)))
+}
+
+pub const BUFFER_SIZES: &str = "a size from 64K to 1G";
+
+/// A value of [`BUFFER_VARIABLE`]: bytes, or a number and `K`, `M` or `G`.
+pub fn buffer_size(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let shift = match unit.trim_end_matches("IB").trim_end_matches('B') {
+        "" => 0,
+        "K" => 10,
+        "M" => 20,
+        "G" => 30,
+        _ => return None,
+    };
+    let size = number.trim().parse::<u64>().ok()?.checked_mul(1 << shift)?;
+    (1 << 16..=1 << 30).contains(&size).then_some(size)
+}

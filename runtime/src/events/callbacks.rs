@@ -1,0 +1,49 @@
+//! Adding and removing a tool's callbacks, and telling them of units.
+
+use std::sync::Arc;
+
+use crate::lifecycle::Owner;
+use crate::state::streams::Crew;
+use crate::state::{self, Located, Shared, Unit};
+use crate::streams::crew;
+use crate::sys::callback::Callback;
+use crate::sys::error::{Error, Result, Status};
+
+pub(super) fn tell(callbacks: &[Callback], unit: &Arc<Unit>) {
+    if !unit.listed.is_empty() && callbacks.iter().any(Callback::is_for_units) {
+        let variables: Vec<_> = unit.variables().iter().map(Located::describe).collect();
+        callbacks.iter().for_each(|callback| callback.tell_of_unit(&variables));
+    }
+}
+
+/// One that is for units hears of those that are loaded already, and of each unit just once.
+pub fn add(callback: Callback) {
+    let units: Vec<_> = state::with(|state| {
+        state.notes.callbacks.push(callback);
+        state.ledger.units().cloned().collect()
+    });
+    if callback.is_for_records() {
+        reconnect().inspect(|crew| _ = crew.tell());
+    }
+    units.iter().for_each(|unit| tell(&[callback], unit));
+}
+
+pub fn remove(callback: Callback) -> Result {
+    if state::is_forked_child() {
+        // No callback is called here, and the lock may be held for ever.
+        return Ok(());
+    }
+    let removed = state::with(|state| {
+        let index = state.notes.callbacks.iter().rposition(|added| *added == callback)?;
+        Some(state.notes.callbacks.remove(index))
+    });
+    removed.ok_or_else(|| Error::new(Status::NotFound, "this callback was not added"))?;
+    let crew = callback.is_for_records().then(reconnect).flatten();
+    crew.map_or(Ok(()), |crew| crew.drain())
+}
+
+/// Has the next launch connect the streams or disconnect them. Returns the readers, if there are any.
+fn reconnect() -> Option<Arc<Crew>> {
+    Shared.with(|ledger| ledger.prepare_again(0));
+    crew::running()
+}
