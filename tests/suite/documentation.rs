@@ -1,11 +1,13 @@
 //! The manual's examples, run as they are printed.
 //!
-//! A code block whose first line is a comment naming a file becomes that file. In a
-//! `console` block each `$` line is run, and what follows it must be in its output.
+//! A code block whose first line is a comment naming a file becomes that file. In a `console` block
+//! each `$` line is run, and must print what follows it and nothing else. There `…` stands for any
+//! text, and the widths of gaps do not count. Only a command that `echo $?` follows may fail.
 
 use std::fs;
+use std::path::Path;
 
-use harness::{Case, Mode, Suite, root};
+use harness::{Case, Mode, Suite, root, toolchain};
 
 pub fn add(suite: &mut Suite) {
     let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -17,10 +19,33 @@ pub fn add(suite: &mut Suite) {
             page.file_stem().unwrap().to_string_lossy().into_owned(),
             fs::read_to_string(&page).unwrap(),
         );
+        let linking = page.clone();
+        suite.without_gpu(&format!("documentation::links_of_{name}"), Mode::is_main, move |_| links_lead_somewhere(&linking));
         if text.contains("```console") {
-            suite.without_gpu(&format!("documentation::{name}"), Mode::is_main, move |case| {
-                run_page(case, &text)
-            });
+            let add = |suite: &mut Suite| {
+                suite.without_gpu(&format!("documentation::{name}"), Mode::is_main, move |case| {
+                    run_page(case, &text)
+                })
+            };
+            if name == "hip" { suite.thorough(add) } else { add(suite) }
+        }
+    }
+}
+
+fn links_lead_somewhere(page: &Path) {
+    let anchor = |heading: &str| {
+        let kept = heading.trim().chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+        String::from_iter(kept).to_lowercase().replace(' ', "-")
+    };
+    for rest in fs::read_to_string(page).unwrap().split("```").step_by(2).flat_map(|it| it.split("](").skip(1)) {
+        let link = rest.split(')').next().unwrap();
+        let (file, part) = link.split_once('#').unwrap_or((link, ""));
+        let target = if file.is_empty() { page.into() } else { page.with_file_name(file) };
+        assert!(target.exists(), "there is no {link}");
+        if !part.is_empty() {
+            let text = fs::read_to_string(target).unwrap();
+            let mut headings = text.lines().filter(|line| line.starts_with('#'));
+            assert!(headings.any(|it| anchor(it.trim_start_matches('#')) == part), "there is no {link}");
         }
     }
 }
@@ -32,19 +57,30 @@ fn prepare(case: &Case) {
         case.plugin_flag("test-passes.so")
     );
     let (clang, cuda) = (case.llvm_bin().join("clang++").display().to_string(), case.cuda());
-    case.write(
-        "bin/clang++",
-        format!(
-            "#!/bin/sh\nexec {clang} --cuda-path={} {twin} -L{} \"$@\"\n",
-            cuda.display(),
-            case.folder.join("lib").display()
-        ),
+    let (rocm, bitcode) =
+        (toolchain().join("rocm/usr"), toolchain().join("conda/rocm/lib/amdgcn/bitcode"));
+    let hip = format!(
+        "--rocm-path={} --hip-device-lib-path={} -no-hip-rt -D__AMDGCN_WAVEFRONT_SIZE=64 -w",
+        rocm.display(),
+        bitcode.display()
     );
-    case.write(
-        "lib/libcudart.so",
-        format!("INPUT({})", root().join("build/libstand_in.so").display()),
+    let usual = format!(
+        "{clang} --cuda-path={} {twin} -L{}",
+        cuda.display(),
+        case.folder.join("lib").display()
     );
-    case.cmd("chmod").args("+x bin/clang++").succeeds();
+    // A twin is made of finished code, so IR gets its own from `llc`.
+    let choice = format!(
+        r#"case "$*" in *-emit-llvm*) unset TWIN_DIR ;; *.hip*) set -- {hip} "$@" ;; esac"#
+    );
+    case.script("bin/clang++", &format!(r#"{choice}; exec {usual} "$@""#));
+    let (tools, passes) = (case.llvm_bin(), case.product("test-passes.so"));
+    let (tools, passes) = (tools.display(), passes.display());
+    let twin = format!("{tools}/opt -load-pass-plugin {passes} -passes=twin $2 -o $2");
+    case.script("bin/llc", &format!(r#"{twin} && exec {tools}/llc "$@""#));
+    for runtime in ["lib/libcudart.so", "lib/libamdhip64.so"] {
+        case.write(runtime, format!("INPUT({})", root().join("build/libstand_in.so").display()));
+    }
     case.cmd("cp")
         .arg(case.product("block-counter.so"))
         .arg(case.product("memory-trace.so"))
@@ -57,40 +93,59 @@ fn prepare(case: &Case) {
 
 fn run_page(case: &Case, text: &str) {
     prepare(case);
-    let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     for (language, block) in
-        text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+        text.split("```").skip(1).step_by(2).filter_map(|it| it.split_once('\n'))
     {
-        let first = block.lines().next().unwrap_or_default();
-        if let Some(file) = first
-            .strip_prefix("// ")
-            .or(first.strip_prefix("; "))
-            .filter(|file| !file.contains(' '))
+        if language == "console" {
+            run_session(case, block);
+        } else if let Some(("//" | ";" | "#", file)) =
+            block.lines().next().and_then(|it| it.split_once(' '))
+            && !file.contains(' ')
         {
             case.write(file, block);
         }
-        for step in format!("\n{}", block.replace("\\\n", ""))
-            .split("\n$ ")
-            .skip(1)
-            .filter(|_| language == "console")
-        {
-            let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
-            let shell = case
-                .cmd("sh")
-                .env("TWIN_DIR", case.folder.join("twins"))
-                .env("TWIN_CLANG", case.llvm_bin().join("clang"));
-            let output = shell.arg("-c").arg(format!("PATH=$PWD/bin:$PATH; {command}")).run();
-            let output = output.exits(expected.contains("error:").into());
-            // The manual shows a terminal's bars, and `…` for what varies.
-            let printed = squeezed(&format!("{}{}", output.stdout, output.stderr));
-            for part in expected.split(['…', '█', '\n']) {
-                assert!(
-                    printed.contains(&squeezed(part)),
-                    "`{command}` did not print `{part}`, but:\n{}{}",
-                    output.stdout,
-                    output.stderr
-                );
-            }
-        }
     }
+}
+
+fn run_session(case: &Case, block: &str) {
+    let (block, mut status) = (format!("\n{}", block.replace("\\\n", "")), 0);
+    for step in block.split("\n$ ").skip(1) {
+        let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
+        assert!(
+            status == 0 || command == "echo $?",
+            "the command before `{command}` ended with {status}"
+        );
+        let shell = case
+            .cmd("sh")
+            .env("TWIN_DIR", case.folder.join("twins"))
+            .env("TWIN_CLANG", case.llvm_bin().join("clang"))
+            .env("PYTHONPATH", root().join("python"))
+            .env("PYTHONDONTWRITEBYTECODE", "1")
+            .env("LD_LIBRARY_PATH", format!("{0}:{0}/stand-in", root().join("build").display()));
+        let path = format!("$PWD/bin:{}:$PATH", toolchain().join("python/bin").display());
+        let output = shell
+            .arg("-c")
+            .arg(format!("exec 2>&1; PATH={path}; (exit {status}); {command}"))
+            .run();
+        assert!(
+            fits(&output.stdout, expected),
+            "`{command}` printed\n{}and not\n{expected}",
+            output.stdout
+        );
+        status = output.status;
+    }
+    assert_eq!(status, 0, "the last command of {block}");
+}
+
+fn fits(printed: &str, shown: &str) -> bool {
+    let squeezed = |text: &str| {
+        let lines = text.trim().lines().map(|it| Vec::from_iter(it.split_whitespace()).join(" "));
+        format!("^{}$", Vec::from_iter(lines).join("\n"))
+    };
+    let (printed, shown) = (squeezed(printed), squeezed(shown));
+    let mut parts = shown.split('…').map(str::trim);
+    let rest = parts.next().and_then(|first| printed.strip_prefix(first));
+    let rest =
+        rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)));
+    rest == Some("")
 }
