@@ -11,8 +11,6 @@ use crate::report::{Failure, Result};
 pub const PLUGIN: &str = "lib/libdevshadow.so";
 pub const RUNTIME: &str = "lib/libdevshadow_runtime.a";
 pub const PRELOADED: &str = "lib/libdevshadow_run.so";
-pub const MANAGED_HEADER: &str = "include/devshadow_managed.h";
-pub const NVCC_HEADER: &str = "include/devshadow_nvcc.h";
 const DIGEST: &str = "share/devshadow/digest";
 pub const CMAKE_CONFIG: &str = "lib/cmake/devshadow/devshadowConfig.cmake";
 
@@ -24,8 +22,8 @@ static FILES: [(&str, &[u8]); 6] = [
     (RUNTIME, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_runtime.a"))),
     (PRELOADED, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_run.so"))),
     ("include/devshadow.h", include_bytes!("../../include/devshadow.h")),
-    (MANAGED_HEADER, include_bytes!("../../include/devshadow_managed.h")),
-    (NVCC_HEADER, include_bytes!("../../include/devshadow_nvcc.h")),
+    ("include/devshadow_managed.h", include_bytes!("../../include/devshadow_managed.h")),
+    ("include/devshadow_nvcc.h", include_bytes!("../../include/devshadow_nvcc.h")),
 ];
 
 /// The folder with `lib` and `include`: the command's own installation, or else

@@ -20,7 +20,9 @@ pub fn add(suite: &mut Suite) {
             fs::read_to_string(&page).unwrap(),
         );
         let linking = page.clone();
-        suite.without_gpu(&format!("documentation::links_of_{name}"), Mode::is_main, move |_| links_lead_somewhere(&linking));
+        suite.without_gpu(&format!("documentation::links_of_{name}"), Mode::is_main, move |_| {
+            links_lead_somewhere(&linking)
+        });
         if text.contains("```console") {
             let add = |suite: &mut Suite| {
                 suite.without_gpu(&format!("documentation::{name}"), Mode::is_main, move |case| {
@@ -37,7 +39,12 @@ fn links_lead_somewhere(page: &Path) {
         let kept = heading.trim().chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
         String::from_iter(kept).to_lowercase().replace(' ', "-")
     };
-    for rest in fs::read_to_string(page).unwrap().split("```").step_by(2).flat_map(|it| it.split("](").skip(1)) {
+    for rest in fs::read_to_string(page)
+        .unwrap()
+        .split("```")
+        .step_by(2)
+        .flat_map(|it| it.split("](").skip(1))
+    {
         let link = rest.split(')').next().unwrap();
         let (file, part) = link.split_once('#').unwrap_or((link, ""));
         let target = if file.is_empty() { page.into() } else { page.with_file_name(file) };
@@ -45,7 +52,10 @@ fn links_lead_somewhere(page: &Path) {
         if !part.is_empty() {
             let text = fs::read_to_string(target).unwrap();
             let mut headings = text.lines().filter(|line| line.starts_with('#'));
-            assert!(headings.any(|it| anchor(it.trim_start_matches('#')) == part), "there is no {link}");
+            assert!(
+                headings.any(|it| anchor(it.trim_start_matches('#')) == part),
+                "there is no {link}"
+            );
         }
     }
 }

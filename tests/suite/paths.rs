@@ -17,8 +17,11 @@ const SOURCE: &str = r#"__global__ void k() { ADD(PASS_MADE(u64, "@hits = addrsp
 
 fn files_can_have_any_name(case: &Case) {
     let odd = ODD.concat();
-    let [source, object, dump] = ["cu", "o", "json"].map(|kind| format!("{odd}/{odd}.{kind}"));
-    let in_odd_place = |command: harness::Cmd| command.env("TMPDIR", case.folder.join(&odd));
+    // With or without devshadow, NVIDIA's `fatbinary` fails on these in a temporary file's path.
+    let name = odd.replace([',', '"'], "");
+    std::fs::create_dir(case.folder.join(&name)).unwrap();
+    let [source, object, dump] = ["cu", "o", "json"].map(|kind| format!("{odd}/{name}.{kind}"));
+    let in_odd_place = |command: harness::Cmd| command.env("TMPDIR", case.folder.join(&name));
     in_odd_place(case.cc_own("--coverage --sanitize", &source, SOURCE).args("-c -o").arg(&object))
         .succeeds();
     case.devshadow("check").arg(&object).succeeds();
@@ -34,9 +37,13 @@ fn files_can_have_any_name(case: &Case) {
         quoted(&format!("{odd}/html")),
         quoted(&format!("{odd}/xml"))
     );
+    in_odd_place(case.under(&reports, "app")).run().exits(1).says("a line break in its path");
+    let one_line = format!("{}/app.cu", odd.replace('\n', ""));
+    case.cc_own("--coverage", &one_line, SOURCE).args("-c -o app.o").succeeds();
+    case.link_with_library("--coverage", "app.o", "app");
     let report = in_odd_place(case.under(&reports, "app")).succeeds().json();
     assert!(
-        report["files"].to_string().contains(json!(odd).to_string().trim_matches('"')),
+        report["files"].to_string().contains(json!(one_line).to_string().trim_matches('"')),
         "{report}"
     );
     assert!(case.has(&format!("{odd}/html/index.html")));

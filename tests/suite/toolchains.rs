@@ -161,7 +161,7 @@ fn spirv_is_left_alone_or_refused(case: &Case) {
     compile(case.bare_clang().through(case.devshadow("cc --coverage")), stock)
         .run()
         .exits(1)
-        .says("nothing can be counted or exposed in code for `amdgcnspirv`");
+        .says("nothing can be counted, checked or exposed in code for `amdgcnspirv`");
     let on_one = "#ifdef __gfx90a__\nDEVSHADOW_DEVICE int x;\n#endif\n__global__ void k() {}";
     compile(with_plugin(), on_one)
         .arg("--offload-arch=gfx90a")

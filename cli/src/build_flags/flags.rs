@@ -37,14 +37,12 @@ pub fn gpu_compile(
     host: Option<&CommandLine>,
 ) -> Result<Vec<OsString>> {
     let plugin = prefix.join(assets::PLUGIN);
-    let mut flags = vec![
-        joined("-fpass-plugin=", &plugin),
-        "-include".into(),
-        prefix.join(assets::MANAGED_HEADER).into(),
-    ];
+    let mut flags = vec![joined("-fpass-plugin=", &plugin)];
+    // By name, since clang pastes this between quotes, and a folder's name may hold one.
+    flags.extend(["-include".into(), "devshadow_managed.h".into()]);
     flags.extend(header(prefix));
     if build.nvcc_compat {
-        flags.extend(["-include".into(), prefix.join(assets::NVCC_HEADER).into()]);
+        flags.extend(["-include".into(), "devshadow_nvcc.h".into()]);
     }
 
     let manifests = build.pass.manifest.iter().map(PathBuf::from);
