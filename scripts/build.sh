@@ -65,7 +65,7 @@ build_rust_example() {
 build_for_tests() {
   export DEVSHADOW_TEST_LLVM=$1
   need_rust
-  need_python
+  need_python_test_tools
   need_cuda 12.6
   [ -n "${DEVSHADOW_TEST_QUICK:-}" ] || need_cuda 13.0
   local llvm

@@ -46,11 +46,19 @@ need_apt() {
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# $TOOLCHAIN/python, with just what installs conda packages.
 need_python() {
-  [ ! -e "$TOOLCHAIN/python/ready-with-duckdb" ] || return 0
+  [ ! -e "$TOOLCHAIN/python/ready" ] || return 0
   need_apt ca-certificates python3-venv
   /usr/bin/python3 -m venv "$TOOLCHAIN/python"
-  "$TOOLCHAIN/python/bin/pip" install --quiet py-rattler==0.30.0 lit ruff mypy numpy duckdb matplotlib flit_core
+  "$TOOLCHAIN/python/bin/pip" install --quiet py-rattler==0.30.0
+  touch "$TOOLCHAIN/python/ready"
+}
+
+need_python_test_tools() {
+  [ ! -e "$TOOLCHAIN/python/ready-with-duckdb" ] || return 0
+  need_python
+  "$TOOLCHAIN/python/bin/pip" install --quiet lit ruff mypy numpy duckdb matplotlib flit_core
   touch "$TOOLCHAIN/python/ready-with-duckdb"
 }
 
