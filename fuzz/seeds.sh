@@ -1,6 +1,6 @@
 # Sourced by scripts/fuzz in an empty folder. Makes a small file of each kind that the parsers read.
 
-find "$ROOT/tests/samples" -type f -exec cp -t . {} +
+find "$ROOT/tests/samples" -type f -exec cp --backup=numbered -t . {} +
 printf 'devshadow<include=a*;exclude=[a-z]?;cuid=u;manifest=m;coverage;counters=atomic>' >options
 printf 'out/%%h-%%p-%%q{RANK}-%%%%.json' >pattern
 
