@@ -112,11 +112,13 @@ impl Suite {
     pub fn run(self) -> ! {
         let count = |mark| self.trials.iter().filter(|trial| trial.name().contains(mark)).count();
         let (need_gpu, slow) = (count("::NEEDS_A_GPU"), count("::SLOW"));
-        let conclusion = libtest_mimic::run(&Arguments::from_args(), self.trials);
+        let arguments = Arguments::from_args();
+        let conclusion = libtest_mimic::run(&arguments, self.trials);
         if self.left_out > 0 {
             println!("NOT RUN: {} tests that `--quick` leaves out.", self.left_out);
         }
         match backend() {
+            Backend::StandIn if arguments.ignored => println!("NOT RUN: all but the slow tests."),
             Backend::StandIn => println!(
                 "NOT RUN: {need_gpu} tests that need a GPU (`scripts/test-gpu`), and {slow} slow ones (`scripts/test --slow`)."
             ),
