@@ -96,6 +96,8 @@ need_llvm() {
   else
     # Clang's CUDA headers cannot parse a C++ library that is much newer than they are.
     need_conda "llvm-$n" {clangxx,clang-tools,llvmdev,lld,compiler-rt}="$n" {libstdcxx,libgcc}-devel_linux-64=12
+    # On the PATH, these would hand the system's GCC a linker that cannot find the system's libraries.
+    rm -f "$TOOLCHAIN/conda/llvm-$n"/bin/{ld,ld.bfd}
     ln -sfn "conda/llvm-$n" "$TOOLCHAIN/llvm-$n"
   fi
 }
