@@ -58,7 +58,7 @@ impl Registers {
         let (counting, bounded) =
             (calls::with_callers(users_of(added)), self.module.bounded_kernels());
         let is_small = |threads: u64| self.keeps_blocks && threads <= (LARGEST_BLOCK / 2).into();
-        let is_kernel = images::kernel_set(self.module);
+        let is_kernel: HashSet<_> = kernels.iter().copied().collect();
         let any_may_count =
             counting.iter().any(|it| !is_kernel.contains(it) && calls::is_called_indirectly(*it));
         kernels.retain(|kernel| {

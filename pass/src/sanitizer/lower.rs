@@ -62,7 +62,7 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
     module.functions().into_iter().for_each(|function| while super::simplify(function) {});
     pointers::lower(module);
     let kernels = images::kernels(module);
-    let is_kernel = images::kernel_set(module);
+    let is_kernel: HashSet<_> = kernels.iter().copied().collect();
     let mut callees = module.functions();
     callees
         .retain(|&it| lowering.function(it, is_kernel.contains(&it)) && !is_kernel.contains(&it));

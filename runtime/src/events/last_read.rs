@@ -34,8 +34,7 @@ pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
     unit.has_counters()
         || unit.mailbox.is_some()
         || notes.callbacks.iter().any(Callback::is_for_last_read)
-        || notes.dormant.contains(&unit.id) && settings::wants_dump()
-        || !unit.listed.is_empty() && settings::wants_dump()
+        || (notes.dormant.contains(&unit.id) || !unit.listed.is_empty()) && settings::wants_dump()
         || has_records(unit, notes)
 }
 
