@@ -73,6 +73,10 @@ pub(super) fn wake() {
 
 /// Reads the manifests of the dormant units, in their order. Threads that race here do the same.
 pub fn read_dormant() {
+    // Every call of the C API comes here, and some of those must take no lock in a forked child.
+    if state::is_fully_awake() {
+        return;
+    }
     let next = |state: &mut state::State| {
         state.notes.is_awake = true;
         state.notes.dormant.first().map(|&id| (id, state.ledger.unit(id).cloned()))

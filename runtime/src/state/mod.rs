@@ -171,6 +171,7 @@ static STATE: Lock<State> = Lock::new(State { ledger: Ledger::new(), notes: Note
 // Copies for launches and waits, which take no lock. They are written only under it.
 static READY: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 static HAS_UNITS: AtomicBool = AtomicBool::new(false);
+static IS_FULLY_AWAKE: AtomicBool = AtomicBool::new(false);
 static WANTS_LAUNCHES: AtomicBool = AtomicBool::new(false);
 static HAS_COUNTERS: AtomicBool = AtomicBool::new(false);
 /// In nanoseconds, or 0 for never.
@@ -185,6 +186,8 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> T {
         let keys = state.ledger.ready().iter().copied().chain([0]);
         READY.iter().zip(keys).for_each(|(slot, key)| slot.store(key, Ordering::Release));
         HAS_UNITS.store(!state.ledger.is_empty(), Ordering::Release);
+        let is_fully_awake = state.notes.is_awake && state.notes.dormant.is_empty();
+        IS_FULLY_AWAKE.store(is_fully_awake, Ordering::Release);
         WANTS_LAUNCHES.store(state.notes.wants_launches(), Ordering::Release);
         HAS_COUNTERS.store(state.notes.checkpoints.is_some(), Ordering::Release);
         let next = state.notes.checkpoints.and_then(|it| it.next?.as_nanos().try_into().ok());
@@ -218,6 +221,11 @@ impl Owner for Shared {
 
 pub fn has_units() -> bool {
     HAS_UNITS.load(Ordering::Acquire)
+}
+
+/// No unit is dormant, and no new one would be.
+pub fn is_fully_awake() -> bool {
+    IS_FULLY_AWAKE.load(Ordering::Acquire)
 }
 
 /// Whether anyone cares for each launch, and not just the first.
