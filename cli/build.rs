@@ -61,6 +61,7 @@ fn carry_runtime() {
     cargo(&target, "devshadow-runtime-object", &emit);
     let sealed = out.join("devshadow_runtime.o");
     seal(&object, &sealed);
+    list_wrapped(&sealed, &out.join("wrapped.rs"));
     cc::Build::new().cargo_metadata(false).object(sealed).compile("devshadow_runtime");
 
     // Its hooks must call each other, and not a program's functions of the same names.
@@ -94,6 +95,18 @@ fn seal(object: &Path, sealed: &Path) {
         .args([object, sealed])
         .status();
     assert!(status.is_ok_and(|status| status.success()), "objcopy failed; it comes with binutils");
+}
+
+/// Writes the names that the object has a `__wrap_` function for, as a Rust slice.
+fn list_wrapped(object: &Path, list: &Path) {
+    let mut nm = Command::new(env::var_os("NM").unwrap_or("nm".into()));
+    let output = nm.args(["--defined-only", "-P"]).arg(object).output().ok();
+    let output =
+        output.filter(|it| it.status.success()).expect("nm failed; it comes with binutils");
+    let symbols = String::from_utf8_lossy(&output.stdout);
+    let names = symbols.lines().filter_map(|line| line.strip_prefix("__wrap_")?.split(' ').next());
+    fs::write(list, format!("&{:?}", Vec::from_iter(names)))
+        .expect("the output folder is writable");
 }
 
 fn cargo(target: &Path, package: &str, for_rustc: &str) {

@@ -56,13 +56,20 @@
 #define DEVSHADOW_STREAM
 #endif
 
-/* In device code: devshadow_append(events, Event{address, size}). A structure
- * with a volatile member is copied by one volatile copy. */
-#define devshadow_append(stream, ...)                                                         \
-  do {                                                                                        \
-    struct __attribute__((may_alias)) devshadow_bytes_ { volatile char all[sizeof(stream)]; }; \
-    const __typeof__(stream) devshadow_record_ = __VA_ARGS__;                                 \
-    *(devshadow_bytes_ *)&(stream) = *(const devshadow_bytes_ *)&devshadow_record_;           \
+/* In device code: devshadow_append(events, Event{address, size}). Clang stores a vector
+ * of bools as one integer, and no optimiser splits a volatile store of that. */
+#if defined(__clang__) && defined(__cplusplus)
+#define DEVSHADOW_BITS_(name, size) typedef bool name __attribute__((ext_vector_type(8 * (size)), aligned(1), may_alias))
+#define DEVSHADOW_WHOLE_ volatile
+#else
+#define DEVSHADOW_BITS_(name, size) typedef struct __attribute__((may_alias)) { volatile char all[size]; } name
+#define DEVSHADOW_WHOLE_
+#endif
+#define devshadow_append(stream, ...)                                                    \
+  do {                                                                                   \
+    DEVSHADOW_BITS_(devshadow_bits_, sizeof(stream));                                    \
+    const __typeof__(stream) devshadow_record_ = __VA_ARGS__;                            \
+    *(DEVSHADOW_WHOLE_ devshadow_bits_ *)&(stream) = *(const devshadow_bits_ *)&devshadow_record_; \
   } while (0)
 
 /* Names the members of an exposed structure or a stream's record: DEVSHADOW_FIELDS("address, size"). */
@@ -131,7 +138,6 @@ devshadow_status devshadow_list(devshadow_variable *out, size_t capacity, size_t
 /* The same for every copy with this name, mangled or demangled. Finding none is an error. */
 devshadow_status devshadow_find(const char *name, devshadow_variable *out, size_t capacity, size_t *count);
 
-/* IR integers have no sign. */
 typedef enum devshadow_scalar {
   DEVSHADOW_U8 = 0,
   DEVSHADOW_U16 = 1,
@@ -139,7 +145,11 @@ typedef enum devshadow_scalar {
   DEVSHADOW_U64 = 3,
   DEVSHADOW_F32 = 4,
   DEVSHADOW_F64 = 5,
-  DEVSHADOW_POINTER = 6
+  DEVSHADOW_POINTER = 6,
+  DEVSHADOW_I8 = 7,
+  DEVSHADOW_I16 = 8,
+  DEVSHADOW_I32 = 9,
+  DEVSHADOW_I64 = 10
 } devshadow_scalar;
 
 typedef struct devshadow_field {

@@ -95,6 +95,7 @@ fn compile_shim(headers: &str) {
         .files(SHIM)
         .flags(["-isystem", headers, "-fno-exceptions", "-fno-rtti"])
         .define("NDEBUG", None)
+        // `devshadow_abi_checks_differ` makes this check, with a message.
         .define("LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING", "1")
         .opt_level(1)
         .debug(false)

@@ -71,7 +71,7 @@ function(devshadow_instrument target)
   endif()
   if(type STREQUAL "SHARED_LIBRARY")
     # Its users may launch its kernels or reset the device, and may be built by any compiler.
-    # They also bring UBSan's runtime, which a shared library does not hold.
+    # They also bring UBSan's runtime, so that one serves the whole program.
     list(FILTER settings INCLUDE REGEX "^--sanitize(=|$)")
     execute_process(COMMAND "${command}" flags --link ${settings}
       OUTPUT_VARIABLE link_flags OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)

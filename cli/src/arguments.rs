@@ -30,7 +30,7 @@ pub enum Command {
     Cc(Cc),
     /// Print the flags that `cc` would add
     Flags(Flags),
-    /// Run a program, and reach the variables of whatever GPU code it loads
+    /// Run a program or tests, reach the variables of their GPU code, and gather their findings
     Run(Run),
     /// Run tests that were built with --coverage, and report on host and device code
     Cov(Cov),
@@ -67,6 +67,9 @@ pub struct PassOptions {
     /// How coverage and counter variables are updated; `atomic` is the slow reference
     #[arg(long, value_name = "HOW", value_parser = ["batched", "atomic"])]
     counters: Option<String>,
+    /// Under -fgpu-rdc, whether code that calls into other units is held to the plain build's registers
+    #[arg(long, value_name = "HOW", value_parser = ["limited", "unlimited"])]
+    callers: Option<String>,
     /// Has no effect but to change the command line, so that compiler caches miss
     #[arg(long, value_name = "TEXT")]
     stamp: Vec<OsString>,
@@ -199,7 +202,10 @@ pub struct Run {
     /// Load this shared library, which can call the functions of devshadow.h
     #[arg(long, value_name = "LIB.so")]
     pub tool: Vec<PathBuf>,
-    /// How long the read at exit, reset or unload waits for kernels, and a kernel for a stuck reader [default: 10]
+    /// Write the sanitizer's findings as SARIF, for code scanning
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
+    /// How long the read at exit, reset or unload waits for kernels [default: 10], and a kernel for a stuck reader [default: for ever]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<String>,
     /// The program and its arguments
@@ -236,7 +242,10 @@ pub struct Cov {
     /// Also report on this program or library, though it may not have run
     #[arg(long, value_name = "FILE")]
     pub object: Vec<PathBuf>,
-    /// Keep the counts of tests that abort or are killed; all must be built for continuous mode
+    /// Write the sanitizer's findings as SARIF, for code scanning
+    #[arg(long, value_name = "FILE", requires = "command")]
+    pub sarif: Option<PathBuf>,
+    /// Keep the counts of tests that are killed with SIGKILL; all must be built for continuous mode
     #[arg(long, requires = "command")]
     pub continuous: bool,
     /// Make no report, and keep what one needs in this new folder
@@ -306,6 +315,7 @@ impl PassOptions {
             .into_iter()
             .flat_map(|(key, values)| values.iter().map(move |value| (key, value.as_bytes())))
             .chain(self.counters.iter().map(|how| ("counters", how.as_bytes())))
+            .chain(self.callers.iter().map(|how| ("callers", how.as_bytes())))
             .collect()
     }
 }

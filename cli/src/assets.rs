@@ -1,7 +1,8 @@
 //! The files that a compiler must be pointed at, which the command carries inside itself.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::time::{Duration, SystemTime};
+use std::{env, fs, io};
 
 use devshadow_common::diagnostic::Diagnostic;
 
@@ -12,6 +13,8 @@ pub const PLUGIN: &str = "lib/libdevshadow.so";
 pub const RUNTIME: &str = "lib/libdevshadow_runtime.a";
 pub const PRELOADED: &str = "lib/libdevshadow_run.so";
 const DIGEST: &str = "share/devshadow/digest";
+const LAST_USED: &str = "last-used";
+const UNUSED_DAYS: u32 = 30;
 pub const CMAKE_CONFIG: &str = "lib/cmake/devshadow/devshadowConfig.cmake";
 
 /// Its bytes, and their hash.
@@ -52,7 +55,33 @@ pub fn prefix() -> Result<PathBuf> {
             write(&prefix, name, bytes)?;
         }
     }
+    prune_beside(&prefix);
     Ok(prefix)
+}
+
+/// Once a day, notes that `own` is in use, and removes other releases' folders that are not.
+fn prune_beside(own: &Path) {
+    const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+    let age = |time: io::Result<SystemTime>| {
+        time.ok().and_then(|it| it.elapsed().ok()).unwrap_or_default()
+    };
+    if fs::metadata(own.join(LAST_USED)).is_ok_and(|it| age(it.modified()) < DAY)
+        || fs::write(own.join(LAST_USED), "").is_err()
+    {
+        return;
+    }
+    // A build folder that has kept the flags uses the files without running this command.
+    let is_in_use = |folder: &Path| {
+        let names = FILES.iter().map(|(name, _)| *name).chain([LAST_USED]);
+        let mut found = names.flat_map(|name| fs::metadata(folder.join(name)));
+        found.any(|it| age(it.modified()).min(age(it.accessed())) < UNUSED_DAYS * DAY)
+    };
+    let others =
+        own.parent().and_then(|cache| fs::read_dir(cache).ok()).into_iter().flatten().flatten();
+    for folder in others.map(|it| it.path()).filter(|it| it.join(PLUGIN).exists() && !is_in_use(it))
+    {
+        _ = fs::remove_dir_all(folder);
+    }
 }
 
 fn digest() -> String {

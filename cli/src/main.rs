@@ -7,6 +7,7 @@ mod build_flags;
 mod check;
 mod cov;
 mod files;
+mod findings;
 mod inspect;
 mod install;
 mod report;

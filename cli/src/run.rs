@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
@@ -10,10 +9,11 @@ use std::{env, fs, io};
 use devshadow_formats::environment;
 
 use crate::arguments::Run;
+use crate::findings::Collector;
 use crate::report::{Failure, Result};
 use crate::{assets, files, sys};
 
-/// Becomes the program, so that its exit code, its signals and its process id are its own.
+/// Ends as the program does, unless that has succeeded in spite of a finding.
 pub fn run(arguments: &Run) -> Result {
     let mut command = preloaded(&arguments.command)?;
     let mut has_dump = false;
@@ -46,13 +46,23 @@ pub fn run(arguments: &Run) -> Result {
     if !tools.is_empty() {
         put_first(&mut command, environment::TOOLS_VARIABLE, tools.join(OsStr::new(":")));
     }
-    Err(cannot_start(&arguments.command, &command.exec()))
+    let findings = Collector::new(arguments.sarif.as_deref())?;
+    findings.attach(&mut command);
+    let status =
+        sys::supervise(&mut command).map_err(|error| cannot_start(&arguments.command, &error))?;
+    match findings.conclude() {
+        concluded if status.success() => concluded,
+        concluded => {
+            _ = concluded.map_err(Failure::report);
+            sys::end_like(status)
+        }
+    }
 }
 
 /// A program and its arguments, with the run-time library in front of it and its children.
 pub fn preloaded(words: &[OsString]) -> Result<Command> {
     let mut command = Command::new(&words[0]);
-    sys::pass_on_signals(command.args(&words[1..]));
+    command.args(&words[1..]);
     preload(&mut command, &assets::prefix()?.join(assets::PRELOADED));
     // AddressSanitizer refuses to start behind any preloaded library, though ours allocates as it expects.
     put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0");

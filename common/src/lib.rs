@@ -4,6 +4,7 @@
 
 pub mod command_line;
 pub mod diagnostic;
+pub mod headers;
 pub mod ir;
 pub mod options;
 pub mod output;

@@ -31,6 +31,8 @@ pub struct Options {
     pub coverage: bool,
     /// Give each hit an atomic add of its own, as a reference for the batched form.
     pub atomic_counters: bool,
+    /// Under `-fgpu-rdc`, put no limit on the registers of code that calls into other units.
+    pub unlimited_callers: bool,
     /// The source files to count in; all if empty.
     pub cover: Globs,
     /// Carry the findings of UBSan's checks from the device to the host.
@@ -52,7 +54,7 @@ pub enum Sanitize {
 pub struct Globs(Vec<glob::Pattern>);
 
 /// Every option. The command has a flag of the same name for each.
-pub const KEYS: [&str; 15] = [
+pub const KEYS: [&str; 16] = [
     "include",
     "exclude",
     "managed",
@@ -60,6 +62,7 @@ pub const KEYS: [&str; 15] = [
     "counter",
     "counters",
     "stream",
+    "callers",
     "cuid",
     "emit-manifest",
     "manifest",
@@ -112,6 +115,12 @@ impl Options {
             }
             "counters" => {
                 fail!("`{}` is not a way to update counters", Name::from(value); "write `counters=batched` or `counters=atomic`")
+            }
+            "callers" if ["limited", "unlimited"].contains(&&*text) => {
+                self.unlimited_callers = text == "unlimited"
+            }
+            "callers" => {
+                fail!("`{}` is not a value of `callers`", Name::from(value); "write `callers=limited` or `callers=unlimited`")
             }
             "cuid" if name::is_cuid(&text) => self.cuid = Some(text.into()),
             "cuid" => {
@@ -167,6 +176,17 @@ impl Globs {
         let relative = full.strip_prefix(folder).unwrap_or(&full);
         let spellings = [&full, relative, Path::new(full.file_name().unwrap_or_default())];
         self.match_any(&spellings.map(|path| path.to_string_lossy().into_owned()))
+    }
+
+    /// The same, counting only those that spell out the start of a name, which `*` does not.
+    pub fn name_any(&self, spellings: &[String]) -> bool {
+        let mut spelled = self.0.iter().filter(|glob| !glob.as_str().starts_with(['*', '?', '[']));
+        spelled.any(|glob| spellings.iter().any(|text| glob.matches(text)))
+    }
+
+    /// The same, counting only those that are one of the spellings.
+    pub fn name_exactly(&self, spellings: &[String]) -> bool {
+        self.0.iter().any(|glob| spellings.iter().any(|text| glob.as_str() == text))
     }
 
     pub fn match_any(&self, spellings: &[String]) -> bool {

@@ -1,6 +1,7 @@
 //! The names that compilers and device libraries give their own variables.
 
 use devshadow_formats::Name;
+use devshadow_formats::manifest::Variable;
 
 /// An image has a symbol of this plus `NAME` for each variable that was left unexposed on purpose.
 pub const LEFT_ALONE_PREFIX: &str = "__devshadow_left_";
@@ -32,6 +33,11 @@ const RESERVED_PREFIXES: [&str; 20] = [
 /// Clang's own, if they are there before the first pass.
 const FRONT_END_PREFIXES: [&str; 6] =
     [".compoundliteral", ".str", "__const.", "_ZGV", "_ZGR", "_ZT"];
+
+/// The name of our own for a variable's shadow or storage on the host.
+pub fn host_name(role: &str, variable: &Variable) -> String {
+    format!("__devshadow_{role}.{}", variable.symbol)
+}
 
 pub fn is_reserved(name: &Name) -> bool {
     RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))

@@ -118,51 +118,6 @@ api! {
 /// address, an offset in the buffer and a size. It runs in blocks of this many threads.
 pub const GATHER_BLOCK: u32 = 256;
 
-/// The calls that the library must see; it defines `__wrap_NAME` for each.
-#[rustfmt::skip]
-pub const WRAPPED: &[&str] = &[
-    "cudaLaunchKernel", "cudaLaunchKernel_ptsz", "__cudaLaunchKernel", "__cudaLaunchKernel_ptsz",
-    "cudaLaunchCooperativeKernel", "cudaLaunchCooperativeKernel_ptsz", "cudaLaunchKernelExC",
-    "cudaLaunchKernelExC_ptsz", "cudaLaunchCooperativeKernelMultiDevice", "cudaLaunch",
-    "cudaGraphLaunch", "cudaGraphLaunch_ptsz", "cudaGraphAddKernelNode",
-    "__cudaPushCallConfiguration", "__hipPushCallConfiguration", "cudaStreamBeginCapture",
-    "cudaStreamBeginCapture_ptsz", "cudaStreamBeginCaptureToGraph",
-    "cudaStreamBeginCaptureToGraph_ptsz", "cudaStreamEndCapture", "cudaStreamEndCapture_ptsz",
-    "cudaLibraryLoadData", "cudaLibraryLoadFromFile", "cudaLibraryUnload", "cudaDeviceReset",
-    "cudaThreadExit", "cuLaunchKernel", "cuLaunchKernel_ptsz", "hipModuleLaunchKernel",
-    "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel_ptsz",
-    "hipModuleLaunchCooperativeKernel", "cuLaunchKernelEx", "cuLaunchKernelEx_ptsz",
-    "hipDrvLaunchKernelEx", "cuLaunchCooperativeKernelMultiDevice",
-    "hipModuleLaunchCooperativeKernelMultiDevice", "cuLaunch", "hipLaunchByPtr", "cuLaunchGrid",
-    "cuLaunchGridAsync", "cuGraphLaunch", "cuGraphLaunch_ptsz", "hipGraphLaunch",
-    "hipGraphLaunch_spt", "cuGraphAddKernelNode", "cuGraphAddKernelNode_v2",
-    "hipGraphAddKernelNode", "hipLaunchKernel", "hipLaunchKernel_spt", "hipLaunchCooperativeKernel",
-    "hipLaunchCooperativeKernel_spt", "hipExtLaunchKernel", "hipLaunchKernelExC",
-    "hipLaunchCooperativeKernelMultiDevice", "hipExtLaunchMultiKernelMultiDevice",
-    "hipExtModuleLaunchKernel",
-    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j",
-    "hipHccModuleLaunchKernel",
-    "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_",
-    "cuStreamBeginCapture_v2", "cuStreamBeginCapture_v2_ptsz", "hipStreamBeginCapture",
-    "hipStreamBeginCapture_spt", "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph_ptsz",
-    "hipStreamBeginCaptureToGraph", "cuStreamEndCapture", "cuStreamEndCapture_ptsz",
-    "hipStreamEndCapture", "hipStreamEndCapture_spt", "cuModuleLoad", "hipModuleLoad",
-    "cuModuleLoadData", "cuModuleLoadFatBinary", "hipModuleLoadData", "hipModuleLoadFatBinary",
-    "cuModuleLoadDataEx", "hipModuleLoadDataEx", "cuLibraryLoadData", "cuLibraryLoadFromFile",
-    "cuModuleUnload", "hipModuleUnload", "cuLibraryUnload", "cuCtxDestroy", "cuCtxDestroy_v2",
-    "cuCtxDetach", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2", "hipDeviceReset",
-    "cudaDeviceSynchronize", "cudaThreadSynchronize", "cudaStreamSynchronize",
-    "cudaStreamSynchronize_ptsz", "cudaEventSynchronize", "cudaMemcpy", "cudaMemcpy_ptds",
-    "cudaMemcpyFromSymbol", "cudaMemcpyFromSymbol_ptds", "cuCtxSynchronize", "hipDeviceSynchronize",
-    "cuCtxSynchronize_v2", "cuStreamSynchronize", "cuStreamSynchronize_ptsz", "cuEventSynchronize",
-    "hipStreamSynchronize", "hipStreamSynchronize_spt", "hipEventSynchronize", "cuMemcpy",
-    "cuMemcpy_ptds", "cuMemcpyDtoH_v2", "cuMemcpyDtoH_v2_ptds", "hipMemcpyDtoH", "hipMemcpy",
-    "hipMemcpy_spt", "__llvm_profile_write_file", "__llvm_profile_dump",
-    "__llvm_profile_write_buffer", "__llvm_profile_reset_counters",
-    "_exit", "_Exit", "quick_exit", "execl", "execle", "execlp", "execv", "execve", "execvp",
-    "execvpe", "fexecve",
-];
-
 /// Wrapped only where the profile runtime is linked, which must then be asked for by name.
 pub const PROFILE_START: &str = "__llvm_profile_initialize";
 pub const PROFILE_RUNTIME: &str = "__llvm_profile_initialize_file";

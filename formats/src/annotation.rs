@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
-use crate::element::{Element, Scalar};
+use crate::element::Element;
 use crate::json::{self, is_default};
 use crate::manifest::{self, Manifest};
 use crate::{Error, Name, Result, channel, limits};
@@ -140,7 +140,7 @@ impl Stream {
         let can_index = |member: &Member| {
             let scalar = scalars[first].scalar;
             first += member.count;
-            member.labels.is_empty() || member.count == 1 && is_integer(scalar)
+            member.labels.is_empty() || member.count == 1 && scalar.is_integer()
         };
         limits::RECORD_BYTES.check(size.max(scalars.len() as u64)).is_ok()
             && self.element.tiles(size)
@@ -148,10 +148,6 @@ impl Stream {
             && fit(&self.fields, &[], &self.element, size)
             && self.fields.iter().all(can_index)
     }
-}
-
-pub fn is_integer(scalar: Scalar) -> bool {
-    matches!(scalar, Scalar::U8 | Scalar::U16 | Scalar::U32 | Scalar::U64)
 }
 
 impl Label {

@@ -8,7 +8,7 @@
 //! 3. Its threads write their records side by side.
 //! 4. It writes the [`Descriptor`], which tells the reader that they are there.
 //!
-//! Compiled kernels depend on all of this, so a change needs a new [`CONTROL_PREFIX`].
+//! Compiled kernels depend on all of this, so a change that they would misread needs a new [`CONTROL_PREFIX`].
 
 use crate::limits;
 
@@ -28,8 +28,8 @@ pub struct Control {
 /// In device memory. Each ring's [`State`] follows it.
 #[repr(C, align(128))]
 pub struct Header {
-    /// The tags of the launches that are running, or zeros. A record is given one only if there
-    /// is no other.
+    /// The tags of the launches that are running, or zeros. A record is given one only if no
+    /// other may be of its kernel.
     pub running: [u32; RUNNING_SLOTS],
     /// Every warp needs this and the next two, and gets them with one load.
     pub rings: u32,
@@ -37,6 +37,14 @@ pub struct Header {
     pub ring_size: u32,
     /// For how many nanoseconds a warp waits on a reader that does nothing. Zero drops at once.
     pub patience: u64,
+    /// The [`kernel_id`] of each launch in `running`, or zero where it may be any. So a kernel whose
+    /// launch was not seen does not take the tag of one beside it.
+    pub kernels: [u32; RUNNING_SLOTS],
+}
+
+/// Never zero.
+pub fn kernel_id(mangled_name: impl AsRef<[u8]>) -> u32 {
+    crate::profile::hash(mangled_name) as u32 | 1
 }
 
 pub const RUNNING_SLOTS: usize = 8;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// IR integers have no sign, so all are read as unsigned.
+/// In the order of `devshadow_scalar`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scalar {
@@ -15,6 +15,10 @@ pub enum Scalar {
     F32,
     F64,
     Ptr,
+    I8,
+    I16,
+    I32,
+    I64,
 }
 
 /// A variable is one element, or an array of them.
@@ -35,11 +39,30 @@ pub struct Field {
 impl Scalar {
     pub fn size(self) -> u64 {
         match self {
-            Self::U8 => 1,
-            Self::U16 => 2,
-            Self::U32 | Self::F32 => 4,
-            Self::U64 | Self::F64 | Self::Ptr => 8,
+            Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 | Self::Ptr => 8,
         }
+    }
+
+    /// The signed integer of its size, if it is an unsigned one.
+    pub fn signed(self) -> Self {
+        match self {
+            Self::U8 => Self::I8,
+            Self::U16 => Self::I16,
+            Self::U32 => Self::I32,
+            Self::U64 => Self::I64,
+            other => other,
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    pub fn is_integer(self) -> bool {
+        self.signed().is_signed()
     }
 }
 

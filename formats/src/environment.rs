@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use crate::Name;
+
 pub const DUMP_VARIABLE: &str = "DEVSHADOW_DUMP";
 pub const TRACE_VARIABLE: &str = "DEVSHADOW_TRACE";
 pub const EACH_LAUNCH_VARIABLE: &str = "DEVSHADOW_EACH_LAUNCH";
@@ -15,6 +19,34 @@ pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
 pub const CHECKPOINTS_VARIABLE: &str = "DEVSHADOW_CHECKPOINTS";
 /// The folder in which programs leave a [`Note`] for `devshadow cov`.
 pub const NOTES_VARIABLE: &str = "DEVSHADOW_COVERAGE_NOTES";
+
+/// The file to which programs add each [`Sighting`], for `devshadow run` and `devshadow cov`.
+pub const FINDINGS_VARIABLE: &str = "DEVSHADOW_FINDINGS";
+
+/// A finding as one process has reported it. It is one line of JSON, added with one write.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Sighting {
+    /// As the compiler was given it.
+    pub file: Name,
+    /// Where a relative `file` may start, the likeliest first.
+    pub folders: Vec<Name>,
+    pub line: u32,
+    pub column: u32,
+    /// Empty for host code, whose reports do not name it.
+    pub check: String,
+    pub message: String,
+    /// The kernel, block and thread. Empty for host code.
+    pub on_device: String,
+    pub command: Vec<Name>,
+    /// What the finding makes the process exit with.
+    pub exit_status: u8,
+}
+
+impl Sighting {
+    pub fn to_line(&self) -> String {
+        serde_json::to_string(self).expect("it has only string keys") + "\n"
+    }
+}
 
 /// A symbolic link, since one call makes it whole. Its name is the kind, a dot and a number.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,11 +69,13 @@ impl Note {
     }
 }
 
+/// A century, which still fits in a kernel's clock.
+pub const FOR_EVER: Duration = Duration::from_secs(3_000_000_000);
+
 /// A value of [`TIMEOUT_VARIABLE`]: seconds, or `inf`.
 pub fn timeout(text: &str) -> Option<Duration> {
-    const A_CENTURY: f64 = 3e9;
     let seconds = text.trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0)?;
-    Some(Duration::from_secs_f64(seconds.min(A_CENTURY)))
+    Some(Duration::from_secs_f64(seconds.min(FOR_EVER.as_secs_f64())))
 }
 
 pub const BUFFER_SIZES: &str = "a size from 64K to 1G";

@@ -4,6 +4,9 @@
 //! thread to fail at a *site* takes a ticket, copies the site's description from the image into
 //! the mailbox, and waits until the host has reported it. So the host needs no table of sites.
 //!
+//! The device variable that holds the mailbox's address is a small mailbox itself, the *backlog*. It
+//! takes the findings of launches that come before the host has written that address.
+//!
 //! A finding is the block's and the thread's index, four words of operands, and then *texts*: the
 //! kernel's name, and those of [`Site::texts`].
 
@@ -11,17 +14,24 @@ use crate::cursor::{Cursor, little_endian};
 use crate::manifest::Variable;
 use crate::{Error, Name, Result};
 
-/// The device variable that gets the mailbox's address. Its number is this format's version.
-pub const MAILBOX_VARIABLE: &str = "__devshadow_mailbox_1";
+/// The backlog. Its number is this format's version.
+pub const MAILBOX_VARIABLE: &str = "__devshadow_mailbox_2";
 
 pub fn is_mailbox(variable: &Variable) -> bool {
     variable.name.as_bytes() == MAILBOX_VARIABLE.as_bytes()
+}
+
+/// Whether it is that of an object which another release has compiled.
+pub fn is_other_mailbox(variable: &Variable) -> bool {
+    variable.name.starts_with("__devshadow_mailbox_") && !is_mailbox(variable)
 }
 
 /// Offsets in a mailbox.
 pub mod mailbox {
     /// A `u64` that only the device writes: tickets taken in the high half, bytes in the low.
     pub const TAKEN: usize = 0;
+    /// In the backlog, a `u64`: the device's address of the mailbox, or zero.
+    pub const ADDRESS: usize = 8;
     /// A `u32` that a thread sets when it has waited in vain, so that others do not wait.
     pub const IS_UNATTENDED: usize = 128;
     /// A `u32` for each ticket: zero, then the offset of its finding, then [`REPORTED`].
@@ -30,6 +40,7 @@ pub mod mailbox {
     pub const REPORTED: u32 = 1;
     pub const FINDINGS: usize = SLOTS + 4 * TICKETS;
     pub const SIZE: usize = 4 << 20;
+    pub const BACKLOG_SIZE: usize = FINDINGS + (64 << 10);
 }
 
 pub const OPERAND_WORDS: usize = 4;
@@ -75,6 +86,8 @@ pub struct Site {
     pub is_fatal: bool,
     /// Where it was before inlining.
     pub function: Name,
+    /// Where its file was compiled, if that has a relative name.
+    pub folder: Name,
     /// What clang gives the handler first. It starts with a location: a file, then a line and a column.
     pub record: Vec<Word>,
     pub operands: Vec<Operand>,
@@ -119,11 +132,11 @@ fn take_text<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8]> {
 }
 
 impl Site {
-    /// Its own bytes, its function, and what its record points to. Sites share all but the first.
+    /// Its own bytes, its function, its folder, and what its record points to. Sites share all but the first.
     pub fn texts(&self) -> Vec<Vec<u8>> {
         let mut own = vec![self.handler as u8, self.is_fatal.into(), self.operands.len() as u8];
         own.extend(self.operands.iter().map(|&operand| operand as u8));
-        let mut shared = vec![self.function.as_bytes().to_vec()];
+        let mut shared = vec![self.function.as_bytes().to_vec(), self.folder.as_bytes().to_vec()];
         for word in &self.record {
             own.push(matches!(word, Word::Pointer(_)).into());
             match word {
@@ -136,7 +149,7 @@ impl Site {
 
     fn read(texts: &mut Cursor) -> Result<Self> {
         let (mut own, function) = (Cursor::new(WHAT, take_text(texts)?), take_text(texts)?.into());
-        let head = own.take(3)?;
+        let (folder, head) = (take_text(texts)?.into(), own.take(3)?);
         let operand = |&kind: &u8| {
             [Operand::Word, Operand::Wide, Operand::Location].get(usize::from(kind)).copied()
         };
@@ -154,7 +167,7 @@ impl Site {
         };
         match operands.filter(fits) {
             Some(operands) if handler < HANDLERS.len() && record.len() >= 2 => {
-                Ok(Self { handler, is_fatal, function, record, operands })
+                Ok(Self { handler, is_fatal, function, folder, record, operands })
             }
             _ => Err(Error::corrupt(WHAT, "it describes no known check")),
         }
@@ -162,6 +175,21 @@ impl Site {
 
     pub fn handler_name(&self) -> &'static str {
         HANDLERS[self.handler]
+    }
+
+    /// Some checks have theirs in the first operand.
+    pub fn line_and_column(&self, first_operand: u64) -> (u32, u32) {
+        let both = match self.record[1] {
+            Word::Plain(both) if self.operands != [Operand::Location] => both,
+            _ => first_operand,
+        };
+        (both as u32, (both >> 32) as u32)
+    }
+
+    pub fn place(&self, first_operand: u64) -> String {
+        let (line, column) = self.line_and_column(first_operand);
+        self.file()
+            .map_or("<unknown>".into(), |file| format!("{}:{line}:{column}", Name::from(file)))
     }
 
     /// The file in which the code is, if clang knows.
@@ -193,8 +221,10 @@ impl Finding {
         Ok(Self { site: Site::read(&mut cursor)?, block, thread, operands, kernel })
     }
 
-    /// Its name in a suppression file. One handler can serve several checks.
+    /// Its name in a suppression file, as in compiler-rt's `ubsan_checks.inc`. One handler can serve several checks.
     pub fn check(&self) -> &'static str {
+        /// The kind of type check that clang makes for a store to a `_Nonnull` pointer.
+        const NONNULL_ASSIGN: u8 = 10;
         let Self { site, operands, .. } = self;
         // A type is a `u16` for its kind, one for its size and sign, and its name.
         let ty = match site.record.get(2) {
@@ -206,6 +236,7 @@ impl Finding {
             Some(Word::Plain(word)) => (word >> (8 * index)) as u8,
             _ => 0,
         };
+        let is_signed_at = |word| matches!(site.record.get(word), Some(Word::Pointer(ty)) if ty.get(2).is_some_and(|it| it & 1 == 1));
         let right = operands[site.operands.first().map_or(0, |left| left.words())];
         match site.handler_name() {
             "add_overflow" | "sub_overflow" | "mul_overflow" | "negate_overflow" if !is_signed => {
@@ -217,15 +248,24 @@ impl Finding {
             "shift_out_of_bounds" => "shift-base",
             "out_of_bounds" => "bounds",
             "float_cast_overflow" => "float-cast-overflow",
-            "load_invalid_value" if ty[4..].starts_with(b"'bool'") => "bool",
+            "load_invalid_value"
+                if [&b"'bool'\0"[..], b"'BOOL'"].iter().any(|it| ty[4..].starts_with(it)) =>
+            {
+                "bool"
+            }
             "load_invalid_value" => "enum",
             "implicit_conversion" => match byte(4, 0) {
                 1 => "implicit-unsigned-integer-truncation",
                 3 => "implicit-integer-sign-change",
+                4 => "implicit-signed-integer-truncation,implicit-integer-sign-change",
+                0 if !is_signed && !is_signed_at(3) => "implicit-unsigned-integer-truncation",
                 _ => "implicit-signed-integer-truncation",
             },
             "invalid_builtin" => "invalid-builtin-use",
             "vla_bound_not_positive" => "vla-bound",
+            "type_mismatch_v1" if operands[0] == 0 && byte(3, 1) == NONNULL_ASSIGN => {
+                "nullability-assign"
+            }
             "type_mismatch_v1" if operands[0] == 0 => "null",
             "type_mismatch_v1" if operands[0].trailing_zeros() >= byte(3, 0).into() => {
                 "object-size"
@@ -259,6 +299,7 @@ mod tests {
             handler: 2,
             is_fatal: true,
             function: "f".into(),
+            folder: "/build".into(),
             record: vec![
                 Word::Pointer(b"a.cu\0".into()),
                 Word::Plain(7),

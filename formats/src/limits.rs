@@ -20,7 +20,6 @@ pub const CONTAINER_ENTRIES: Limit = Limit::new("the number of images in a conta
 pub const CONTAINER_DEPTH: Limit = Limit::new("the nesting of containers", 4);
 pub const VARIABLES: Limit = Limit::new("the number of variables in a unit", 1 << 22);
 pub const VARIABLE_BYTES: Limit = Limit::new("the size of a variable in bytes", 1 << 40);
-pub const DUMPED_BYTES: Limit = Limit::new("the size of a dumped variable in bytes", 1 << 26);
 pub const RECORD_BYTES: Limit = Limit::new("the size of a stream's record in bytes", 256);
 pub const TRACE_CHUNK_BYTES: Limit = Limit::new("the size of a chunk of records in bytes", 1 << 24);
 pub const COUNTERS: Limit = Limit::new("the number of profile counters in a unit", 1 << 24);

@@ -27,6 +27,31 @@ pub struct Manifest {
     pub gather: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub profile: Option<Profile>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stack: Option<StackGrowth>,
+}
+
+/// The stack with which a unit's code recurses as deeply as its plain build does.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StackGrowth {
+    /// Of the program's own limit.
+    pub percent: u32,
+    /// On top of that.
+    pub bytes: u32,
+}
+
+impl StackGrowth {
+    /// Enough for each of them.
+    pub fn most(all: impl IntoIterator<Item = Self>) -> Option<Self> {
+        all.into_iter().reduce(|one, other| Self {
+            percent: one.percent.max(other.percent),
+            bytes: one.bytes.max(other.bytes),
+        })
+    }
+
+    pub fn of(self, limit: usize) -> usize {
+        limit.saturating_mul(self.percent as usize).div_ceil(100) + self.bytes as usize
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,6 +126,7 @@ impl Manifest {
             variables: Vec::new(),
             gather: None,
             profile: None,
+            stack: None,
         }
     }
 

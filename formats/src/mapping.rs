@@ -82,29 +82,51 @@ impl Mapping {
     }
 
     pub fn encode(mut self) -> Vec<u8> {
-        self.regions.sort_by_key(|region| region.start);
-        let mut numbers = vec![self.regions.len() as u64];
-        let mut line = 0;
-        for Region { what, start, end, is_gap } in self.regions {
-            let (column, end_column) = match end.1 {
-                END_OF_LINE if start.1 == 1 && !is_gap => (0, 0),
-                end_column => {
-                    (start.1, end_column.min(GAP_FLAG - 1) | if is_gap { GAP_FLAG } else { 0 })
-                }
-            };
-            numbers.extend(what.into_iter().chain([
-                start.0 - line,
-                column,
-                end.0 - start.0,
-                end_column,
-            ]));
-            line = start.0;
+        encode_regions(self.regions, &mut self.head);
+        [self.head, self.tail].concat()
+    }
+}
+
+/// An encoded mapping, less the branches that its macros have in the files that are not wanted.
+pub fn without_branches(encoded: &[u8], is_wanted: impl Fn(usize) -> bool) -> Result<Vec<u8>> {
+    let (mapping, mut files) = (Mapping::decode(encoded)?, Cursor::new(WHAT, encoded));
+    let (count, _own) = (files.uleb128()?, files.uleb128()?);
+    let mut bytes = encoded[..encoded.len() - mapping.tail.len()].to_vec();
+    let mut tail = Cursor::new(WHAT, &mapping.tail);
+    for _ in 1..count {
+        let before = tail.rest();
+        let mut regions = regions_of_a_file(&mut tail)?;
+        if is_wanted(files.uleb128()? as usize) {
+            bytes.extend(&before[..before.len() - tail.rest().len()]);
+        } else {
+            regions.retain(|region| region.what[0] != BRANCH_HEADER);
+            encode_regions(regions, &mut bytes);
         }
-        let mut bytes = self.head;
-        for number in numbers {
-            leb128::write::unsigned(&mut bytes, number).expect("a vector takes every write");
-        }
-        [bytes, self.tail].concat()
+    }
+    Ok(bytes)
+}
+
+fn encode_regions(mut regions: Vec<Region>, bytes: &mut Vec<u8>) {
+    regions.sort_by_key(|region| region.start);
+    let mut numbers = vec![regions.len() as u64];
+    let mut line = 0;
+    for Region { what, start, end, is_gap } in regions {
+        let (column, end_column) = match end.1 {
+            END_OF_LINE if start.1 == 1 && !is_gap => (0, 0),
+            end_column => {
+                (start.1, end_column.min(GAP_FLAG - 1) | if is_gap { GAP_FLAG } else { 0 })
+            }
+        };
+        numbers.extend(what.into_iter().chain([
+            start.0 - line,
+            column,
+            end.0 - start.0,
+            end_column,
+        ]));
+        line = start.0;
+    }
+    for number in numbers {
+        leb128::write::unsigned(bytes, number).expect("a vector takes every write");
     }
 }
 

@@ -29,6 +29,8 @@ mod streams;
 
 mod sanitizer;
 
+mod resources;
+
 // The steps.
 mod select;
 

@@ -1,53 +1,24 @@
 //! A function of the same name for each that must be seen.
 
-use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use devshadow_formats::abi::Status;
+use devshadow_runtime::exports::lookup::Hook;
 use devshadow_runtime::exports::{self, Call, Dim3, Event, Wait};
 use devshadow_runtime::sys::Address;
 use devshadow_runtime::sys::error::die;
 use devshadow_runtime::sys::gpu::{GetDevice, GetName, Kernel, RawContext, Stream};
 use devshadow_runtime::sys::loader::{self, Library};
 
-pub struct Hook {
-    pub name: &'static CStr,
-    ours: *const (),
-    real: AtomicUsize,
+pub fn find_real(hook: &Hook) -> Option<Address> {
+    hook.adopted().or_else(|| {
+        let next = Library::NEXT.symbol(hook.name);
+        Some(hook.adopt(next.or_else(|| loader::other_definition(hook.name, hook.ours()))?))
+    })
 }
 
-// SAFETY: `ours` is a function.
-unsafe impl Sync for Hook {}
-
-impl Hook {
-    /// `name` ends with a NUL.
-    pub const fn new(name: &'static str, ours: *const ()) -> Self {
-        let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!() };
-        Self { name, ours, real: AtomicUsize::new(0) }
-    }
-
-    pub fn ours(&self) -> Address {
-        self.ours as Address
-    }
-
-    /// Takes `function` for the real one, unless one is known. Returns the one that it has.
-    pub fn adopt(&self, function: Address) -> Address {
-        let swap = self.real.compare_exchange(0, function, Ordering::AcqRel, Ordering::Acquire);
-        swap.map_or_else(|known| known, |_| function)
-    }
-
-    pub fn find_real(&self) -> Option<Address> {
-        Some(self.real.load(Ordering::Acquire)).filter(|&real| real != 0).or_else(|| {
-            let next = Library::NEXT.symbol(self.name);
-            Some(self.adopt(next.or_else(|| loader::other_definition(self.name, self.ours()))?))
-        })
-    }
-
-    pub fn real(&self) -> Address {
-        self.find_real().unwrap_or_else(|| {
-            die(format_args!("{:?} is called, but no library that has it is loaded", self.name))
-        })
-    }
+pub fn real(hook: &Hook) -> Address {
+    find_real(hook).unwrap_or_else(|| {
+        die(format_args!("{:?} is called, but no library that has it is loaded", hook.name))
+    })
 }
 
 /// Expands to a slice of the hooks that it defines.
@@ -61,7 +32,7 @@ macro_rules! define_hooks {
         #[unsafe(export_name = $name)]
         unsafe extern "C" fn hook($($parameter: $type),*) -> Status {
             const IS_HIP: bool = exports::is_hip($name);
-            let real = HOOK.real();
+            let real = real(&HOOK);
             let event = Event {
                 call: $call,
                 is_hip: IS_HIP,
@@ -82,13 +53,23 @@ macro_rules! define_hooks {
 }
 
 macro_rules! define_endings {
-    ($($name:literal),*) => {
+    (exits: $($exit:literal),*; replacements: $($name:literal),*) => {
         &[$({
+            static HOOK: Hook = Hook::new(concat!($exit, "\0"), hook as *const ());
+
+            #[unsafe(export_name = $exit)]
+            unsafe extern "C" fn hook(status: Status) {
+                let status = exports::exiting(status);
+                // SAFETY: it is the function of this name.
+                unsafe { std::mem::transmute::<Address, unsafe extern "C" fn(Status)>(real(&HOOK))(status) }
+            }
+            &HOOK
+        },)* $({
             static HOOK: Hook = Hook::new(concat!($name, "\0"), hook as *const ());
 
             extern "C" fn before() -> Address {
                 exports::ending();
-                HOOK.real()
+                real(&HOOK)
             }
 
             devshadow_runtime::trampoline!(#[unsafe(export_name = $name)] hook => before);

@@ -4,26 +4,12 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 
 use devshadow_formats::abi::Status;
+use devshadow_runtime::exports::lookup::{self, Hook, KNOWN_VERSION};
 use devshadow_runtime::sys::error::warn;
 use devshadow_runtime::sys::loader::next_dlsym;
 use devshadow_runtime::sys::{Address, contained};
 
-use crate::hooks::{self, Hook};
-
-/// The newest driver API whose signatures the hooks were checked against.
-const KNOWN_VERSION: i32 = 13000;
-
-/// The version from which `cuGetProcAddress` gives a name's `_v2`.
-const SECOND_FORMS: [(&str, i32); 8] = [
-    ("cuMemcpyDtoH", 3020),
-    ("cuCtxDestroy", 4000),
-    ("cuStreamBeginCapture", 10010),
-    ("cuDevicePrimaryCtxRelease", 11000),
-    ("cuDevicePrimaryCtxReset", 11000),
-    ("cuGetProcAddress", 12000),
-    ("cuGraphAddKernelNode", 12000),
-    ("cuCtxSynchronize", 13000),
-];
+use crate::hooks::{self, find_real, real};
 
 static FIND: Hook = Hook::new("cuGetProcAddress\0", find as *const ());
 static FIND_V2: Hook = Hook::new("cuGetProcAddress_v2\0", find_v2 as *const ());
@@ -58,7 +44,7 @@ unsafe extern "C" fn hooked_dlsym(library: *mut c_void, name: *const c_char) -> 
     match hook {
         // The program is asking whether a driver is loaded, and must get its error too.
         // SAFETY: as above.
-        Some(hook) if found == hook.ours() && hook.find_real().is_none() => unsafe {
+        Some(hook) if found == hook.ours() && find_real(hook).is_none() => unsafe {
             next_dlsym()(libc::RTLD_NEXT, name) as Address
         },
         // With two definitions, one is a layer over the other, and the hook is in front of one only.
@@ -78,7 +64,7 @@ unsafe extern "C" fn find(
 ) -> Status {
     // SAFETY: it is the function of this name, and the arguments are the program's own.
     unsafe {
-        let real = transmute::<Address, Find>(FIND.real());
+        let real = transmute::<Address, Find>(real(&FIND));
         let status = real(name, out, version, flags);
         replace(status, name, out, version, flags, |known| {
             _ = real(name, known, KNOWN_VERSION, flags)
@@ -96,7 +82,7 @@ unsafe extern "C" fn find_v2(
 ) -> Status {
     // SAFETY: as above.
     unsafe {
-        let real = transmute::<Address, FindWithResult>(FIND_V2.real());
+        let real = transmute::<Address, FindWithResult>(real(&FIND_V2));
         let status = real(name, out, version, flags, result);
         replace(status, name, out, version, flags, |known| {
             _ = real(name, known, KNOWN_VERSION, flags, &mut 0)
@@ -113,34 +99,24 @@ unsafe fn replace(
     flags: u64,
     find_known: impl FnOnce(&mut Address),
 ) -> Status {
-    const PER_THREAD_STREAM: u64 = 2;
     if status != 0 {
         return status;
     }
-    // SAFETY: the driver has just read the one and written the other.
-    let (name, out) = unsafe { (CStr::from_ptr(name).to_string_lossy(), &mut *out) };
     contained(|| {
-        let is_second = SECOND_FORMS.iter().any(|&(it, since)| it == name && version >= since);
-        let plain = format!("{name}{}", if is_second { "_v2" } else { "" });
-        let with_suffix = |suffix| named(format!("{plain}{suffix}").as_bytes());
-        let per_thread =
-            (flags & PER_THREAD_STREAM != 0).then(|| with_suffix("_ptsz").or(with_suffix("_ptds")));
-        let Some(hook) = per_thread.flatten().or(named(plain.as_bytes())).filter(|_| *out != 0)
-        else {
-            return;
-        };
+        // SAFETY: the driver has just read the one and written the other.
+        let (hook, out) = unsafe { (lookup::hook_for(name, version, flags, named), &mut *out) };
+        let Some(hook) = hook.filter(|_| *out != 0) else { return };
         let mut known = *out;
         if version > KNOWN_VERSION {
             find_known(&mut known);
         }
         if known != *out {
             return warn(format_args!(
-                "this driver has a newer `{name}`, whose calls are not seen"
+                "this driver has a newer {:?}, whose calls are not seen",
+                hook.name
             ));
         }
-        if *out != hook.ours() {
-            hook.adopt(std::mem::replace(out, hook.ours()));
-        }
+        hook.replace(out);
     });
     status
 }
@@ -155,12 +131,12 @@ unsafe extern "C" fn find_in_hip(
 ) -> Status {
     // SAFETY: it is the function of this name, and has written `out` if it succeeded.
     unsafe {
-        let status = transmute::<Address, FindWithResult>(FIND_IN_HIP.real())(
+        let status = transmute::<Address, FindWithResult>(real(&FIND_IN_HIP))(
             name, out, version, flags, result,
         );
         if status == 0 && *out != 0 {
             let hook =
-                named(CStr::from_ptr(name).to_bytes()).filter(|it| it.find_real() == Some(*out));
+                named(CStr::from_ptr(name).to_bytes()).filter(|it| find_real(it) == Some(*out));
             *out = hook.map_or(*out, Hook::ours);
         }
         status

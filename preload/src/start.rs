@@ -22,7 +22,7 @@ static START: extern "C" fn() = start;
 extern "C" fn start() {
     contained(|| {
         // These are called where the dynamic loader must not be: in signal handlers, and after `vfork`.
-        hooks::ENDINGS.iter().for_each(|hook| _ = hook.find_real());
+        hooks::ENDINGS.iter().for_each(|hook| _ = hooks::find_real(hook));
         exports::start();
         let tools = env::var_os(environment::TOOLS_VARIABLE).unwrap_or_default();
         tools

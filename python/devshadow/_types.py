@@ -13,6 +13,7 @@ Kind = Literal["device", "managed", "pinned"]
 # Both in the order of their enumerations in `devshadow.h`.
 KINDS: tuple[Kind, ...] = ("device", "managed", "pinned")
 SCALARS = {"u8": "u1", "u16": "u2", "u32": "u4", "u64": "u8", "f32": "f4", "f64": "f8", "ptr": "u8"}
+SCALARS |= {"i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8"}
 
 
 def text(name: str | list[int]) -> str:

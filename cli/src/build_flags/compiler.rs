@@ -10,6 +10,8 @@ use std::process::{Command, Stdio};
 
 use devshadow_common::command_line::{CommandLine, Language, split_words};
 
+use devshadow_common::headers::Folders;
+
 use super::invocation::with_flags;
 use crate::report::{Failure, Result};
 use crate::sys::LLVM_MAJOR;
@@ -19,6 +21,8 @@ pub struct Compiler<'a> {
     make: Make,
     /// The `-cc1` jobs that it would run.
     pub jobs: Vec<CommandLine>,
+    /// All that it said.
+    plan: Vec<u8>,
     /// Whether it said what it would do.
     pub has_answered: bool,
 }
@@ -49,7 +53,18 @@ impl<'a> Compiler<'a> {
                 .then(|| CommandLine::parse(words.map(OsString::from_vec)))
         };
         let jobs = job_lines(&plan).into_iter().filter_map(parse).collect();
-        Ok(Self { path: words[0].as_ref(), make, jobs, has_answered })
+        Ok(Self { path: words[0].as_ref(), make, jobs, plan, has_answered })
+    }
+
+    /// The words of the commands that it would run, the linker's among them.
+    pub fn planned_words(&self) -> Vec<OsString> {
+        let commands = self.plan.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b" "));
+        commands.flat_map(split_words).map(OsString::from_vec).collect()
+    }
+
+    /// Whether clang takes some of the project's own headers for the system's.
+    pub fn has_own_system_headers(&self) -> bool {
+        Folders::of(&Vec::from_iter(&self.jobs), &[]).has_own_as_system
     }
 
     pub fn is_gcc(&self) -> bool {

@@ -18,6 +18,9 @@ use crate::sys::LLVM_MAJOR;
 
 pub const OPTIONS_VARIABLE: &str = "DEVSHADOW_OPTIONS";
 
+/// The calls that the run-time library has wrappers for.
+const WRAPPED: &[&str] = include!(concat!(env!("OUT_DIR"), "/wrapped.rs"));
+
 /// The driver passes these to every job unread, where it would drop profiling flags from the device's.
 pub fn for_every_job(
     flags: impl IntoIterator<Item = impl Into<OsString>>,
@@ -30,11 +33,13 @@ pub fn header(prefix: &Path) -> Vec<OsString> {
 }
 
 /// `passes` are the user's own plugins, and `host` is the host job, where they are known.
+/// `may_have_system_headers` is false if it is known that none of the project's is under `-isystem`.
 pub fn gpu_compile(
     prefix: &Path,
     build: &Build,
     passes: &[PathBuf],
     host: Option<&CommandLine>,
+    may_have_system_headers: bool,
 ) -> Result<Vec<OsString>> {
     let plugin = prefix.join(assets::PLUGIN);
     let mut flags = vec![joined("-fpass-plugin=", &plugin)];
@@ -64,6 +69,9 @@ pub fn gpu_compile(
         host_profile(build).into_iter().flatten().flat_map(|flag| ["-Xarch_host".into(), flag]),
     );
     flags.extend(device_profile(build));
+    if !build.cover.is_empty() || build.coverage && may_have_system_headers {
+        flags.extend(system_header_coverage());
+    }
     if !build.sanitize.is_empty() {
         let given = || Ok(sanitize::as_given(&build.sanitize));
         flags.extend(for_every_job(host.map_or_else(given, sanitize::as_on_host)?));
@@ -71,6 +79,21 @@ pub fn gpu_compile(
         flags.push("-Wno-option-ignored".into());
     }
     Ok(flags)
+}
+
+/// Clang maps system headers only when told to. The plugin then leaves the toolchain's out.
+fn system_header_coverage() -> impl Iterator<Item = OsString> {
+    for_every_job(["-mllvm", "-system-headers-coverage"])
+}
+
+/// For a C or C++ file that has some of the project's headers under `-isystem`.
+pub fn count_in_system_headers(prefix: &Path, build: &Build) -> Vec<OsString> {
+    let covers =
+        build.cover.iter().map(|glob| OsString::from_iter(["cover=".as_ref(), glob.as_os_str()]));
+    let options = ["coverage".into()].into_iter().chain(covers);
+    let options = options.map(|option| joined("-fplugin-arg-devshadow-", option));
+    let plugin = joined("-fpass-plugin=", prefix.join(assets::PLUGIN));
+    [plugin].into_iter().chain(options).chain(system_header_coverage()).collect()
 }
 
 /// Checked here, so that a mistake is reported once and not by every job.
@@ -119,10 +142,6 @@ fn device_profile(build: &Build) -> Vec<OsString> {
     if build.coverage {
         flags.extend(for_every_job(["-fprofile-instrument=clang", "-fcoverage-mapping"]));
     }
-    if !build.cover.is_empty() {
-        // Thrust is a system header, which clang maps only when told to.
-        flags.extend(for_every_job(["-mllvm", "-system-headers-coverage"]));
-    }
     if build.profile_generate {
         flags.extend(for_every_job(["-fprofile-instrument=llvm"]));
     }
@@ -139,11 +158,12 @@ pub fn link(prefix: &Path, build: &Build) -> Vec<OsString> {
         format!("-Wl{}", names.iter().map(|name| format!(",{flag}={name}")).collect::<String>())
             .into()
     };
+    let wrapped = Vec::from_iter(WRAPPED.iter().copied().filter(|&it| it != abi::PROFILE_START));
     let mut flags = vec![
         to_linker("--undefined", &[abi::LIBRARY_NEEDED]),
         "-Xlinker".into(),
         prefix.join(assets::RUNTIME).into(),
-        to_linker("--wrap", abi::WRAPPED),
+        to_linker("--wrap", &wrapped),
         to_linker("--export-dynamic-symbol", abi::EXPORTED),
         "-pthread".into(),
         "-ldl".into(),

@@ -66,6 +66,19 @@ impl<'a> Invocation<'a> {
         places.find(|place| place.exists())
     }
 
+    /// Whether it links a shared library, to which clang gives no sanitizer's runtime.
+    pub fn links_library_without_runtime(&self) -> bool {
+        self.links()
+            && self.line.has(&["-shared", "--shared"])
+            && !self.line.has(&["-shared-libsan", "-shared-libasan", "-fno-sanitize-link-runtime"])
+    }
+
+    pub fn output(&self) -> &Path {
+        let given = self.line.values_after("-o").chain(self.line.values_joined("-o"));
+        let last = given.filter(|path| !path.is_empty()).last();
+        Path::new(OsStr::from_bytes(last.unwrap_or(b"a.out")))
+    }
+
     pub fn asks_for_mcdc(&self) -> bool {
         self.line.last_of(&["-fcoverage-mcdc", "-fno-coverage-mcdc"]) == Some("-fcoverage-mcdc")
     }

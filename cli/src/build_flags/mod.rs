@@ -1,5 +1,6 @@
 //! `devshadow cc` and `devshadow flags`: getting devshadow into a build.
 
+mod aliases;
 mod compiler;
 mod flags;
 mod invocation;
@@ -22,14 +23,17 @@ pub use self::sanitize::checked_name;
 use crate::arguments::{Build, Cc, Flags};
 use crate::report::{self, Result};
 use crate::sys::LLVM_MAJOR;
-use crate::{assets, files};
+use crate::{assets, files, sys};
 
 pub fn print(arguments: &Flags) -> Result {
     let prefix = assets::prefix()?;
     print_words(&match arguments {
-        Flags { link: true, build, .. } => Vec::from_iter(
-            flags::link(&prefix, build).into_iter().chain(sanitize::for_link(&build.sanitize)),
-        ),
+        Flags { link: true, build, .. } => {
+            // These flags may be for a shared library.
+            let runtime = (!build.sanitize.is_empty()).then(sanitize::own_runtime).flatten();
+            let for_driver = Vec::from_iter(sanitize::for_link(&build.sanitize));
+            [flags::link(&prefix, build), for_driver, runtime.unwrap_or_default()].concat()
+        }
         Flags { header: true, .. } => flags::header(&prefix),
         Flags { plugin: true, .. } => {
             // One path, for `"$(…)"`.
@@ -44,12 +48,13 @@ pub fn print(arguments: &Flags) -> Result {
                 build,
                 &[],
                 None,
+                true,
             )?),
         ),
     })
 }
 
-/// Becomes the compiler, so that its exit status and its signals are the command's own.
+/// The compiler's exit status and signals are the command's own.
 pub fn cc(arguments: &Cc) -> Result {
     let (prefix, build) = (assets::prefix()?, &arguments.build);
     let command = match build.nvcc_compat {
@@ -67,6 +72,23 @@ pub fn cc(arguments: &Cc) -> Result {
         return print_words(&words);
     }
 
+    let invocation = Invocation::new(&words);
+    let cannot_run = |error| compiler::cannot_run(words[0].as_ref(), &error);
+    if !invocation.links() {
+        return Err(cannot_run(to_run(&words, &prefix).exec()));
+    }
+    let link = |words: &[OsString]| sys::supervise(&mut to_run(words, &prefix)).map_err(cannot_run);
+    let mut status = link(&words)?;
+    if let Some(veto) = status.success().then(|| aliases::veto(&invocation)).transpose()?.flatten()
+    {
+        // It must be the first input, whatever language an earlier `-x` has named.
+        let (start, rest) = words.split_at(words.len() - invocation.words.len() + 1);
+        status = link(&[start, &["-Xlinker".into(), veto.as_os_str().into()], rest].concat())?;
+    }
+    sys::end_like(status)
+}
+
+fn to_run(words: &[OsString], prefix: &Path) -> Command {
     let mut command = Command::new(&words[0]);
     // The options are flags by now, where a compiler cache can see them.
     command.args(&words[1..]).env_remove(flags::OPTIONS_VARIABLE);
@@ -76,12 +98,14 @@ pub fn cc(arguments: &Cc) -> Result {
         let paths = earlier.iter().flat_map(env::split_paths).chain([prefix.join("include")]);
         command.envs(env::join_paths(paths).map(|paths| (variable, paths)));
     }
-    Err(compiler::cannot_run(words[0].as_ref(), &command.exec()))
+    command
 }
 
 fn with_host_checks(command: &[OsString], names: &[String]) -> Result<Vec<OsString>> {
     let invocation = Invocation::new(command);
     let flags = match [Language::Gpu, Language::Host].map(|it| invocation.has_input(it)) {
+        // GCC would make the library depend on a file of its own.
+        [false, false] if invocation.links_library_without_runtime() => Vec::new(),
         [false, false] => Vec::from_iter(sanitize::for_link(names).filter(|_| invocation.links())),
         [false, true]
             if names.iter().any(|it| it != "undefined")
@@ -113,6 +137,7 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
                 build,
                 &invocation.plugins(&compiler.jobs),
                 host.flatten().as_ref(),
+                compiler.has_own_system_headers(),
             )?;
             let wants_mcdc = build.coverage && invocation.asks_for_mcdc();
             added.extend(flags::for_every_job(wants_mcdc.then_some("-fcoverage-mcdc")));
@@ -121,7 +146,12 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
                 warn_of_unknown_language(&compiler);
             }
             match flags::host_profile(build) {
-                Some(flags) if is_ours.is_ok() => added.extend(flags),
+                Some(flags) if is_ours.is_ok() => {
+                    added.extend(flags);
+                    if build.coverage && compiler.has_own_system_headers() {
+                        added.extend(flags::count_in_system_headers(prefix, build));
+                    }
+                }
                 Some(_) if build.coverage && !links_profile => warn_of_other_compiler(&compiler),
                 _ => {}
             }
@@ -132,6 +162,14 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
     }
     if invocation.links() {
         added.extend(flags::link(prefix, build));
+        if !build.sanitize.is_empty() && invocation.links_library_without_runtime() {
+            added.extend(sanitize::own_runtime().ok_or_else(|| {
+                Diagnostic::error(
+                    "cannot find `libclang_rt.ubsan_standalone`, which a sanitized library needs",
+                    format!("install clang's runtimes, such as `libclang-rt-{LLVM_MAJOR}-dev`"),
+                )
+            })?);
+        }
         if let Some(archive) = invocation.cuda_device_runtime().filter(|_| build.nvcc_compat) {
             added.extend([
                 "-Xoffload-linker".into(),

@@ -56,7 +56,7 @@ impl Problem {
                 "give it external linkage and protected visibility, as devshadow does"
             }
             Self::NotRegistered => {
-                "compile both sides with devshadow, such as through `devshadow cc`"
+                "compile both sides with devshadow, such as through `devshadow cc`. If only the device compile declares it, as under `#ifdef __CUDA_ARCH__`, declare it for both sides or add `--include NAME`"
             }
             Self::NoImage => "add `--offload-arch` for it",
         }

@@ -234,7 +234,7 @@ impl Checker<'_> {
             if host.names.holds_whole(name) {
                 self.check_registered(Some(image), name, None);
             } else if !host.names.may_hold(name)
-                && looks_pass_made(symbol)
+                && needs_registering(symbol)
                 && !self.homes.contains_key(&name.with_prefix(LEFT_ALONE_PREFIX))
             {
                 let message = format!(
@@ -248,15 +248,16 @@ impl Checker<'_> {
     }
 }
 
-/// Clang leaves these unregistered too: statics, inline variables, constants and its own data.
-fn looks_pass_made(symbol: &Symbol) -> bool {
+/// Whether a pass has made it, or source that only the device compile sees. Clang leaves others
+/// unregistered too: statics, inline variables and its own data.
+fn needs_registering(symbol: &Symbol) -> bool {
     let name = symbol.name.to_string();
     let stem = name.split(['.', '$']).next().unwrap_or_default().trim_end_matches('_');
-    let is_source_name =
-        Name::from(stem).demangled().is_some() || symbol.name.without_cuid().demangled().is_some();
+    let is_static = symbol.name.split_cuid().is_some_and(|(own, _)| own.demangled().is_some())
+        || symbol.local && (symbol.constant || Name::from(stem).demangled().is_some());
     let is_compilers = stem.is_empty()
-        || name.starts_with("__") && symbol.local
+        || name.starts_with("__") && (symbol.local || symbol.constant)
         || symbol.name.managed_pointer().is_some()
         || name.starts_with("constinit");
-    !(symbol.constant || symbol.weak || is_source_name || is_compilers)
+    !(symbol.weak || is_static || is_compilers)
 }

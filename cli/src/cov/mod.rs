@@ -18,6 +18,7 @@ mod split;
 mod text;
 
 use std::path::Path;
+use std::process::ExitCode;
 
 use devshadow_common::diagnostic::Diagnostic;
 use devshadow_common::output::write_atomically;
@@ -28,6 +29,7 @@ use self::saved::Run;
 use self::selection::Files;
 use crate::arguments::Cov;
 use crate::files;
+use crate::findings::Collector;
 use crate::report::{self, Failure, Result};
 
 /// The tests' failure comes before any other.
@@ -41,9 +43,10 @@ pub fn run(arguments: &Cov) -> Result {
         std::fs::File::open(object).map_err(|error| Failure::cannot_read(object, error))?;
     }
     if let Some(folder) = &arguments.save {
-        let status = record::tests(arguments, folder)?;
+        let findings = Collector::new(arguments.sarif.as_deref())?;
+        let status = record::tests(arguments, folder, &findings)?;
         let saved = Run::open(folder).map(|run| run.warnings.iter().for_each(warn_of_loss));
-        return passing_on(status, saved);
+        return passing_on(status, saved, findings);
     }
     let scratch =
         tempfile::tempdir().map_err(|error| Failure::cannot_write(&std::env::temp_dir(), error))?;
@@ -58,19 +61,23 @@ pub fn run(arguments: &Cov) -> Result {
         return report(arguments, &llvm, &files, &runs);
     }
     let folder = scratch.path().join("run");
-    let status = record::tests(arguments, &folder)?;
+    let findings = Collector::new(arguments.sarif.as_deref())?;
+    let status = record::tests(arguments, &folder, &findings)?;
     let reported = Run::open(&folder).and_then(|run| {
         runs.push(run);
         report(arguments, &llvm, &files, &runs)
     });
-    passing_on(status, reported)
+    passing_on(status, reported, findings)
 }
 
-fn passing_on(status: u8, outcome: Result) -> Result {
+fn passing_on(status: u8, reported: Result, findings: Collector) -> Result {
+    let is_reported =
+        reported.map_or_else(|failure| failure.report() == ExitCode::SUCCESS, |()| true);
+    let concluded = findings.conclude();
     if status == 0 {
-        return outcome;
+        return concluded.and(if is_reported { Ok(()) } else { Err(Failure::Reported) });
     }
-    _ = outcome.map_err(Failure::report);
+    _ = concluded.map_err(Failure::report);
     let help = "the coverage is that of what did run";
     report::say(None, &Diagnostic::error(format!("the command ended with status {status}"), help));
     Err(Failure::Status(status))

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
 use std::{fs, io};
 
@@ -11,11 +10,12 @@ use devshadow_formats::environment::{self, Note};
 use super::binary::Binary;
 use super::saved::{self, Run};
 use crate::arguments::Cov;
+use crate::findings::Collector;
 use crate::report::{Failure, Result};
-use crate::{files, run};
+use crate::{files, run, sys};
 
 /// Fills `folder`, and returns the command's status as a shell would report it.
-pub fn tests(arguments: &Cov, folder: &Path) -> Result<u8> {
+pub fn tests(arguments: &Cov, folder: &Path, findings: &Collector) -> Result<u8> {
     let cannot_write = |error| Failure::cannot_write(folder, error);
     let folder = path::absolute(folder).map_err(cannot_write)?;
     if fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
@@ -41,11 +41,11 @@ pub fn tests(arguments: &Cov, folder: &Path) -> Result<u8> {
     if arguments.json {
         command.stdout(io::stderr());
     }
-    let mut tests =
-        command.spawn().map_err(|error| run::cannot_start(&arguments.command, &error))?;
-    let status = tests.wait().map_err(cannot_write)?;
+    findings.attach(&mut command);
+    let status = sys::supervise(&mut command)
+        .map_err(|error| run::cannot_start(&arguments.command, &error))?;
     save(&folder, &Notes::read(notes.path())?)?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    Ok(sys::shell_status(status))
 }
 
 /// By kind, each text with how often it was left.

@@ -85,26 +85,27 @@ fn show_traces(arguments: &Show, inputs: &[Input]) -> Result {
     };
     // After the records, where they are seen.
     surveys.iter().for_each(Survey::report_gaps);
-    report::conclude(printed, !surveys.iter().any(|survey| survey.is_cut))
+    report::conclude(printed, surveys.iter().all(Survey::is_whole))
 }
 
 fn show_rows(arguments: &Show, mut rows: Vec<Row>) -> Result {
     if arguments.sum {
         rows = sum::sum(rows);
     }
-    narrow::apply(&mut rows, arguments)?;
     let incomplete = rows.iter().filter(|row| row.missing.is_some()).count();
+    narrow::apply(&mut rows, arguments)?;
     if incomplete > 0 {
         let message = format!("{incomplete} of these variables could not be read in full");
         let help =
             "each says why; pinned variables survive a kernel fault, and need no waiting for";
-        report::say(None, &Diagnostic::warning(message, help));
+        report::say(None, &Diagnostic::error(message, help));
     }
-    match arguments {
+    let printed = match arguments {
         Show { json: true, .. } => files::print_json(&print::Json { version: 1, variables: &rows }),
         Show { csv: true, .. } | Show { parquet: Some(_), .. } => print::sheet(arguments, &rows),
         _ => files::print(|out| {
             print::table(out, &rows, arguments.inputs.len() > 1, io::stdout().is_terminal())
         }),
-    }
+    };
+    report::conclude(printed, incomplete == 0)
 }

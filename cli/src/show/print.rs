@@ -153,6 +153,8 @@ pub fn sheet(arguments: &Show, rows: &[Row]) -> Result {
     // A column of Parquet has one type.
     let parts_reals =
         !arguments.csv && any(&|row| row.element.fields().iter().any(|it| is_real(it.scalar)));
+    let has_signs = arguments.changes
+        || any(&|row| row.element.fields().iter().any(|it| it.scalar.is_signed()));
     let text = |name| (name, Holds::Text, true);
     let all = [
         text("dump"),
@@ -163,7 +165,7 @@ pub fn sheet(arguments: &Show, rows: &[Row]) -> Result {
         text("type"),
         text("missing"),
         ("index", Holds::Unsigned, true),
-        ("value", if arguments.changes { Holds::Signed } else { Holds::Unsigned }, true),
+        ("value", if has_signs { Holds::Signed } else { Holds::Unsigned }, true),
         ("real", Holds::Real, parts_reals),
         ("field", Holds::Text, any(&|row| !row.fields.is_empty())),
         ("label", Holds::Text, any(&|row| !row.labels.is_empty())),

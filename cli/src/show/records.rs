@@ -77,6 +77,9 @@ impl Layout {
                     Scalar::F32 | Scalar::F64 => {
                         (self.shared(name, Holds::Real), Part::Number(field))
                     }
+                    scalar if scalar.is_signed() => {
+                        (self.shared(name, Holds::Signed), Part::Number(field))
+                    }
                     _ => (self.shared(name, Holds::Unsigned), Part::Number(field)),
                 });
             }

@@ -197,6 +197,7 @@ impl From<Number> for Total {
     fn from(number: Number) -> Self {
         match number {
             Number::Integer(value) => Self::Integer(value.into()),
+            Number::Negative(value) => Self::Integer(value.into()),
             Number::Float(value) => Self::Float(value),
         }
     }

@@ -18,7 +18,7 @@ pub struct Survey<'a> {
     pub sources: Vec<(Writer, Rc<Source>)>,
     kernels: HashMap<(Writer, u64), Rc<str>>,
     losses: Vec<(Rc<Source>, Loss)>,
-    pub is_cut: bool,
+    is_cut: bool,
 }
 
 impl<'a> Survey<'a> {
@@ -68,17 +68,21 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
+    pub fn is_whole(&self) -> bool {
+        !self.is_cut && self.losses.is_empty()
+    }
+
     pub fn report_gaps(&self) {
         let say = |diagnostic| report::say(Some(&self.input.label), &diagnostic);
         for (source, Loss { count, why, .. }) in &self.losses {
             let (stream, device, why) =
                 (source.stream.name.readable(), source.device, Name::from(&**why));
             say(match count {
-                Some(count) => Diagnostic::warning(
+                Some(count) => Diagnostic::error(
                     format!("{count} records of `{stream}` on device {device} are lost: {why}"),
                     "a larger DEVSHADOW_BUFFER or a faster reader loses fewer",
                 ),
-                None => Diagnostic::warning(
+                None => Diagnostic::error(
                     format!("some records of `{stream}` on device {device} may be lost: {why}"),
                     "those that are shown are whole",
                 ),

@@ -1,16 +1,17 @@
-//! All of the command's `unsafe`: mapping files, signals, limits, and loading LLVM.
+//! All of the command's `unsafe`: mapping files, child processes, signals, limits, and loading LLVM.
 
 #![allow(unsafe_code)]
 
+mod child;
 #[cfg(not(static_llvm))]
 mod llvm;
 mod mapped;
 mod signals;
 
+pub use self::child::{end_like, shell_status, supervise};
 #[cfg(not(static_llvm))]
 pub use self::llvm::ir_tools;
 pub use self::mapped::{map, map_file};
-pub use self::signals::pass_on_signals;
 
 pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR"), 10) {
     Ok(major) => major,

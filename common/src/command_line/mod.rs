@@ -112,7 +112,8 @@ pub fn without_flags(words: impl IntoIterator<Item = OsString>, starts: &[&str])
     let (mut words, mut kept) = (expand_response_files(words).into_iter(), Vec::new());
     while let Some(word) = words.next() {
         let value = takes_a_word(word.as_bytes()).then(|| words.next()).flatten();
-        if !starts.iter().any(|start| word.as_bytes().starts_with(start.as_bytes())) {
+        let flag = value.as_ref().filter(|_| word == "-Xclang").unwrap_or(&word);
+        if !starts.iter().any(|start| flag.as_bytes().starts_with(start.as_bytes())) {
             kept.extend([word].into_iter().chain(value));
         }
     }

@@ -10,6 +10,7 @@ use crate::element::{Element, Field, Scalar};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Integer(u64),
+    Negative(i64),
     Float(f64),
 }
 
@@ -36,6 +37,11 @@ impl Number {
                 Self::Float(f32::from_bits(bits as u32).to_string().parse().unwrap_or(f64::NAN))
             }
             Scalar::F64 => Self::Float(f64::from_bits(bits)),
+            scalar if scalar.is_signed() => {
+                let unused = 64 - 8 * scalar.size();
+                let value = ((bits << unused) as i64) >> unused;
+                if value < 0 { Self::Negative(value) } else { Self::Integer(bits) }
+            }
             _ => Self::Integer(bits),
         }
     }
@@ -45,6 +51,7 @@ impl Serialize for Number {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match *self {
             Self::Integer(value) => serializer.serialize_u64(value),
+            Self::Negative(value) => serializer.serialize_i64(value),
             Self::Float(value) if value.is_finite() => serializer.serialize_f64(value),
             Self::Float(value) => serializer.collect_str(&value),
         }
@@ -70,9 +77,8 @@ impl Visitor<'_> for NumberVisitor {
         Ok(Number::Integer(value))
     }
 
-    /// Tools such as `jq` write -2.0 as -2.
     fn visit_i64<E>(self, value: i64) -> Result<Number, E> {
-        Ok(Number::Float(value as f64))
+        Ok(Number::Negative(value))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Number, E> {

@@ -142,3 +142,28 @@ fn is_constant(
         Language::Cuda => (name == b".nv.constant3").then_some(true),
     })
 }
+
+/// The registers of each function in a cubin. `nvdisasm` shows these records as `EIATTR_REGCOUNT`.
+pub fn register_counts(bytes: &[u8]) -> Result<Vec<(Name, u32)>> {
+    const HAS_PAYLOAD: u8 = 4;
+    const REGISTER_COUNT: u8 = 0x2f;
+    let corrupt = |error| Error::corrupt(WHAT, error);
+    let sections = Header::parse(bytes).and_then(|it| it.sections(LE, bytes)).map_err(corrupt)?;
+    let symbols = sections.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(corrupt)?;
+    let Some((_, section)) = sections.section_by_name(LE, b".nv.info") else {
+        return Ok(Vec::new());
+    };
+    let (mut records, mut counts) =
+        (Cursor::new(WHAT, section.data(LE, bytes).map_err(corrupt)?), Vec::new());
+    while let Ok(&[form, attribute]) = records.take(2) {
+        let size = records.u16()?;
+        let mut payload =
+            Cursor::new(WHAT, records.take(if form == HAS_PAYLOAD { size } else { 0 })?);
+        if attribute == REGISTER_COUNT {
+            let symbol = symbols.symbol(object::SymbolIndex(payload.u32()? as usize));
+            let name = symbol.and_then(|it| symbols.symbol_name(LE, it)).map_err(corrupt)?;
+            counts.push((name.into(), payload.u32()? as u32));
+        }
+    }
+    Ok(counts)
+}

@@ -3,6 +3,7 @@
 mod elf;
 mod ptx;
 
+pub use self::elf::register_counts;
 use crate::annotation::Annotated;
 use crate::manifest::{Language, Manifest};
 use crate::{Error, Name, Result};

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use devshadow_formats::manifest::Language;
 
-use super::{Destination, Group, Hit, Planned, Registers, Sharing, Stops};
+use super::{Budgets, Destination, Group, Hit, Planned, Sharing, Stops};
 use crate::ir::images;
 use crate::llvm::{Global, Module, Shape, Value};
 
@@ -38,7 +38,7 @@ fn is_blind_add(instruction: Value) -> bool {
 pub fn batch(
     module: Module,
     language: Language,
-    registers: &Registers,
+    budgets: &Budgets,
     counters: &[Global],
 ) -> HashSet<Value> {
     let counters: HashSet<Value> = counters.iter().map(|counter| **counter).collect();
@@ -62,7 +62,7 @@ pub fn batch(
                 Hit { counter, step, may_be_derived: true }
             })
         };
-        let budget = registers.budget(function);
+        let budget = budgets.get(function);
         if let Some(planned) = Planned::new(function, &stops, Sharing::None, budget, as_hit) {
             // A device function's caller may wait at a barrier next.
             let unhurried = kernels.contains(&function).then(|| planned.nodes_past_stops(&stops));

@@ -12,28 +12,26 @@
 //! | `stops`     | The instructions that no count may be kept across           |
 //! | `warp`      | The PTX that writes an account out                          |
 //! | `emit`      | From IR to a plan and back                                  |
-//! | `pressure`  | A guess at how many registers a function needs              |
-//! | `registers` | Launch bounds, so that a kernel that has grown still starts |
+//! | `budget`    | How many registers each function may keep counts in         |
 //! | `marked`    | All this for a user's own counters                          |
 //!
 //! The first four work on plain data.
 
 mod account;
+mod budget;
 mod derive;
 mod emit;
 mod flow;
 pub mod marked;
 mod plan;
-mod pressure;
-mod registers;
 #[cfg(test)]
 mod simulation;
 mod stops;
 mod warp;
 
 pub use self::account::Group;
+pub use self::budget::Budgets;
 pub use self::emit::{Hit, Planned};
 pub use self::plan::Sharing;
-pub use self::registers::Registers;
 pub use self::stops::Stops;
-pub use self::warp::{Destination, Row};
+pub use self::warp::{Destination, Row, is_own_assembly};

@@ -7,6 +7,7 @@ use devshadow_formats::manifest::Language;
 
 use super::account::{Account, Packing};
 use crate::ir::target::{GLOBAL_SPACE, sm_number};
+use crate::ir::warp_sync;
 use crate::llvm::{Builder, Global, Linkage, Module, Value};
 
 /// Where an account's fields go.
@@ -50,14 +51,16 @@ pub struct Warp {
     method: Method,
 }
 
-#[derive(PartialEq)]
 enum Method {
     /// `redux.sync`, from sm_80 on.
     Reduce,
     /// A full warp sums in five exchanges; in a partial one each thread adds for itself.
     Shuffle,
-    /// AMDGPU's backend combines a wavefront's adds to one address by itself.
-    Backend,
+    /// Each thread adds for itself. AMDGPU's backend combines a wavefront's adds to one address.
+    Backend {
+        /// The intrinsic whose result picks a copy.
+        spread_by: &'static str,
+    },
 }
 
 impl Destination {
@@ -90,9 +93,12 @@ impl Destination {
 impl Warp {
     pub fn of(function: Global, language: Language) -> Self {
         let method = match language {
+            Language::Cuda if warp_sync::is_barred(function) => {
+                Method::Backend { spread_by: "llvm.nvvm.read.ptx.sreg.smid" }
+            }
             Language::Cuda if sm_number(function) >= 80 => Method::Reduce,
             Language::Cuda => Method::Shuffle,
-            Language::Hip => Method::Backend,
+            Language::Hip => Method::Backend { spread_by: "llvm.amdgcn.workgroup.id.x" },
         };
         Self { module: function.module(), method }
     }
@@ -108,7 +114,7 @@ impl Warp {
             return self.add_one(at, to.of_field(module, 0), to.funnel(), value);
         }
         let (width, spread) = (packing.width(), packing.spread() as u32);
-        if self.method == Method::Backend {
+        if matches!(self.method, Method::Backend { .. }) {
             for field in 0..account.fields.len() {
                 let (word, shift) = account.place(field);
                 let count = bits(words[word], shift, ones(width));
@@ -131,7 +137,9 @@ impl Warp {
         let is_small = value.ty() == module.int(32);
         let wide = || at.resize(value, module.int(64));
         let (body, value) = match self.method {
-            Method::Backend => return at.atomic_add(self.copy_for_workgroup(at, to), wide()),
+            Method::Backend { spread_by } => {
+                return at.atomic_add(self.copy(at, to, spread_by), wide());
+            }
             _ if is_small && value.as_integer().is_some() => (SUM_CONSTANT.into(), value),
             Method::Reduce => (if is_small { SUM_SMALL } else { SUM_WIDE }.into(), value),
             Method::Shuffle => (sum_by_shuffles(), wide()),
@@ -225,14 +233,14 @@ add.u32 done, done, mask; setp.lt.u32 more, done, {fields}; @more bra round;"
         at.assembly(&format!("{{ {START}\n{body} }}"), &constraints, &operands);
     }
 
-    fn copy_for_workgroup(&self, at: &Builder, row: Row) -> Value {
+    fn copy(&self, at: &Builder, row: Row, spread_by: &str) -> Value {
         let module = self.module;
         let first = at.cast_pointer(row.first, module.ptr_in(GLOBAL_SPACE));
         if row.copies == 1 {
             return first;
         }
-        let workgroup = at.call_external("llvm.amdgcn.workgroup.id.x", module.int(32), &[]);
-        let copy = at.and(workgroup, module.i32(u64::from(row.copies) - 1));
+        let number = at.call_external(spread_by, module.int(32), &[]);
+        let copy = at.and(number, module.i32(u64::from(row.copies) - 1));
         at.index(module.int(8).array(row.stride), first, at.resize(copy, module.int(64)))
     }
 }
@@ -283,4 +291,9 @@ shfl.sync.bfly.b32 sum, sum, distance, 31, -1; mov.b64 high, {below, sum}; add.u
 setp.ne.and.u64 first, wide, 0, first;",
         for_each_distance(EXCHANGE)
     )
+}
+
+/// Whether this inline assembly is one of our write-outs.
+pub fn is_own_assembly(text: &str) -> bool {
+    text.contains(START)
 }

@@ -7,7 +7,7 @@ use devshadow_formats::manifest::Language;
 use devshadow_formats::profile::{Layout, Profile, Share};
 
 use super::harvest;
-use crate::counters::{Destination, Group, Hit, Planned, Registers, Row, Sharing, Stops};
+use crate::counters::{Budgets, Destination, Group, Hit, Planned, Row, Sharing, Stops};
 use crate::invocation::{Context, Job};
 use crate::ir::target::{Dialect, GLOBAL_SPACE, make_visible};
 use crate::ir::{names, special_arrays};
@@ -88,9 +88,9 @@ impl DeviceProfile {
 
     fn lower_batched(&mut self, module: Module, language: Language, job: &Job) {
         let (placeholder, stops) = (module.function(PLACEHOLDER), Stops::at_exits(module));
-        let registers = Registers::of(module, language, job);
+        let budgets = Budgets::of(module, language, job);
         let as_hit = |call: Value| (call.callee()? == *placeholder?).then(|| self.hit(call));
-        let plan = |it| Planned::new(it, &stops, Sharing::ByHost, registers.budget(it), as_hit);
+        let plan = |it| Planned::new(it, &stops, Sharing::ByHost, budgets.get(it), as_hit);
         let plans: Vec<_> = module.functions().into_iter().filter_map(plan).collect();
 
         let (mut groups, mut first_slots) = (Vec::new(), HashMap::new());
@@ -120,10 +120,7 @@ impl DeviceProfile {
         }
     }
 
-    /// Runs when the code is final.
-    pub fn finish(self, cx: &Context, language: Language) -> Profile {
-        let slots = cx.module.variable(&self.profile.slots_symbol).map(|slots| *slots);
-        Registers::of(cx.module, language, cx.job).bound_kernels(cx.job, slots);
+    pub fn finish(self) -> Profile {
         self.profile
     }
 

@@ -35,7 +35,7 @@ pub fn read(cx: &Context) -> Result<Harvest> {
     if is_ir_level && !cover.is_empty() {
         fail!("`cover=` picks files by their coverage mapping, which `-fprofile-generate` does not make"; "remove `cover=`");
     }
-    records::drop_unwanted(module, cover)?;
+    records::drop_unwanted(cx)?;
     let all = records::all(module).filter_map(records::decode);
     let mut functions = Functions {
         list: Vec::new(),

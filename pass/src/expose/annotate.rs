@@ -3,17 +3,29 @@
 use std::collections::HashSet;
 
 use devshadow_common::diagnostic::{Result, fail};
-use devshadow_formats::annotation::{self, Annotation, Label, Member, Stream};
+use devshadow_formats::annotation::{Annotation, Label, Member, Stream};
 use devshadow_formats::element::{Element, Scalar};
 use devshadow_formats::manifest::Variable;
 use devshadow_formats::{Name, limits};
 
 use super::element;
+use super::sign::Signs;
 use crate::ir::markers::{FIELDS, LABELS};
 use crate::llvm::{Global, Operand, Shape, Type};
 
 /// With named fields, the variable's element becomes its structure, even if that is all of one type.
-pub fn variable(global: Global, variable: &mut Variable) -> Result<Option<Annotation>> {
+pub fn variable(
+    global: Global,
+    variable: &mut Variable,
+    signs: &Signs,
+) -> Result<Option<Annotation>> {
+    let annotation = fields_and_labels(global, variable)?;
+    let members = annotation.as_ref().map_or(&[][..], |it| &it.fields);
+    signs.apply(global, &mut variable.element, members)?;
+    Ok(annotation)
+}
+
+fn fields_and_labels(global: Global, variable: &mut Variable) -> Result<Option<Annotation>> {
     let (names, labels) = (take(global, FIELDS)?, take(global, LABELS)?);
     if names.is_none() && labels.is_none() {
         return Ok(None);
@@ -46,8 +58,9 @@ pub fn variable(global: Global, variable: &mut Variable) -> Result<Option<Annota
     Ok(Some(Annotation { fields, labels, stream: None }))
 }
 
-pub fn stream(global: Global, name: Name) -> Result<Stream> {
-    let (element, mut fields) = describe(global, global.value_type(), take(global, FIELDS)?)?;
+pub fn stream(global: Global, name: Name, signs: &Signs) -> Result<Stream> {
+    let (mut element, mut fields) = describe(global, global.value_type(), take(global, FIELDS)?)?;
+    signs.apply(global, &mut element, &fields)?;
     let shown = name.readable();
     if let Some(labels) = take(global, LABELS)? {
         let is_alone = fields.len() == 1;
@@ -64,9 +77,7 @@ pub fn stream(global: Global, name: Name) -> Result<Stream> {
     let mut scalars = element.fields().into_iter();
     for member in &fields {
         let own = Vec::from_iter(scalars.by_ref().take(member.count));
-        if !member.labels.is_empty()
-            && !matches!(own[..], [one] if annotation::is_integer(one.scalar))
-        {
+        if !member.labels.is_empty() && !matches!(own[..], [one] if one.scalar.is_integer()) {
             fail!("field `{}` of stream `{shown}` has labels, but is not an integer", member.name; "give the labels to the field that indexes them");
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use devshadow_formats::manifest::{Kind, Language};
 
 use super::assembly::Assembly;
-use crate::counters::{Registers, marked};
+use crate::counters::{Budgets, marked};
 use crate::invocation::Context;
 use crate::select::choose::Choice;
 
@@ -28,9 +28,8 @@ pub fn counters(cx: &mut Context, language: Language, choices: &[Choice], assemb
     let unobserved: Vec<_> = unobserved.map(|&(counter, _)| counter).collect();
     let mut batched = HashSet::new();
     if !unobserved.is_empty() {
-        let registers = Registers::of(cx.module, language, cx.job);
-        batched = marked::batch(cx.module, language, &registers, &unobserved);
-        registers.bound_kernels(cx.job, batched.iter().copied());
+        let budgets = Budgets::of(cx.module, language, cx.job);
+        batched = marked::batch(cx.module, language, &budgets, &unobserved);
     }
     for (counter, obstacle) in judged {
         cx.report.remark(|| {

@@ -5,7 +5,7 @@ use devshadow_formats::element::{Element, Field, Scalar};
 use crate::llvm::{Module, Shape, Type};
 
 /// A struct with more fields than this, of mixed types, is shown as bytes.
-const MOST_FIELDS: usize = 64;
+pub const MOST_FIELDS: usize = 64;
 
 pub fn of(module: Module, whole: Type) -> Element {
     let ty = innermost(whole);

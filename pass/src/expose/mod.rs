@@ -10,6 +10,7 @@ pub mod indirect;
 pub mod ptx;
 mod rename;
 pub mod repair;
+pub mod sign;
 pub mod stream;
 mod variable;
 

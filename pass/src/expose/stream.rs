@@ -6,6 +6,7 @@ use devshadow_formats::channel::{CONTROL_PREFIX, Control};
 use devshadow_formats::manifest::Language;
 
 use super::annotate;
+use super::sign::Signs;
 use crate::invocation::Context;
 use crate::ir::markers::Marker;
 use crate::ir::target::GLOBAL_SPACE;
@@ -19,7 +20,8 @@ use crate::streams;
 pub fn lower(
     cx: &mut Context,
     language: Language,
-    choices: &mut [Choice],
+    choices: &mut Vec<Choice>,
+    signs: &Signs,
 ) -> Result<Vec<(usize, Stream)>> {
     let (mut described, mut controlled, mut unwanted) = (Vec::new(), Vec::new(), Vec::new());
     for variable in declared_streams(cx.module, cx.options)? {
@@ -27,11 +29,23 @@ pub fn lower(
         controlled.push((variable, control(variable, language)?));
         unwanted.push(variable);
     }
+    let (count, mut for_other_units) = (choices.len(), Vec::new());
     for (index, choice) in choices.iter_mut().enumerate().filter(|(_, it)| it.is_stream) {
         let variable = choice.variable;
         streams::hold_appends(variable)?;
-        described.push((index, annotate::stream(variable, variable.name().without_cuid())?));
+        let stream = annotate::stream(variable, variable.name().without_cuid(), signs)?;
         choice.variable = control(variable, language)?;
+        let has_labels = stream.fields.iter().any(|member| !member.labels.is_empty());
+        if has_labels
+            && choice.variable.linkage().may_merge()
+            && cx.job.is_relocatable() != Some(false)
+        {
+            // Each unit that defines it may have other labels, so its records must be told apart.
+            let shared = std::mem::replace(&mut choice.variable, own_control(variable, language));
+            described.push((count + for_other_units.len(), stream.clone()));
+            for_other_units.push(Choice::plain(shared));
+        }
+        described.push((index, stream));
         controlled.push((variable, choice.variable));
         // Clang may register a source variable, so that stays, with nothing to say.
         match std::mem::replace(&mut choice.origin, Origin::Pass) {
@@ -39,12 +53,24 @@ pub fn lower(
             _ => Marker::set_ignore(variable),
         }
     }
-    streams::lower_appends(cx.module, language, cx.job, &controlled)?;
+    choices.extend(for_other_units);
+    streams::lower_appends(cx.module, language, &controlled)?;
+    streams::identify_kernels(cx.module, language, cx.job.is_relocatable() != Some(false));
     if !unwanted.is_empty() {
         special_arrays::release(cx.module, &unwanted);
         unwanted.into_iter().filter(|it| it.live_users().is_empty()).for_each(Global::erase);
     }
     Ok(described)
+}
+
+fn own_control(stream: Global, language: Language) -> Global {
+    let (module, name) = (stream.module(), stream.name().with_prefix(CONTROL_PREFIX));
+    let zeros = module.int(64).array(size_of::<Control>() as u64 / 8).zero();
+    let name = names::legal(&name.with_suffix("$unit"), language);
+    module
+        .define_variable(name, zeros, GLOBAL_SPACE)
+        .set_alignment(8)
+        .set_linkage(Linkage::Internal)
 }
 
 /// It is shared between units just as the stream is.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use devshadow_common::command_line::{self, CommandLine, expand_response_files};
+use devshadow_common::headers::Folders;
 use devshadow_common::options::Options;
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
@@ -125,8 +126,8 @@ impl Job {
     }
 
     /// Whether running this process again would compile the same source.
-    pub fn is_cc1_on_source(&self) -> bool {
-        self.is_cc1() && self.reads(command_line::Language::Gpu)
+    pub fn compiles_gpu_source(&self) -> bool {
+        self.reads(command_line::Language::Gpu)
     }
 
     pub fn is_optimising(&self) -> bool {
@@ -148,31 +149,13 @@ impl Job {
             })
     }
 
-    /// The folders that `-I` names, and those that hold system headers.
-    pub fn header_folders(&self) -> [Vec<&Path>; 2] {
-        const SYSTEM: [&str; 6] = [
-            "-isystem",
-            "-cxx-isystem",
-            "-idirafter",
-            "-internal-isystem",
-            "-internal-externc-isystem",
-            "-resource-dir",
-        ];
-        let named = |flags: &'static [&str]| {
-            let lines = [&self.own, &self.driver].into_iter();
-            let values = lines.flat_map(move |line| {
-                flags
-                    .iter()
-                    .flat_map(|flag| line.values_after(flag).chain(line.values_joined(flag)))
-            });
-            values.filter(|it| !it.is_empty()).map(|it| Path::new(OsStr::from_bytes(it)))
-        };
-        let mut system = Vec::from_iter(named(&SYSTEM));
-        if self.saves_temps() {
-            // This job reads bitcode, and was told of no headers.
-            system.extend(self.cuda_toolkit().into_iter().chain(["/usr/include".as_ref()]));
-        }
-        [named(&["-I"]).collect(), system]
+    pub fn header_folders(&self) -> Folders {
+        // Under `-save-temps` this job reads bitcode, and was told of no headers.
+        let unnamed = self.cuda_toolkit().into_iter().chain(["/usr/include".as_ref()]);
+        Folders::of(
+            &[&self.own, &self.driver],
+            &Vec::from_iter(unnamed.filter(|_| self.saves_temps())),
+        )
     }
 
     pub fn cuda_toolkit(&self) -> Option<&Path> {
@@ -188,8 +171,17 @@ impl Job {
 
     /// The folder that clang would put in this job's coverage data.
     pub fn coverage_folder(&self) -> Option<Name> {
-        let folder = self.own.values_joined("-fcoverage-compilation-dir=").last()?;
-        let remapped = self.own.values_joined("-fcoverage-prefix-map=").filter_map(|map| {
+        self.mapped_folder("-fcoverage-compilation-dir=", "-fcoverage-prefix-map=")
+    }
+
+    /// The same for its debug information.
+    pub fn debug_folder(&self) -> Option<Name> {
+        self.mapped_folder("-fdebug-compilation-dir=", "-fdebug-prefix-map=")
+    }
+
+    fn mapped_folder(&self, flag: &'static str, map_flag: &'static str) -> Option<Name> {
+        let folder = self.own.values_joined(flag).last()?;
+        let remapped = self.own.values_joined(map_flag).filter_map(|map| {
             let (old, new) = map.split_at(map.iter().position(|&byte| byte == b'=')?);
             Some([&new[1..], folder.strip_prefix(old)?].concat())
         });

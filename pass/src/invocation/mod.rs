@@ -2,8 +2,10 @@
 
 mod context;
 pub mod cuid;
+mod files;
 mod job;
-pub mod plain;
+pub mod rerun;
 
 pub use self::context::{Context, Report};
+pub use self::files::Files;
 pub use self::job::Job;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::images;
-use crate::llvm::{Global, Module, Value};
+use crate::llvm::{Global, Linkage, Module, Value};
 
 /// These functions, and all that lead to one of them by direct calls.
 pub fn with_callers(functions: impl IntoIterator<Item = Global>) -> HashSet<Global> {
@@ -16,13 +16,42 @@ pub fn with_callers(functions: impl IntoIterator<Item = Global>) -> HashSet<Glob
     found
 }
 
+/// These functions, and all that they lead to by direct calls.
+pub fn with_callees(functions: impl IntoIterator<Item = Global>) -> HashSet<Global> {
+    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(functions));
+    while let Some(function) = pending.pop() {
+        if found.insert(function) {
+            pending.extend(callees(function));
+        }
+    }
+    found
+}
+
+pub fn callees(function: Global) -> impl Iterator<Item = Global> {
+    function.instructions().filter_map(|it| it.callee()?.as_global().filter(|it| it.is_function()))
+}
+
+/// Whether another unit supplies its code, or may replace it. The GPU's own system calls do not count.
+pub fn is_in_other_unit(function: Global) -> bool {
+    const BUILT_IN: [&str; 6] =
+        ["llvm.", "__nv", "__assertfail", "__ockl_", "__ocml_", "__devshadow_"];
+    let is_built_in = BUILT_IN.iter().any(|start| function.name_starts_with(start))
+        || ["vprintf", "malloc", "free"].iter().any(|name| function.has_name(name));
+    function.is_declaration() && !is_built_in
+        || matches!(function.linkage(), Linkage::Weak | Linkage::LinkOnce)
+}
+
 pub fn is_indirect(instruction: Value) -> bool {
     instruction.callee().is_some_and(|it| it.as_global().is_none())
         && instruction.assembly_text().is_none()
 }
 
 pub fn is_called_indirectly(function: Global) -> bool {
-    function.live_users().len() > function.calls().len()
+    let is_listed = |user: &Value| {
+        let in_lists = |it: &Value| it.as_global().is_some_and(|it| it.name_starts_with("llvm."));
+        !user.is_instruction() && user.as_global().is_none() && user.users().iter().all(in_lists)
+    };
+    function.live_users().iter().filter(|it| !is_listed(it)).count() > function.calls().len()
 }
 
 pub fn indirect_callers(module: Module) -> Vec<Global> {

@@ -12,6 +12,7 @@ use crate::llvm::{Global, Module};
 const METADATA: &str = "devshadow";
 pub const LABELS: &str = "devshadow.labels";
 pub const FIELDS: &str = "devshadow.fields";
+pub const SIGNED: &str = "devshadow.signed";
 const SOURCE_PREFIX: &[u8] = b"devshadow.";
 const ANNOTATIONS: &str = "llvm.global.annotations";
 

@@ -2,6 +2,8 @@
 
 pub mod calls;
 pub mod device;
+pub mod graph;
+pub mod helpers;
 pub mod images;
 pub mod markers;
 pub mod names;
@@ -9,3 +11,4 @@ pub mod redirect;
 pub mod special_arrays;
 pub mod target;
 pub mod template;
+pub mod warp_sync;

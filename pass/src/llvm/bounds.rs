@@ -1,13 +1,11 @@
-//! Launch bounds for CUDA kernels.
+//! Launch bounds and limits on registers.
 //!
 //! Before LLVM 21 a bound is an annotation. NVPTX remembers a function's annotations by its
 //! address, from the first pass that asks and even after the function is freed. So a kernel gets
 //! a new bound only by moving to an address that no function has had.
 
-use std::collections::HashMap;
-use std::ffi::CString;
+use std::collections::{HashMap, HashSet};
 
-use llvm_sys::core::LLVMAddTargetDependentFunctionAttr;
 use llvm_sys::prelude::LLVMValueRef;
 
 use super::{Global, Module, Type, ffi, version};
@@ -17,9 +15,11 @@ type Bound = (&'static str, &'static str);
 
 const MOST_THREADS: Bound = ("nvvm.maxntid", "maxntidx");
 const FEWEST_BLOCKS: Bound = ("nvvm.minctasm", "minctasm");
-const OTHER_ATTRIBUTES: [&str; 3] = [FEWEST_BLOCKS.0, "nvvm.maxnreg", "nvvm.reqntid"];
+const MOST_REGISTERS: Bound = ("nvvm.maxnreg", "maxnreg");
+const FEWEST_WAVES: &str = "amdgpu-waves-per-eu";
+const OTHER_ATTRIBUTES: [&str; 3] = [FEWEST_BLOCKS.0, MOST_REGISTERS.0, "nvvm.reqntid"];
 const OTHER_ANNOTATIONS: [&str; 7] =
-    [FEWEST_BLOCKS.1, "maxnreg", "reqntidx", "reqntidy", "reqntidz", "maxntidy", "maxntidz"];
+    [FEWEST_BLOCKS.1, MOST_REGISTERS.1, "reqntidx", "reqntidy", "reqntidz", "maxntidy", "maxntidz"];
 
 /// Marks a kernel that has yet to move.
 const UNSETTLED: &str = "devshadow-bound";
@@ -36,18 +36,34 @@ impl Global {
         self.set_bound(FEWEST_BLOCKS, blocks);
     }
 
+    /// [`Spares::settle_bounds`] must follow.
+    pub fn set_most_registers(self, registers: u32) {
+        self.set_bound(MOST_REGISTERS, registers);
+    }
+
+    /// Asks that so many wavefronts of this AMD kernel fit in a SIMD unit. The author's most stays.
+    pub fn set_fewest_waves(self, waves: u32) {
+        let own = self.string_attribute(FEWEST_WAVES).unwrap_or_default().to_string();
+        let most = own.split_once(',').map_or(String::new(), |(_, most)| format!(",{most}"));
+        self.set_string_attribute(FEWEST_WAVES, &format!("{waves}{most}"));
+    }
+
     fn set_bound(self, (mut attribute, annotation): Bound, value: u32) {
         if !version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
             self.module().annotate_for_nvptx(self, annotation, value);
             attribute = UNSETTLED;
         }
-        let [key, value] =
-            [attribute, &value.to_string()].map(|it| CString::new(it).expect("it is ours"));
-        unsafe { LLVMAddTargetDependentFunctionAttr(self.function(), key.as_ptr(), value.as_ptr()) }
+        self.set_string_attribute(attribute, &value.to_string());
     }
 }
 
 impl Module {
+    pub fn kernels_with_most_registers(self) -> HashSet<Global> {
+        let has_attribute = |it: &Global| it.string_attribute(MOST_REGISTERS.0).is_some();
+        let by_attribute = self.functions().into_iter().filter(has_attribute);
+        by_attribute.chain(self.annotated_for_nvptx(MOST_REGISTERS.1)).collect()
+    }
+
     /// The kernels that have a bound, each with its most threads if it has no other.
     pub fn bounded_kernels(self) -> HashMap<Global, Option<u64>> {
         let mut bounded = HashMap::from_iter(self.nvptx_annotations(MOST_THREADS.1));
@@ -69,12 +85,14 @@ pub struct Spares(HashMap<Type, Vec<LLVMValueRef>>);
 
 impl Spares {
     /// Must come before the first pass, while no address is remembered.
-    pub fn reserve(kernels: impl FnOnce() -> Vec<Global>) -> Self {
+    pub fn reserve(module: Module, kernels: impl FnOnce() -> Vec<Global>) -> Self {
+        /// For the kernels that only limit other functions' registers: one for each limit.
+        const WITHOUT_PARAMETERS: usize = 5;
         let mut spares = HashMap::<_, Vec<_>>::new();
         if !version::LAUNCH_BOUNDS_ARE_ATTRIBUTES {
-            for kernel in kernels() {
-                let blank = unsafe { ffi::devshadow_blank_function(kernel.function()) };
-                spares.entry(kernel.value_type()).or_default().push(blank);
+            let ours = [module.void().function(&[]); WITHOUT_PARAMETERS];
+            for ty in kernels().into_iter().map(Global::value_type).chain(ours) {
+                spares.entry(ty).or_default().push(unsafe { ffi::devshadow_blank_function(ty.0) });
             }
         }
         Self(spares)

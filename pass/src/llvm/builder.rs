@@ -85,6 +85,11 @@ impl Builder {
         unsafe { ffi::devshadow_set_hidden_effect(call.0) }
     }
 
+    /// With the callee's calling convention and parameter attributes, such as `byval`.
+    pub fn call_as_declared(&self, function: Global, arguments: &[Value]) {
+        unsafe { ffi::devshadow_match_callee(self.call(function, arguments).0) }
+    }
+
     pub fn ret(&self, value: Option<Value>) {
         match value {
             Some(value) => unsafe { LLVMBuildRet(self.raw, value.0) },

@@ -88,6 +88,16 @@ unsafe extern "C" {
         folder: &mut Bytes,
         line: &mut u32,
     ) -> bool;
+    pub fn devshadow_is_signed_at(variable: LLVMValueRef, offset: u64, size: u64) -> bool;
+    pub fn devshadow_set_aside(
+        module: LLVMModuleRef,
+        functions: *mut LLVMValueRef,
+        count: usize,
+        out: Sink,
+    );
+    pub fn devshadow_link_needed(into: LLVMModuleRef, code: Bytes, error: Sink) -> bool;
+    pub fn devshadow_delete_body(function: LLVMValueRef);
+    pub fn devshadow_abi_checks_differ() -> bool;
     pub fn devshadow_is_tuple(node: LLVMMetadataRef) -> bool;
     pub fn devshadow_is_dso_local(global: LLVMValueRef) -> bool;
     pub fn devshadow_set_dso_local(global: LLVMValueRef);
@@ -105,10 +115,18 @@ unsafe extern "C" {
     pub fn devshadow_promote(slots: *mut LLVMValueRef, count: usize);
     pub fn devshadow_add_rare_branch(before: LLVMValueRef, condition: LLVMValueRef)
     -> LLVMValueRef;
-    pub fn devshadow_blank_function(like: LLVMValueRef) -> LLVMValueRef;
+    pub fn devshadow_blank_function(ty: LLVMTypeRef) -> LLVMValueRef;
+    pub fn devshadow_match_callee(call: LLVMValueRef);
+    pub fn devshadow_outline(function: LLVMValueRef, name: Bytes) -> LLVMValueRef;
+    pub fn devshadow_observes_other_blocks(instruction: LLVMValueRef) -> bool;
     pub fn devshadow_move_function(old: LLVMValueRef, new: LLVMValueRef);
     pub fn devshadow_is_speculatable(instruction: LLVMValueRef) -> bool;
     pub fn devshadow_move_before(instruction: LLVMValueRef, place: LLVMValueRef);
+    pub fn devshadow_copy_before(
+        instruction: LLVMValueRef,
+        place: LLVMValueRef,
+        operands: *mut LLVMValueRef,
+    ) -> LLVMValueRef;
     pub fn devshadow_has_known_object(pointer: LLVMValueRef) -> bool;
     pub fn devshadow_aligned_base(
         module: LLVMModuleRef,
@@ -123,6 +141,7 @@ unsafe extern "C" {
         count: usize,
     );
     pub fn devshadow_erase_with_dead_operands(instruction: LLVMValueRef);
+    pub fn devshadow_erase_dead_code(function: LLVMValueRef);
     pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);
 

@@ -1,15 +1,18 @@
 //! The globals that are functions.
 
 use std::collections::HashMap;
+use std::ffi::CString;
 
 use devshadow_formats::Name;
 use devshadow_formats::manifest::Language;
-use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv};
 
 use super::ffi::{self, Bytes, Sink};
 use super::value::collect;
 use super::{Block, Global, Value};
+
+const OUTLINED: &str = "$body";
 
 /// A loop with one way in and one way back.
 pub struct Loop {
@@ -130,6 +133,56 @@ impl Global {
             });
             unsafe { value.or_empty() }.into()
         })
+    }
+
+    pub fn set_string_attribute(self, key: &str, value: &str) {
+        let [key, value] = [key, value].map(|it| CString::new(it).expect("it holds no NUL"));
+        unsafe { LLVMAddTargetDependentFunctionAttr(self.function(), key.as_ptr(), value.as_ptr()) }
+    }
+
+    /// Has it compiled for the same processor as `other`.
+    pub fn take_target_from(self, other: Self) {
+        for key in ["target-cpu", "target-features"] {
+            other
+                .string_attribute(key)
+                .inspect(|it| self.set_string_attribute(key, &it.to_string()));
+        }
+    }
+
+    pub fn make_cuda_kernel(self) {
+        unsafe {
+            LLVMSetFunctionCallConv(self.function(), LLVMCallConv::LLVMPTXKernelCallConv as u32)
+        }
+    }
+
+    pub fn erase_dead_code(self) {
+        unsafe { ffi::devshadow_erase_dead_code(self.function()) }
+    }
+
+    pub fn delete_body(self) {
+        unsafe { ffi::devshadow_delete_body(self.function()) }
+    }
+
+    pub fn is_variadic(self) -> bool {
+        unsafe { LLVMIsFunctionVarArg(self.value_type().0) != 0 }
+    }
+
+    /// Moves its code to a new internal function, which it then calls. So do its callers, unless
+    /// another unit may replace it.
+    pub fn outline(self) -> Self {
+        let name = self.outlined_name();
+        Self(Value(unsafe { ffi::devshadow_outline(self.function(), Bytes::new(&name)) }))
+    }
+
+    pub fn outlined_name(self) -> Name {
+        self.name().with_suffix(OUTLINED)
+    }
+
+    /// The function whose code this one holds.
+    pub fn before_outlining(self) -> Self {
+        let name = self.name();
+        let original = name.as_bytes().strip_suffix(OUTLINED.as_bytes());
+        original.and_then(|it| self.module().function(it)).unwrap_or(self)
     }
 
     pub fn remove_string_attribute(self, key: &str) {

@@ -43,6 +43,14 @@ const LINKAGES: [(Linkage, LLVMLinkage); 11] = [
 ];
 
 impl Linkage {
+    /// Whether the linker may put another unit's definition in its place.
+    pub fn may_merge(self) -> bool {
+        matches!(
+            self,
+            Self::Weak | Self::WeakOdr | Self::LinkOnce | Self::LinkOnceOdr | Self::Common
+        )
+    }
+
     pub fn is_local(self) -> bool {
         matches!(self, Self::Internal | Self::Private)
     }
@@ -232,6 +240,16 @@ impl Global {
     pub fn set_constant(self, constant: bool) -> Self {
         unsafe { LLVMSetGlobalConstant(self.variable(), constant.into()) };
         self
+    }
+
+    pub fn has_debug_info(self) -> bool {
+        !self.attachments("dbg").is_empty()
+    }
+
+    /// Whether its debug information shows a signed integer of `size` bytes at `offset`. A plain
+    /// `char` is not one, since it holds text.
+    pub fn is_signed_at(self, offset: u64, size: u64) -> bool {
+        unsafe { ffi::devshadow_is_signed_at(self.variable(), offset, size) }
     }
 
     pub fn is_thread_local(self) -> bool {

@@ -165,6 +165,32 @@ impl Module {
         (Value(base), offset)
     }
 
+    /// Leaves `functions` as declarations, and returns their code for [`Self::link_needed`].
+    pub fn set_aside(self, functions: &[Global]) -> Vec<u8> {
+        let (functions, mut bytes) = (Vec::from_iter(functions.iter().map(|it| **it)), Vec::new());
+        let list = Value::list(&functions);
+        unsafe { ffi::devshadow_set_aside(self.0, list, functions.len(), Sink::new(&mut bytes)) };
+        bytes
+    }
+
+    /// Links in those functions of `bitcode` that are declared here, as internal ones. They use the
+    /// variables that are here already.
+    pub fn link_needed(self, bitcode: &[u8]) -> Result<(), String> {
+        let mut error = Vec::new();
+        match unsafe {
+            ffi::devshadow_link_needed(self.0, Bytes::new(bitcode), Sink::new(&mut error))
+        } {
+            true => Ok(()),
+            false => Err(String::from_utf8_lossy(&error).into_owned()),
+        }
+    }
+
+    pub fn bitcode(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        unsafe { ffi::devshadow_write(self.0, false, Sink::new(&mut bytes)) };
+        bytes
+    }
+
     pub fn remarks_enabled(self) -> bool {
         unsafe { ffi::devshadow_remarks_enabled(self.0) }
     }

@@ -84,6 +84,13 @@ fn exit_if_loaded_by_another_llvm() {
         );
         std::process::exit(1);
     }
+    if unsafe { ffi::devshadow_abi_checks_differ() } {
+        eprintln!(
+            "error: devshadow: this plugin and the LLVM that loaded it differ in LLVM_ABI_BREAKING_CHECKS, as builds with and without assertions do\n  \
+             help: rebuild it with LLVM_CONFIG set to that LLVM's own llvm-config"
+        );
+        std::process::exit(1);
+    }
 }
 
 /// Deletes the files that the loading tool has opened for output.

@@ -170,6 +170,11 @@ impl Value {
         assert!(self.callee().is_some() && unsafe { ffi::devshadow_inline(self.0) });
     }
 
+    /// Whether it is a fence, or a volatile or atomic read that may see another block's write.
+    pub fn observes_other_blocks(self) -> bool {
+        unsafe { ffi::devshadow_observes_other_blocks(self.0) }
+    }
+
     pub fn is_must_tail_call(self) -> bool {
         unsafe { ffi::devshadow_is_must_tail_call(self.0) }
     }
@@ -228,6 +233,11 @@ impl Value {
     pub fn add_rare_branch(self, condition: Self) -> Self {
         assert!(self.is_instruction());
         Self(unsafe { ffi::devshadow_add_rare_branch(self.0, condition.0) })
+    }
+
+    /// The copy has no debug location, and none of the flags that can make its result poison.
+    pub fn copy_before(self, place: Self, operands: &[Self]) -> Self {
+        Self(unsafe { ffi::devshadow_copy_before(self.0, place.0, Self::list(operands)) })
     }
 
     pub fn move_before(self, place: Self) {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use devshadow_common::diagnostic::{Result, fail};
 use devshadow_formats::annotation::{Annotated, Annotations};
-use devshadow_formats::manifest::{Manifest, Variable};
+use devshadow_formats::manifest::{Manifest, StackGrowth, Variable};
 
 use crate::coverage;
 
@@ -36,6 +36,7 @@ pub fn merge(images: Vec<(String, Vec<Annotated>)>) -> Result<Option<Annotated>>
         }
         annotated.push((arch.clone(), annotations));
         for Annotated { manifest, .. } in manifests {
+            merged.stack = StackGrowth::most(merged.stack.into_iter().chain(manifest.stack));
             variables.extend(manifest.variables);
             profiles.extend(manifest.profile.map(|profile| (arch.clone(), profile)));
         }

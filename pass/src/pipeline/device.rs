@@ -6,32 +6,38 @@ use std::mem;
 use devshadow_common::diagnostic::Result;
 use devshadow_formats::Name;
 use devshadow_formats::annotation::{Annotated, Annotation, Stream};
-use devshadow_formats::manifest::{Language, Manifest, Variable};
+use devshadow_formats::manifest::{Language, Manifest, StackGrowth, Variable};
 
 use crate::coverage::{self, DeviceProfile};
 use crate::expose::assembly::Assembly;
+use crate::expose::sign::Signs;
 use crate::expose::{
     self, Described, adopt, annotate, batch, gather, indirect, ptx, repair, stream,
 };
 use crate::invocation::{Context, Job, cuid};
+use crate::ir::helpers::Hidden;
 use crate::ir::markers::{self, Marker};
-use crate::ir::{images, special_arrays, target};
+use crate::ir::{images, special_arrays, target, warp_sync};
 use crate::llvm::{Global, Module, Spares, version};
 use crate::manifest::{file, handover, in_image};
 use crate::sanitizer::Checks;
 use crate::select::choose::{
     Choice, choose, declared_streams, is_exposed_by_default, refuse_inline_managed,
+    why_not_included,
 };
-use crate::select::libraries;
+use crate::select::constructors;
+use crate::select::libraries::Libraries;
 use crate::select::origin::{Definition, Origin, Origins};
 use crate::select::protect::{self, Protection};
-use crate::streams;
+use crate::{resources, streams};
 
 pub struct Device {
     language: Language,
     /// The target's name, if it is one on which nothing can be exposed.
     unsupported: Option<String>,
     origins: Origins,
+    libraries: Libraries,
+    helpers: Hidden,
     /// Whether every variable has been looked at since the last change to them.
     is_protected: bool,
     protection: Protection,
@@ -40,6 +46,8 @@ pub struct Device {
     /// Symbols that need no exposing: an earlier run, or a library's, has dealt with them.
     exposed: HashSet<Name>,
     streams: BTreeSet<Name>,
+    /// What was declared before the first pass. Nothing for IR from a file.
+    declared_at_start: Option<HashSet<Name>>,
     profile: Option<DeviceProfile>,
     checks: Option<Checks>,
     has_had_a_pass: bool,
@@ -58,13 +66,22 @@ impl Device {
             repair::unsuffixed_statics(module);
         }
         let checks = Checks::take_over(cx)?;
-        let from_libraries = from_source.then(|| libraries::variables(cx.job)).transpose()?;
+        let from_libraries = from_source.then(|| Libraries::read(cx.job)).transpose()?;
+        if language == Language::Cuda && cx.job.is_clang() && !cx.job.is_optimising() {
+            warp_sync::bar_if_recursive(module);
+        }
         let mut own = in_image::load(module)?;
         own.retain(|(_, manifest)| !from_source || manifest.source == module.source_name());
         Ok(Self {
             language,
             unsupported,
-            origins: Origins::at_start(module, language, from_libraries.as_ref()),
+            origins: Origins::at_start(
+                module,
+                language,
+                from_libraries.as_ref().map(|it| &it.variables),
+            ),
+            libraries: from_libraries.unwrap_or_default(),
+            helpers: Hidden::default(),
             is_protected: false,
             protection: Protection::default(),
             own_cuids: own.iter().map(|(_, manifest)| manifest.cuid.clone()).collect(),
@@ -74,10 +91,12 @@ impl Device {
                 .map(|variable| variable.symbol.as_str().into())
                 .collect(),
             streams: BTreeSet::new(),
+            declared_at_start: from_source
+                .then(|| declarations(module).map(|it| it.name()).collect()),
             profile: None,
             checks,
             has_had_a_pass: false,
-            spares: Spares::reserve(|| images::kernels(module)),
+            spares: Spares::reserve(module, || images::kernels(module)),
         })
     }
 
@@ -87,6 +106,7 @@ impl Device {
             let cuid = cuid::of_unit(cx);
             self.profile = DeviceProfile::take_over(cx, self.language, &cuid)?;
         }
+        let has_linked = self.libraries.link_hooks(cx.module)? | self.helpers.hide(cx.module);
         if !self.origins.is_current(cx.module) {
             self.take_in_new_variables(cx.module)?;
         }
@@ -107,7 +127,8 @@ impl Device {
         let defined = self.streams.iter().filter_map(|name| cx.module.variable(name));
         let mut all = defined.chain(declared_streams(cx.module, cx.options)?);
         // `Checks::take_over` changed code in `start`, which could not say so.
-        let has_changed = !mem::replace(&mut self.has_had_a_pass, true) && self.has_checks();
+        let has_changed =
+            !mem::replace(&mut self.has_had_a_pass, true) && self.has_checks() || has_linked;
         all.try_fold(has_changed, |has_changed, stream| {
             Ok(streams::hold_appends(stream)? || has_changed)
         })
@@ -137,6 +158,8 @@ impl Device {
         if cx.options.coverage {
             coverage::erase_profile_data(module);
         }
+        self.libraries.link_hooks(module)?;
+        self.helpers.restore(module);
         self.protection.lift(module);
         let (own, libraries): (Vec<_>, Vec<_>) = in_image::load(module)?
             .into_iter()
@@ -164,7 +187,13 @@ impl Device {
             }
         }
         let left = if has_work { self.left_alone(&choices) } else { Vec::new() };
-        let streams = stream::lower(cx, self.language, &mut choices)?;
+        let is_dense = self.has_checks();
+        let mut added = self.added_by_passes(module);
+        if self.language == Language::Cuda && (has_work || cx.job.compiles_gpu_source()) {
+            constructors::refuse_on_cuda(module)?;
+        }
+        let signs = Signs::new(cx.job, &choices);
+        let streams = stream::lower(cx, self.language, &mut choices, &signs)?;
         if let Some(checks) = self.checks.take() {
             choices.extend(checks.lower(module, self.language, cx.job).map(Choice::plain));
         }
@@ -173,7 +202,20 @@ impl Device {
             repair::illegal_declarations(module, self.language)?;
         }
         if has_work {
-            self.expose(cx, &choices, streams, adopted, &mut manifest)?;
+            self.expose(cx, &choices, &signs, streams, adopted, &mut manifest)?;
+            added.extend(
+                manifest
+                    .variables
+                    .iter()
+                    .filter(|it| added.contains(&it.name))
+                    .map(|it| it.symbol.as_str().into())
+                    .collect::<Vec<Name>>(),
+            );
+            let is_added =
+                |it: &Global| it.name_starts_with("__devshadow_") || added.contains(&it.name());
+            let globals = module.variables().into_iter().chain(module.functions());
+            let growth = resources::preserve(cx, self.language, globals.filter(is_added), is_dense);
+            manifest.stack = StackGrowth::most(manifest.stack.into_iter().chain(growth));
             in_image::note_left_alone(module, self.language, left);
             in_image::store(module, &manifest, stored)?;
             self.own_cuids.insert(manifest.cuid.clone());
@@ -183,6 +225,7 @@ impl Device {
                 choices.iter().map(|choice| expose::describe(choice, self.language, ""));
             manifest.variables.extend(described);
         }
+        warp_sync::forget(module);
         self.spares.settle_bounds(module);
 
         let mut listed: HashSet<_> =
@@ -220,9 +263,14 @@ impl Device {
         Ok(adopted)
     }
 
-    fn choose(&self, cx: &Context) -> Result<Vec<Choice>> {
+    fn choose(&self, cx: &mut Context) -> Result<Vec<Choice>> {
         for function in cx.module.functions() {
             Marker::of(function)?;
+        }
+        for refusal in
+            self.origins.definitions().iter().filter_map(|it| why_not_included(it, cx.options))
+        {
+            cx.report.warn(refusal.message, "take it out of `include=`");
         }
         let definitions = self.origins.definitions().iter();
         let open = definitions.filter(|definition| !self.exposed.contains(&definition.name));
@@ -232,6 +280,15 @@ impl Device {
             choices.iter().try_for_each(refuse_inline_managed)?;
         }
         Ok(choices)
+    }
+
+    /// The names of the variables that passes have defined, and of all that they have declared.
+    fn added_by_passes(&self, module: Module) -> HashSet<Name> {
+        let defined = self.origins.definitions().iter().filter(|it| it.origin == Origin::Pass);
+        let is_new =
+            |name: &Name| self.declared_at_start.as_ref().is_some_and(|it| !it.contains(name));
+        let declared = declarations(module).map(|it| it.name()).filter(is_new);
+        defined.map(|it| it.name.clone()).chain(declared).collect()
     }
 
     /// The passes' variables that "ignore" or `exclude=` kept from being chosen.
@@ -249,6 +306,7 @@ impl Device {
         &mut self,
         cx: &mut Context,
         choices: &[Choice],
+        signs: &Signs,
         streams: Vec<(usize, Stream)>,
         adopted: Vec<Described>,
         manifest: &mut Annotated,
@@ -274,7 +332,7 @@ impl Device {
             let (mut variable, name) =
                 (expose::describe(choice, language, &manifest.cuid), choice.variable.name());
             variable.unused &= !assembly.mentions(&name);
-            annotations.push(annotate::variable(choice.variable, &mut variable)?);
+            annotations.push(annotate::variable(choice.variable, &mut variable, signs)?);
             variables.push(variable);
             old_names.push(name);
         }
@@ -304,8 +362,13 @@ impl Device {
         manifest.variables.extend(variables);
         gather::add_if_worthwhile(module, manifest);
         if let Some(profile) = self.profile.take() {
-            manifest.profile = Some(profile.finish(cx, language));
+            manifest.profile = Some(profile.finish());
         }
         Ok(())
     }
+}
+
+fn declarations(module: Module) -> impl Iterator<Item = Global> {
+    let globals = module.variables().into_iter().chain(module.functions());
+    globals.filter(|it| it.is_declaration() && !it.name_starts_with("llvm."))
 }

@@ -53,7 +53,7 @@ impl Host {
 
     pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<()> {
         if pass == version::PROFILE_LOWERING_PASS && self.profile.is_none() {
-            coverage::drop_unwanted_records(cx.module, &cx.options.cover)?;
+            coverage::drop_unwanted_records(cx)?;
             let device = self.manifest.as_ref().and_then(|manifest| manifest.profile.clone());
             self.profile = device.map(|device| HostProfile::add(cx, device)).transpose()?;
         }

@@ -77,8 +77,9 @@ pub fn register(
     if needs_library {
         require_library(module);
     }
-    let is_passive =
-        !needs_library && !manifest.variables.iter().any(|it| it.name.starts_with(CONTROL_PREFIX));
+    let is_passive = !needs_library
+        && manifest.stack.is_none()
+        && !manifest.variables.iter().any(|it| it.name.starts_with(CONTROL_PREFIX));
     let record = record::encode_annotated(&manifest)
         .map_err(|error| Diagnostic::unreadable("the host module", &error))?;
     let stored = module.private_constant(RECORD_NAME, module.bytes(&record));

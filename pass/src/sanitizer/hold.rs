@@ -5,11 +5,12 @@
 use std::collections::HashSet;
 
 use devshadow_common::diagnostic::{Result, fail};
+use devshadow_formats::Name;
 use devshadow_formats::finding::{HANDLER_PREFIX, HANDLERS, Operand, Site, Word};
 
-use super::files::Files;
 use super::placeholder::Check;
 use super::{pointers, record};
+use crate::invocation::Files;
 use crate::llvm::{Builder, Global, Module, Value};
 
 const NEVER_RETURN: [&str; 2] = ["builtin_unreachable", "missing_return"];
@@ -79,6 +80,7 @@ fn describe(module: Module, handler: Global, call: Value) -> Option<(Site, Globa
         handler: HANDLERS.iter().position(|&known| known == stem)?,
         is_fatal: name.ends_with("_abort") || NEVER_RETURN.contains(&stem),
         function: call.block().function().name(),
+        folder: Name::default(),
         record: record::words(record)?,
         operands,
     };

@@ -6,19 +6,22 @@ use devshadow_formats::finding::{self, MAILBOX_VARIABLE, OPERAND_WORDS, Site, ma
 use devshadow_formats::manifest::Language;
 
 use super::groups::{self, Group};
+use super::outline::{Shape, Slice};
 use super::placeholder::{self, Check};
 use super::pointers;
 use super::table::Table;
-use crate::counters::Registers;
 use crate::invocation::Job;
+use crate::ir::device::{self, launches};
+use crate::ir::images;
 use crate::ir::target::GLOBAL_SPACE;
-use crate::ir::{calls, device, images};
 use crate::llvm::{Builder, Global, Linkage, Module, Value};
 
-/// For a check outside a kernel's own code: which kernel each running launch is of.
+/// For a check outside a kernel's own code: the address of each running kernel's name.
 const LAUNCHES: &str = "__devshadow_launches_1";
-const LAUNCH_SLOTS: u64 = 512;
-
+/// A function with more groups of checks than this has them outlined.
+const MOST_INLINE_GROUPS: usize = 64;
+/// More in one outlined function would leave few groups of the same shape.
+const MOST_OUTLINED_CHECKS: usize = 4;
 /// How long a thread waits for the host, in nanoseconds. A display's watchdog allows two seconds.
 const PATIENCE: u64 = 1_000_000_000;
 
@@ -33,7 +36,11 @@ struct Lowering<'a> {
     /// Stands for the table until that is complete.
     blank: Global,
     mailbox: Global,
-    launches: Global,
+    launches: launches::Table,
+    /// The code has no host code, so there may be no run-time library to read its findings.
+    is_alone: bool,
+    /// By their shape, which of their checks are fatal, and which [`CALLS_OF_A_COPY`] calls each is for.
+    outlined: HashMap<(Shape, Vec<bool>, usize), Global>,
     /// By how many words of operands each takes, and which [`CALLS_OF_A_COPY`] calls it is for.
     reports: HashMap<[usize; 2], Global>,
     calls: usize,
@@ -41,11 +48,12 @@ struct Lowering<'a> {
 
 /// Returns the mailbox's variable, if it is new.
 pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Option<Global> {
-    let shared = |name, words| {
-        let zeros = module.int(64).array(words).zero();
-        let define =
-            || module.define_variable(name, zeros, GLOBAL_SPACE).set_linkage(Linkage::WeakOdr);
-        module.variable(name).unwrap_or_else(|| define().set_alignment(16))
+    let define_mailbox = || {
+        let zeros = module.int(64).array(mailbox::BACKLOG_SIZE as u64 / 8).zero();
+        module
+            .define_variable(MAILBOX_VARIABLE, zeros, GLOBAL_SPACE)
+            .set_linkage(Linkage::WeakOdr)
+            .set_alignment(16)
     };
     let is_new = module.variable(MAILBOX_VARIABLE).is_none();
     let mut lowering = Lowering {
@@ -54,8 +62,10 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
         sites,
         table: Table::new(),
         blank: module.declare_variable("__devshadow_sites", module.int(32), GLOBAL_SPACE),
-        mailbox: shared(MAILBOX_VARIABLE, 1),
-        launches: shared(LAUNCHES, 2 * LAUNCH_SLOTS),
+        mailbox: module.variable(MAILBOX_VARIABLE).unwrap_or_else(define_mailbox),
+        launches: launches::Table::named(module, LAUNCHES),
+        is_alone: job.is_device_only(),
+        outlined: HashMap::new(),
         reports: HashMap::new(),
         calls: 0,
     };
@@ -67,17 +77,18 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
     callees
         .retain(|&it| lowering.function(it, is_kernel.contains(&it)) && !is_kernel.contains(&it));
     placeholder::declarations(module).into_iter().for_each(Global::erase);
-    lowering.name_launches(&kernels, callees, job);
 
-    let Lowering { table, blank, mailbox, launches, reports, .. } = lowering;
+    let Lowering { mut table, blank, mailbox, launches, .. } = lowering;
+    launches.fill(callees, language, job.is_relocatable() != Some(false), |at, kernel| {
+        let name = module.offset(*blank, 4 * u64::from(table.text(kernel.name().as_bytes())));
+        at.address_as_number(name)
+    });
     let words = Vec::from_iter(table.words.iter().map(|&word| module.i32(word.into())));
     let table = blank.set_alignment(4).rebuild(module.int(32).constant_array(&words), GLOBAL_SPACE);
     table.set_linkage(Linkage::Internal).exempt_from_sanitizers();
-    let is_unused = |it: &Global| it.live_users().is_empty();
-    [table, launches].into_iter().filter(is_unused).for_each(Global::erase);
-    Registers::of(module, language, job)
-        .keeping_blocks()
-        .bound_kernels(job, reports.into_values().map(|it| *it));
+    if table.live_users().is_empty() {
+        table.erase();
+    }
     is_new.then_some(mailbox)
 }
 
@@ -89,7 +100,14 @@ impl Lowering<'_> {
             function.instructions().filter(|_| !groups.is_empty()).filter_map(with_its_sum),
         );
         // From the end, since splitting a block moves all that follows.
-        groups.iter().rev().for_each(|group| self.group(group, is_kernel.then_some(function)));
+        let (kernel, is_large) = (
+            is_kernel.then_some(function),
+            groups.len() > std::env::var("XG").map_or(MOST_INLINE_GROUPS, |it| it.parse().unwrap()),
+        );
+        groups.iter().rev().for_each(|group| self.group(group, kernel, is_large));
+        if is_large {
+            function.erase_dead_code();
+        }
         // A product and a sum are fused only within a block, and unfused they round differently.
         for (product, sum) in
             products.into_iter().filter(|(product, sum)| product.block() != sum.block())
@@ -99,7 +117,12 @@ impl Lowering<'_> {
         !groups.is_empty()
     }
 
-    fn group(&mut self, Group { checks, suspicions, end }: &Group, kernel: Option<Global>) {
+    fn group(
+        &mut self,
+        Group { checks, suspicions, end }: &Group,
+        kernel: Option<Global>,
+        is_outlined: bool,
+    ) {
         let (at, mut seen) = (Builder::before(*end), HashSet::new());
         let suspicions = suspicions.iter().copied().filter(|&it| seen.insert(it));
         // What follows a failed check may be poison, which must not hide that check.
@@ -108,6 +131,11 @@ impl Lowering<'_> {
             return checks.iter().for_each(|it| it.call.erase_instruction());
         };
         let aside = end.add_rare_branch(any);
+        if is_outlined {
+            return checks
+                .chunks(MOST_OUTLINED_CHECKS)
+                .for_each(|it| self.outline(it, aside, kernel));
+        }
         for check in checks {
             let is_certain = checks.len() == 1 && seen.len() == 1 && seen.contains(&check.failed);
             let place = match is_certain {
@@ -116,94 +144,82 @@ impl Lowering<'_> {
             };
             // So that the report inherits the placeholder's debug location.
             check.call.move_before(place);
-            self.report(check, kernel);
+            let entry = self.entry(check, kernel);
+            self.report(check.call, check.site, entry, &check.operands);
             check.call.erase_instruction();
         }
     }
 
-    fn report(&mut self, check: &Check, kernel: Option<Global>) {
-        let (module, site, at) =
-            (self.module, &self.sites[check.site], Builder::before(check.call));
-        let entry = self.table.entry(site, kernel.map(|it| it.name()).as_ref());
-        let count = if check.operands.len() <= 2 { 2 } else { OPERAND_WORDS };
-        let mut words =
-            Vec::from_iter(check.operands.iter().map(|&it| at.resize(it, module.int(64))));
+    fn outline(&mut self, checks: &[Check], place: Value, kernel: Option<Global>) {
+        let (slice, caller) = (Slice::of(checks), place.block().function());
+        let are_fatal = checks.iter().map(|it| self.sites[it.site].is_fatal).collect();
+        let key = (slice.shape(), are_fatal, self.calls / CALLS_OF_A_COPY);
+        self.calls += 1;
+        let function = self.outlined.get(&key).copied().unwrap_or_else(|| {
+            let name = format!("__devshadow_checks_{}", self.outlined.len());
+            slice.define(&name, caller, |place, index, entry, operands| {
+                self.report(place, checks[index].site, entry, operands)
+            })
+        });
+        self.outlined.insert(key, function);
+        let entries = Vec::from_iter(checks.iter().map(|it| self.entry(it, kernel)));
+        // So that the call inherits a placeholder's debug location.
+        checks[0].call.move_before(place);
+        Builder::before(checks[0].call).call(function, &[slice.inputs, entries].concat());
+        checks.iter().for_each(|it| it.call.erase_instruction());
+    }
+
+    fn entry(&mut self, check: &Check, kernel: Option<Global>) -> Value {
+        let (site, kernel) = (&self.sites[check.site], kernel.map(|it| it.name()));
+        self.module.i32(self.table.entry(site, kernel.as_ref(), self.is_alone).into())
+    }
+
+    fn report(&mut self, place: Value, site: usize, entry: Value, operands: &[Value]) {
+        let (module, site, at) = (self.module, &self.sites[site], Builder::before(place));
+        let count = if operands.len() <= 2 { 2 } else { OPERAND_WORDS };
+        let mut words = Vec::from_iter(operands.iter().map(|&it| at.resize(it, module.int(64))));
         words.resize(count, module.i64(0));
         let operands = at.recompute(module.int(64).array(count as u64).zero(), &words);
         let key = [count, self.calls / CALLS_OF_A_COPY];
         self.calls += 1;
-        let report = self.reports.get(&key).copied().unwrap_or_else(|| {
-            let blanks = vec![("operands", format!("[{count} x i64]"))];
-            self.define(
-                "__devshadow_report",
-                include_str!("report.ll"),
-                blanks,
-                check.call.block().function(),
-            )
-        });
+        let define = || self.define_report(count, place.block().function());
+        let report = self.reports.get(&key).copied().unwrap_or_else(define);
         self.reports.insert(key, report);
-        at.call(report, &[module.i32(entry.into()), operands]);
+        at.call(report, &[entry, operands]);
         if site.is_fatal {
             at.call_external("llvm.trap", module.void(), &[]);
         }
     }
 
-    /// Has each kernel that may reach a check in another function say which launch is its own.
-    fn name_launches(&mut self, kernels: &[Global], mut callees: Vec<Global>, job: &Job) {
-        let is_relocatable = job.is_relocatable() != Some(false);
-        callees.extend(match is_relocatable {
-            true => calls::open_to_other_units(self.module),
-            false if callees.is_empty() => Vec::new(),
-            false => calls::indirect_callers(self.module),
-        });
-        let (reaching, mut note) = (calls::with_callers(callees), None);
-        for &kernel in kernels.iter().filter(|it| reaching.contains(it) && !it.is_declaration()) {
-            let name = self.table.text(kernel.name().as_bytes());
-            let define = || {
-                self.define(
-                    "__devshadow_note_launch",
-                    include_str!("launch.ll"),
-                    Vec::new(),
-                    kernel,
-                )
-            };
-            let arguments = [self.module.i32(name.into())];
-            Builder::before(kernel.first_statement())
-                .call(*note.get_or_insert_with(define), &arguments)
-                .inline();
-        }
-        note.into_iter().for_each(Global::erase);
-    }
-
-    fn define(
-        &self,
-        stem: &str,
-        text: &str,
-        mut blanks: Vec<(&str, String)>,
-        caller: Global,
-    ) -> Global {
+    fn define_report(&self, operands: usize, caller: Global) -> Global {
         let numbers = [
             ("TAKEN", mailbox::TAKEN),
+            ("ADDRESS", mailbox::ADDRESS),
             ("IS_UNATTENDED", mailbox::IS_UNATTENDED),
             ("SLOTS", mailbox::SLOTS),
             ("TICKETS", mailbox::TICKETS),
             ("REPORTED", mailbox::REPORTED as usize),
             ("FINDINGS", mailbox::FINDINGS),
             ("SIZE", mailbox::SIZE),
+            ("BACKLOG_SIZE", mailbox::BACKLOG_SIZE),
             ("HEADER_SIZE", finding::HEADER_SIZE),
-            ("LAUNCH_SLOTS", LAUNCH_SLOTS as usize),
             ("PATIENCE", PATIENCE as usize),
         ];
-        blanks.extend(numbers.map(|(key, number)| (key, number.to_string())));
-        let function = device::define(stem, text, blanks, self.language, caller);
-        // The linker would not join a declaration to a variable that a library has made internal.
-        for (role, variable) in
-            [("table", self.blank), ("mailbox", self.mailbox), ("launches", self.launches)]
-        {
-            self.module
-                .variable(format!("__devshadow.{role}"))
-                .inspect(|it| it.replace_with(*variable));
-        }
+        let mut blanks = Vec::from_iter(numbers.map(|(key, number)| (key, number.to_string())));
+        blanks.push(("operands", format!("[{operands} x i64]")));
+        let unheard = match (self.is_alone, self.language) {
+            (false, _) => "define void @{name}.unheard(ptr addrspace(1) %entry) {\n ret void }\n",
+            (true, Language::Cuda) => include_str!("print.ll"),
+            // HIP's `printf` is a library that can no longer be linked in.
+            (true, Language::Hip) => {
+                "declare void @llvm.trap()\ndefine void @{name}.unheard(ptr addrspace(1) %entry) {\n call void @llvm.trap() ret void }\n"
+            }
+        };
+        let text = [unheard, include_str!("report.ll")].concat();
+        let function =
+            self.launches.define("__devshadow_report", &text, blanks, self.language, caller);
+        device::bind("table", self.blank);
+        device::bind("mailbox", self.mailbox);
         function
     }
 }

@@ -6,22 +6,24 @@
 //! | Module        | Job                                                        |
 //! |---------------|------------------------------------------------------------|
 //! | `placeholder` | A check while it is optimised                              |
-//! | `files`       | Whose checks are wanted                                    |
 //! | `record`      | Reading what clang gives a handler                         |
+//! | `half`        | Operands of 16-bit floating-point types                    |
 //! | `pointers`    | Cheaper tests of pointers                                  |
 //! | `hold`        | From clang's form to placeholders                          |
 //! | `loops`       | Testing a loop's checks once, in front of it               |
 //! | `copies`      | Leaving those checks to a copy of the loop                 |
 //! | `groups`      | Checks that share one branch                               |
+//! | `outline`     | Making a large function's checks in functions of their own |
 //! | `table`       | The descriptions that go into the image                    |
 //! | `lower`       | From placeholders to branches and calls of `report.ll`     |
 
 mod copies;
-mod files;
 mod groups;
+mod half;
 mod hold;
 mod loops;
 mod lower;
+mod outline;
 mod placeholder;
 mod pointers;
 mod record;
@@ -32,9 +34,8 @@ use devshadow_common::options::Sanitize;
 use devshadow_formats::finding::Site;
 use devshadow_formats::manifest::Language;
 
-use self::files::Files;
 use self::placeholder::Check;
-use crate::invocation::{Context, Job};
+use crate::invocation::{Context, Files, Job};
 use crate::llvm::{Global, Module, version};
 
 pub struct Checks {
@@ -52,7 +53,13 @@ impl Checks {
         if let Some(flag) = cx.job.hosts_sanitizer_flag().filter(|_| origin == Sanitize::AsGiven) {
             fail!("the checks in device code were chosen without regard to `{flag}`"; "compile through `devshadow cc --sanitize`, which sees the whole command");
         }
-        Ok(Some(Self { sites: hold::all(cx.module, &mut Files::of(cx))? }))
+        half::widen(cx.module);
+        let mut sites = hold::all(cx.module, &mut Files::new(cx, &cx.options.sanitize_in))?;
+        let relative =
+            sites.iter_mut().filter(|it| it.file().is_some_and(|it| !it.starts_with(b"/")));
+        let folder = cx.job.debug_folder().unwrap_or_default();
+        relative.for_each(|site| site.folder = folder.clone());
+        Ok(Some(Self { sites }))
     }
 
     /// Runs when the code is final. Returns the mailbox's variable, unless a library has brought it.
@@ -64,7 +71,8 @@ impl Checks {
 /// Leaves the same files out of a host module as out of the device's.
 pub fn narrow_on_host(cx: &Context) {
     if cx.options.sanitize.is_some() {
-        hold::drop_unwanted(cx.module, &mut Files::of(cx));
+        half::widen(cx.module);
+        hold::drop_unwanted(cx.module, &mut Files::new(cx, &cx.options.sanitize_in));
     }
 }
 

@@ -5,7 +5,6 @@
 
 @__devshadow.table = external addrspace(1) global i32
 @__devshadow.mailbox = external addrspace(1) global i64
-@__devshadow.launches = external addrspace(1) global i64
 
 ; Returns whether the word came to have this value in time.
 define i1 @{name}.wait(ptr addrspace(1) %word, i32 %value, i64 %patience) {
@@ -50,29 +49,21 @@ exit:
   ret ptr addrspace(1) %end
 }
 
-; The kernel's name: the entry's own, what launch.ll has noted, or the empty text.
+; The kernel's name: the entry's own, what its launch has noted, or the empty text.
 define ptr addrspace(1) @{name}.kernel(ptr addrspace(1) %entry) {
   %at.own = getelementptr i32, ptr addrspace(1) %entry, i32 1
   %own = load i32, ptr addrspace(1) %at.own, align 4
   %own.name = getelementptr i32, ptr addrspace(1) @__devshadow.table, i32 %own
-  %launch = call i64 @{name}.launch()
-  %index = urem i64 %launch, {LAUNCH_SLOTS}
-  %at.name = getelementptr [2 x i64], ptr addrspace(1) @__devshadow.launches, i64 %index, i64 0
-  %at.seal = getelementptr [2 x i64], ptr addrspace(1) @__devshadow.launches, i64 %index, i64 1
-  %noted = load volatile i64, ptr addrspace(1) %at.name, align 8
-  %seal = load volatile i64, ptr addrspace(1) %at.seal, align 8
-  %noted.launch = xor i64 %noted, %seal
-  %is.ours = icmp eq i64 %noted.launch, %launch
-  %is.used = icmp ne i64 %noted, 0
+  %noted = call i64 @{name}.noted()
+  %is.noted = icmp ne i64 %noted, 0
   %has.none = icmp eq i32 %own, 0
-  %is.noted = and i1 %is.ours, %is.used
   %takes.noted = and i1 %has.none, %is.noted
   %noted.name = inttoptr i64 %noted to ptr addrspace(1)
   %name = select i1 %takes.noted, ptr addrspace(1) %noted.name, ptr addrspace(1) %own.name
   ret ptr addrspace(1) %name
 }
 
-define void @{name}.post(ptr addrspace(1) %mailbox, ptr addrspace(1) %entry, {operands} %operands) {
+define void @{name}.post(ptr addrspace(1) %mailbox, i1 %is.connected, ptr addrspace(1) %entry, {operands} %operands) {
 start:
   %kernel = call ptr addrspace(1) @{name}.kernel(ptr addrspace(1) %entry)
   %at.list = getelementptr i32, ptr addrspace(1) %entry, i32 2
@@ -91,7 +82,8 @@ start:
   %offset = add i32 %earlier, {FINDINGS}
   %end = add i32 %offset, %size
   %has.ticket = icmp ult i64 %ticket, {TICKETS}
-  %has.room = icmp ule i32 %end, {SIZE}
+  %room = select i1 %is.connected, i32 {SIZE}, i32 {BACKLOG_SIZE}
+  %has.room = icmp ule i32 %end, %room
   %fits = and i1 %has.ticket, %has.room
   br i1 %fits, label %write, label %exit
 
@@ -127,7 +119,8 @@ publish:
   %at.unattended = getelementptr i8, ptr addrspace(1) %mailbox, i32 {IS_UNATTENDED}
   %unattended = load volatile i32, ptr addrspace(1) %at.unattended, align 4
   %is.attended = icmp eq i32 %unattended, 0
-  %patience = select i1 %is.attended, i64 {PATIENCE}, i64 0
+  %is.heard = and i1 %is.connected, %is.attended
+  %patience = select i1 %is.heard, i64 {PATIENCE}, i64 0
   %is.reported = call i1 @{name}.wait(ptr addrspace(1) %slot, i32 {REPORTED}, i64 %patience)
   br i1 %is.reported, label %exit, label %give.up
 
@@ -158,17 +151,19 @@ claim:
   br i1 %is.first, label %first, label %wait
 
 first:
-  %mailbox = load volatile ptr addrspace(1), ptr addrspace(1) @__devshadow.mailbox, align 8
-  %is.connected = icmp ne ptr addrspace(1) %mailbox, null
+  %at.address = getelementptr i8, ptr addrspace(1) @__devshadow.mailbox, i32 {ADDRESS}
+  %on.host = load volatile ptr addrspace(1), ptr addrspace(1) %at.address, align 8
+  %is.connected = icmp ne ptr addrspace(1) %on.host, null
   br i1 %is.connected, label %post, label %unheard
 
-; No run-time library saw the launch. Going on would pass for a clean run.
+; The run-time library has not seen the launch, so the finding waits in the backlog.
 unheard:
-  call void @llvm.trap()
-  br label %wait
+  call void @{name}.unheard(ptr addrspace(1) %entry)
+  br label %post
 
 post:
-  call void @{name}.post(ptr addrspace(1) %mailbox, ptr addrspace(1) %entry, {operands} %operands)
+  %mailbox = phi ptr addrspace(1) [ %on.host, %first ], [ @__devshadow.mailbox, %unheard ]
+  call void @{name}.post(ptr addrspace(1) %mailbox, i1 %is.connected, ptr addrspace(1) %entry, {operands} %operands)
   store volatile i32 2, ptr addrspace(1) %entry, align 4
   br label %wait
 
@@ -180,7 +175,6 @@ exit:
   ret void
 }
 
-declare void @llvm.trap()
 
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.unroll.disable"}

@@ -2,7 +2,8 @@
 //!
 //! | Part  | Words                                                                     |
 //! |-------|---------------------------------------------------------------------------|
-//! | Entry | How far its report has got, its kernel's name or zero, its list           |
+//! | Entry | How far its report has got, its kernel's name or zero, its list, and in   |
+//! |       | an image with no host code a message for `print.ll`                       |
 //! | List  | The size of a site's texts, each of them, and zero                        |
 //! | Text  | As [`finding::framed`] makes it. The one at zero is empty                 |
 
@@ -39,10 +40,15 @@ impl<'a> Table<'a> {
     }
 
     /// `kernel` is where the check has ended up, unless that is another function.
-    pub fn entry(&mut self, site: &'a Site, kernel: Option<&Name>) -> u32 {
+    pub fn entry(&mut self, site: &'a Site, kernel: Option<&Name>, with_message: bool) -> u32 {
         let key = [kernel.map_or(0, |name| self.text(name.as_bytes())), self.list(site)];
         self.entries.get(&key).copied().unwrap_or_else(|| {
-            let index = self.append(&[0, key[0], key[1]]);
+            let message = with_message.then(|| {
+                let check = site.handler_name().replace('_', " ");
+                self.text(format!("{}: runtime error: {check}\0", site.place(0)).as_bytes())
+            });
+            let index =
+                self.append(&Vec::from_iter([0, key[0], key[1]].into_iter().chain(message)));
             *self.entries.entry(key).or_insert(index)
         })
     }

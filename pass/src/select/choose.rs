@@ -1,6 +1,6 @@
 //! Which variables to expose, and as what kind.
 
-use devshadow_common::diagnostic::{Result, fail};
+use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_common::options::{Globs, Options};
 use devshadow_common::reserved::is_reserved;
 use devshadow_formats::manifest::Kind;
@@ -49,7 +49,7 @@ pub fn choose(definition: &Definition, options: &Options) -> Result<Option<Choic
     let marker = Marker::of(variable)?;
     if marker.and_then(Marker::kind).is_some() {
         check_markable(variable, name, origin)?;
-    } else if !is_eligible(variable, name, origin) {
+    } else if !is_eligible(variable, name, origin) && !is_included_by_name(definition, options) {
         return Ok(None);
     }
     let wish = wish(name, marker, origin != Origin::Pass, options)?;
@@ -80,6 +80,30 @@ pub fn choose(definition: &Definition, options: &Options) -> Result<Option<Choic
         fail!("`{}` is asked to be both a stream and {other}", name.readable(); "narrow the glob, or change the marker");
     }
     Ok(Some(Choice { variable, origin, kind, is_counter, is_stream, maybe_source }))
+}
+
+/// `include=` reaches what the default and a bare `*` pass over, if the host can reach it at all.
+fn is_included_by_name(definition: &Definition, options: &Options) -> bool {
+    let &Definition { variable, ref name, origin } = definition;
+    if options.include.is_empty() || ["llvm.", "__devshadow_"].iter().any(|it| name.starts_with(it))
+    {
+        return false;
+    }
+    let mut spellings = names::spellings(name);
+    // The guard of a function's static demangles to a text that ends with that static's name.
+    spellings.truncate(if origin == Origin::Compiler { 1 } else { usize::MAX });
+    options.include.name_any(&spellings)
+        && check_markable(variable, name, origin).is_ok()
+        && !variable.is_thread_local()
+        && !origin::is_half_of_hip_managed(variable, name)
+}
+
+/// Why a variable whose whole name `include=` gives cannot be exposed.
+pub fn why_not_included(definition: &Definition, options: &Options) -> Option<Diagnostic> {
+    let &Definition { variable, ref name, origin } = definition;
+    let is_named =
+        !options.include.is_empty() && options.include.name_exactly(&names::spellings(name));
+    is_named.then(|| check_markable(variable, name, origin).err())?
 }
 
 fn is_stream(name: &Name, marker: Option<Marker>, options: &Options) -> bool {

@@ -1,6 +1,7 @@
 //! Finding or making a variable's shadow: the host address that stands for it in symbol copies.
 
 use devshadow_common::diagnostic::{Result, fail};
+use devshadow_common::reserved::host_name;
 use devshadow_formats::manifest::{Kind, Scope, Variable};
 
 use super::own;
@@ -73,7 +74,7 @@ pub fn define(
     declaration: Option<Global>,
     is_shared: bool,
 ) -> Global {
-    let global = module.internal_variable(own::host_name(role, variable), value);
+    let global = module.internal_variable(host_name(role, variable), value);
     let declared_alignment =
         declaration.filter(|global| global.size().is_some()).map_or(1, Global::alignment);
     global.set_alignment(variable.align.max(declared_alignment)).exempt_from_sanitizers();

@@ -4,6 +4,7 @@
 //! linker knows, and a weak reference to the name asks it: that is null unless something defines it.
 
 use devshadow_common::diagnostic::Result;
+use devshadow_common::reserved::host_name;
 use devshadow_formats::Name;
 use devshadow_formats::manifest::{Kind, Variable};
 
@@ -13,11 +14,6 @@ use crate::ir::redirect::{is_only_in_code, redirect};
 use crate::ir::template::Template;
 use crate::ir::{names, special_arrays};
 use crate::llvm::{Builder, Global, Linkage, Module, Value, c_library_defines};
-
-/// The name of our own for a variable's shadow or storage.
-pub fn host_name(role: &str, variable: &Variable) -> String {
-    format!("__devshadow_{role}.{}", variable.symbol)
-}
 
 /// Even an internal `clock` would capture the backend's own calls to the C library.
 pub fn can_be_named(name: &Name) -> bool {

@@ -1,11 +1,12 @@
-//! Device variables that have strayed into the host module.
+//! Device variables and functions that have strayed into the host module.
 //!
 //! `-Xclang -mlink-builtin-bitcode` reaches the host job too, and clang links the device library
 //! in there as well. Its variables would pass for the host's own, and clash between files.
 
 use crate::invocation::Context;
-use crate::ir::special_arrays;
 use crate::ir::target::{CONSTANT_SPACE, GLOBAL_SPACE};
+use crate::ir::{calls, special_arrays};
+use crate::llvm::Global;
 
 /// Erases them. One that host code names becomes the declaration that it was in the source.
 pub fn remove(cx: &Context) {
@@ -16,11 +17,18 @@ pub fn remove(cx: &Context) {
     let mut variables = module.definitions();
     variables.retain(|it| [GLOBAL_SPACE, CONSTANT_SPACE].contains(&it.address_space()));
     variables.retain(|it| !it.name_starts_with("llvm."));
-    let mut kernels = module.functions();
-    kernels.retain(|function| function.has_kernel_convention());
-    special_arrays::release(module, &[&variables[..], &kernels].concat());
-    kernels.into_iter().filter(|it| it.live_users().is_empty()).for_each(|it| it.erase());
-
+    // A library's functions are compiled for a GPU. Those that host code does not call go too.
+    let is_for_gpu = |it: &Global| {
+        let cpu = it.string_attribute("target-cpu").unwrap_or_default();
+        it.has_kernel_convention() || cpu.starts_with("sm_") || cpu.starts_with("gfx")
+    };
+    let (mut functions, own): (Vec<_>, Vec<_>) =
+        module.functions().into_iter().partition(is_for_gpu);
+    let called = calls::with_callees(own);
+    functions.retain(|it| !called.contains(it) || it.has_kernel_convention());
+    special_arrays::release(module, &[&variables[..], &functions].concat());
+    functions.iter().for_each(|it| it.delete_body());
+    functions.into_iter().filter(|it| it.live_users().is_empty()).for_each(Global::erase);
     // One's initialiser can hold another's address.
     variables.iter().for_each(|it| it.set_initializer(it.value_type().zero()));
     for variable in variables {

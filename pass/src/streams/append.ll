@@ -88,12 +88,19 @@ done:
   ret i1 %has.room
 }
 
-; The tag of the only launch that is running, or zero.
-define i64 @{name}.tag(ptr addrspace(1) %running) {
-  %at.second = getelementptr <4 x i32>, ptr addrspace(1) %running, i64 1
-  %first = load volatile <4 x i32>, ptr addrspace(1) %running, align 16
-  %second = load volatile <4 x i32>, ptr addrspace(1) %at.second, align 16
-  %all = shufflevector <4 x i32> %first, <4 x i32> %second, <8 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5, i32 6, i32 7>
+; The tag of the only running launch that may be of this kernel, or zero.
+define i64 @{name}.tag(ptr addrspace(1) %header, i32 %kernel) {
+  %tags = load volatile <8 x i32>, ptr addrspace(1) %header, align 16
+  %at.kernels = getelementptr i8, ptr addrspace(1) %header, i64 {Header.kernels}
+  %kernels = load volatile <8 x i32>, ptr addrspace(1) %at.kernels, align 16
+  %first = insertelement <8 x i32> poison, i32 %kernel, i32 0
+  %own = shufflevector <8 x i32> %first, <8 x i32> poison, <8 x i32> zeroinitializer
+  %is.own = icmp eq <8 x i32> %kernels, %own
+  %is.any = icmp eq <8 x i32> %kernels, zeroinitializer
+  %is.unknown = icmp eq <8 x i32> %own, zeroinitializer
+  %is.open = or <8 x i1> %is.any, %is.unknown
+  %fits = or <8 x i1> %is.own, %is.open
+  %all = select <8 x i1> %fits, <8 x i32> %tags, <8 x i32> zeroinitializer
   %sum = call i32 @llvm.vector.reduce.add.v8i32(<8 x i32> %all)
   %largest = call i32 @llvm.vector.reduce.umax.v8i32(<8 x i32> %all)
   %is.alone = icmp eq i32 %sum, %largest
@@ -107,7 +114,7 @@ declare i32 @llvm.vector.reduce.umax.v8i32(<8 x i32>)
 declare i64 @llvm.ctpop.i64(i64)
 declare i64 @llvm.umax.i64(i64, i64)
 
-define void @{name}(ptr addrspace(1) %control, ptr addrspace(1) %channel, {record} %record) convergent noinline norecurse nounwind {target} {
+define void @{name}(ptr addrspace(1) %control, ptr addrspace(1) %channel, i32 %kernel, {record} %record) convergent noinline norecurse nounwind {target} {
 entry:
   %lanes = call i64 @{name}.lanes()
   %count = call i64 @llvm.ctpop.i64(i64 %lanes)
@@ -180,7 +187,7 @@ describe:
   %at.stream = getelementptr i8, ptr addrspace(1) %control, i64 {Control.descriptor}
   %stream = load i64, ptr addrspace(1) %at.stream, align 8
   %place = shl i64 %grain, {PLACE_AT}
-  %tag = call i64 @{name}.tag(ptr addrspace(1) %channel)
+  %tag = call i64 @{name}.tag(ptr addrspace(1) %channel, i32 %kernel)
   %launch = shl i64 %tag, {TAG_AT}
   %odd = and i64 %turn, %slots
   %is.even = icmp eq i64 %odd, 0

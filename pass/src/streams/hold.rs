@@ -51,6 +51,8 @@ pub fn hold_appends(stream: Global) -> Result<bool> {
 fn is_whole(stream: Global, store: Value) -> bool {
     let operands = store.operands();
     match store.opcode() {
+        // An integer of 24 bytes is padded to 32 in an array, but not when it is stored.
+        "store" if Some(operands[0].ty().bits().into()) == stream.size().map(|it| 8 * it) => true,
         "store" => Some(stream.module().size_of(operands[0].ty())) == stream.size(),
         _ => operands[2].as_integer() == stream.size(),
     }

@@ -8,17 +8,18 @@ use devshadow_formats::channel::{self, Control, Descriptor, Header, State};
 use devshadow_formats::manifest::Language;
 
 use super::{PLACEHOLDER, Pieces};
-use crate::counters::Registers;
-use crate::invocation::Job;
-use crate::ir::device;
+use crate::ir::device::launches::Table;
 use crate::ir::target::GLOBAL_SPACE;
+use crate::ir::{device, images};
 use crate::llvm::{Builder, Global, Module};
+
+const KERNELS: &str = "__devshadow_running_kernels";
+const LOOKUP: &str = "__devshadow_running_kernel";
 
 /// `controlled` has each stream with its control variable.
 pub fn lower_appends(
     module: Module,
     language: Language,
-    job: &Job,
     controlled: &[(Global, Global)],
 ) -> Result<()> {
     let mut placeholders = module.functions();
@@ -28,7 +29,7 @@ pub fn lower_appends(
     }
     let controls: HashMap<_, _> =
         controlled.iter().map(|&(it, control)| (*it, (it, control))).collect();
-    let mut appends = HashMap::new();
+    let (kernels, mut appends, mut lookup) = (images::kernel_set(module), HashMap::new(), None);
     for placeholder in placeholders {
         for call in placeholder.calls() {
             let (function, operands) = (call.block().function(), call.operands());
@@ -43,13 +44,31 @@ pub fn lower_appends(
             let at = Builder::before(call);
             let channel = at.invariant_load(module.ptr_in(GLOBAL_SPACE), *control);
             let listening = Builder::rarely_before(call, at.is_nonzero(channel));
-            listening.call(append, &[*control, channel, operands[1]]);
+            let kernel = match kernels.contains(&function) {
+                true => module.i32(channel::kernel_id(function.name()).into()),
+                false => listening
+                    .call(*lookup.get_or_insert_with(|| define_lookup(language, function)), &[]),
+            };
+            listening.call(append, &[*control, channel, kernel, operands[1]]);
             call.erase_instruction();
         }
         placeholder.erase();
     }
-    Registers::of(module, language, job).bound_kernels(job, appends.into_keys().map(|it| *it));
     Ok(())
+}
+
+/// Has the kernels that append through another function, a library's too, say who they are.
+pub fn identify_kernels(module: Module, language: Language, is_relocatable: bool) {
+    if module.variable(KERNELS).is_some() {
+        let lookups = module.functions().into_iter().filter(|it| it.name_starts_with(LOOKUP));
+        let id = |_: &Builder, kernel: Global| module.i64(channel::kernel_id(kernel.name()).into());
+        Table::named(module, KERNELS).fill(lookups.collect(), language, is_relocatable, id);
+    }
+}
+
+fn define_lookup(language: Language, caller: Global) -> Global {
+    let text = include_str!("running_kernel.ll");
+    Table::named(caller.module(), KERNELS).define(LOOKUP, text, Vec::new(), language, caller)
 }
 
 /// Each stream has a function of its own, since threads that come from different calls may meet in it.
@@ -73,7 +92,7 @@ fn layout() -> impl Iterator<Item = (&'static str, u64)> {
     }
     let offsets = offsets! {
         Control: descriptor, lost;
-        Header: rings;
+        Header: rings, kernels;
         State: host, host_beat, claimed, head, released, beat, stuck, asking;
     };
     const { assert!(size_of::<Header>() == size_of::<State>() && channel::RUNNING_SLOTS == 8) };

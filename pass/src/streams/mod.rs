@@ -7,7 +7,7 @@ mod hold;
 mod lower;
 
 pub use self::hold::hold_appends;
-pub use self::lower::lower_appends;
+pub use self::lower::{identify_kernels, lower_appends};
 
 use crate::llvm::{Module, Type};
 

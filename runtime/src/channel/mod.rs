@@ -127,7 +127,13 @@ impl Channel {
 
     /// Tells the warps that wait for `reader` that it is not stuck.
     pub fn beat(&self, reader: usize) {
-        self.host.pages.word(reader * LINE).fetch_add(1, Ordering::Release);
+        let beat = self.host.pages.word(reader * LINE);
+        _ = beat.fetch_update(Ordering::Release, Ordering::Relaxed, |it| it.checked_add(1));
+    }
+
+    /// Has the warps stop waiting for `reader`. They take the last beat for one that is known to be stuck.
+    pub fn abandon(&self, reader: usize) {
+        self.host.pages.word(reader * LINE).store(u64::MAX, Ordering::Release);
     }
 
     /// No warp will finish its append, so the readers go past those that have not.
@@ -136,7 +142,14 @@ impl Channel {
     }
 
     /// Puts the launch's tag where kernels see it while `stream` runs the launch.
-    pub fn begin(&self, gpu: &dyn Calls, number: u64, stream: Stream) -> Option<Bracket> {
+    /// `kernel` is its `kernel_id`, or zero.
+    pub fn begin(
+        &self,
+        gpu: &dyn Calls,
+        number: u64,
+        kernel: u32,
+        stream: Stream,
+    ) -> Option<Bracket> {
         let tag = ((number - 1) % LAST_TAG + 1) as u32;
         self.latest_launch.fetch_max(number, Ordering::Release);
         let done = |track| self.host.pages.half_word(DONE_AT + 4 * track).load(Ordering::Acquire);
@@ -151,14 +164,20 @@ impl Channel {
                 if is_in_doubt {
                     self.doubt(self.latest_launch.load(Ordering::Acquire));
                 }
-                Some(track)
+                Some((track, tracks.change_kernel(track, kernel)))
             })
         });
-        let is_marked = found.is_some_and(|track| self.mark(gpu, track, tag, stream).is_ok());
+        let is_marked = found.is_some_and(|(track, is_new_kernel)| {
+            let slot = self.on_device + offset_of!(Header, kernels) + 4 * track;
+            (!is_new_kernel
+                || track >= RUNNING_SLOTS
+                || gpu.start_write(slot, kernel, stream).is_ok())
+                && self.mark(gpu, track, tag, stream).is_ok()
+        });
         if !is_marked {
             self.doubt_all();
         }
-        found.map(|track| Bracket { track, tag })
+        found.map(|(track, _)| Bracket { track, tag })
     }
 
     pub fn end(&self, gpu: &dyn Calls, Bracket { track, tag }: Bracket, stream: Stream) {

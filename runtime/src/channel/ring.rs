@@ -70,6 +70,19 @@ impl Ring {
         Found { tag: first.tag(), records, is_latest, turns, cost }
     }
 
+    /// Goes past records whose size is not known, once the next ones show where they end. Returns
+    /// whether it could.
+    pub fn skip(&mut self, channel: &Channel) -> bool {
+        let Some((this, next)) =
+            self.descriptor(channel, self.turn).zip(self.descriptor(channel, self.turn + 1))
+        else {
+            return false;
+        };
+        let cost = channel::cost(next.place().wrapping_sub(this.place()) % channel.ring_size);
+        self.release(channel, Found { tag: 0, records: &[], is_latest: false, turns: 1, cost });
+        true
+    }
+
     pub fn release(&mut self, channel: &Channel, found: Found) {
         self.turn += found.turns;
         self.released += found.cost;

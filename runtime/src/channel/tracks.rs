@@ -15,6 +15,8 @@ struct Track {
     stream: u64,
     /// Of its latest launch.
     tag: u32,
+    /// What its slot says of that launch's kernel.
+    kernel: u32,
     /// How many threads are in the middle of a launch on it.
     callers: u32,
     /// Its slot, if it has one, may not say which launch is running.
@@ -52,8 +54,14 @@ impl Tracks {
         // Two threads that launch on one stream at once put their tags in it in any order.
         let misleads =
             index >= RUNNING_SLOTS || own.is_some() && (earlier.misleads || earlier.callers > 0);
-        self.0[index] = Track { stream, tag, callers: earlier.callers + 1, misleads };
+        self.0[index] = Track { stream, tag, callers: earlier.callers + 1, misleads, ..*earlier };
         Some((index, misleads || any_misleads))
+    }
+
+    /// Returns whether the slot must be told.
+    pub fn change_kernel(&mut self, track: usize, kernel: u32) -> bool {
+        let track = &mut self.0[track];
+        std::mem::replace(&mut track.kernel, kernel) != kernel || track.misleads
     }
 
     pub fn end(&mut self, track: usize) {

@@ -29,10 +29,6 @@ pub fn add(callback: Callback) {
 }
 
 pub fn remove(callback: Callback) -> Result {
-    if state::is_forked_child() {
-        // No callback is called here, and the lock may be held for ever.
-        return Ok(());
-    }
     let removed = state::with(|state| {
         let index = state.notes.callbacks.iter().rposition(|added| *added == callback)?;
         Some(state.notes.callbacks.remove(index))
@@ -45,5 +41,5 @@ pub fn remove(callback: Callback) -> Result {
 /// Has the next launch connect the streams or disconnect them. Returns the readers, if there are any.
 fn reconnect() -> Option<Arc<Crew>> {
     Shared.with(|ledger| ledger.prepare_again(0));
-    crew::running()
+    crew::running().filter(|_| !state::is_forked_child())
 }

@@ -19,6 +19,8 @@ pub enum Wait {
     /// A stream or an event.
     Part,
     Copy,
+    /// A question whether a stream or an event is done, which a program may ask very often.
+    Query,
 }
 
 /// A program may copy many results back after one launch, and only the first copy is news.
@@ -47,7 +49,7 @@ pub fn is_due_after(wait: Wait, call: impl FnOnce() -> i32) -> (i32, bool) {
     let status = call();
     let is_due = status == 0
         && !WAS_SEEN.replace(true)
-        && (wait != Wait::Copy || HAS_NEWS.load(Ordering::Relaxed))
+        && (matches!(wait, Wait::Device | Wait::Part) || HAS_NEWS.load(Ordering::Relaxed))
         && !thread::errand().is_own_call
         && next <= process::uptime();
     (status, is_due)
@@ -59,7 +61,7 @@ pub fn take(wait: Wait) {
         return;
     }
     let start = process::uptime();
-    if wait != Wait::Part {
+    if matches!(wait, Wait::Device | Wait::Copy) {
         HAS_NEWS.store(false, Ordering::Relaxed);
     }
     Errand { avoids_default_stream: true, ..thread::errand() }.run(|| {

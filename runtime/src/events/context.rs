@@ -24,6 +24,7 @@ pub(super) fn has_ended(context: Context) {
     state::with(|state| {
         state.ledger.end(context);
         state.notes.pinned.retain(|&(_, there)| there != context);
+        state.notes.stacks.remove(&context);
         state.notes.spare.retain(|buffer| buffer.context != context);
     });
     if context.language == Language::Cuda {

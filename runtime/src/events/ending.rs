@@ -7,7 +7,7 @@ use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Exit, Shared};
 use crate::sys::error::warn;
 use crate::sys::process::{Dso, Ending};
-use crate::sys::thread;
+use crate::sys::{fatal, thread};
 
 pub(super) fn watch(dso: Dso) {
     /// A thread that never stops launching would otherwise keep the process from ending.
@@ -33,7 +33,7 @@ pub(super) fn end(dso: Dso, ending: Ending) {
     // A destructor that runs after this may launch again, and then gets a new handler.
     state::with(|state| state.notes.watched.remove(&dso));
     match ending {
-        Ending::Exit => exit(),
+        Ending::Exit(_) => exit(),
         Ending::Unload => {
             let ids: Vec<_> =
                 state::units().iter().filter(|it| it.dso() == dso).map(|it| it.id).collect();
@@ -47,6 +47,7 @@ pub(super) fn end(dso: Dso, ending: Ending) {
 }
 
 fn exit() {
+    fatal::die_if_signalled();
     state::with(|state| {
         let first = Exit { thread: thread::id(), rounds: 0, has_timed_out: false };
         state.notes.exit.get_or_insert(first).rounds += 1;

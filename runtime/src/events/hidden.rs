@@ -1,4 +1,7 @@
-//! Launches that a project's own `--wrap` hides from a linked library.
+//! Launches that a linked library cannot see.
+//!
+//! It knows of them where a project's own `--wrap` has taken the place of ours. For a unit with the
+//! sanitizer's checks it always allows for them, since a finding must not be missed.
 
 use std::sync::Arc;
 
@@ -7,7 +10,7 @@ use devshadow_formats::manifest::Language;
 use super::{ending, last_read, launch};
 use crate::gpu::{Context, Place};
 use crate::reach::route;
-use crate::state::{self, Unit};
+use crate::state::{self, Notes, State, Unit};
 use crate::sys::gpu::{Calls, Driver};
 use crate::sys::process::{self, Ending};
 
@@ -17,18 +20,31 @@ pub fn expect(is_hip: bool) {
     process::before_exit_handlers(assume);
 }
 
-/// Where a project's own `--wrap` hides launches, takes every device in use to have had one.
+/// For the first unit with checks.
+pub(super) fn allow_for() {
+    process::before_exit_handlers(assume);
+}
+
+fn may_be_hidden(unit: &Unit, notes: &Notes) -> bool {
+    // Asking HIP which devices are in use would start it.
+    notes.has_hidden_launches[unit.language() as usize]
+        || unit.mailbox.is_some() && unit.language() == Language::Cuda && unit.table().is_some()
+}
+
+/// Where launches may be hidden, takes every device in use to have had one.
 pub fn assume() {
     if state::is_forked_child() {
         return;
     }
     for language in [Language::Cuda, Language::Hip] {
         let unit = state::with(|state| {
+            let State { ledger, notes } = state;
             let is_wanted = |it: &&Arc<Unit>| {
-                it.language() == language && last_read::is_wanted(it, &state.notes)
+                it.language() == language
+                    && may_be_hidden(it, notes)
+                    && last_read::is_wanted(it, notes)
             };
-            let is_hidden = state.notes.has_hidden_launches[language as usize];
-            is_hidden.then(|| state.ledger.units().find(is_wanted).cloned()).flatten()
+            ledger.units().find(is_wanted).cloned()
         });
         for place in unit.map(|unit| devices_in_use(&unit)).unwrap_or_default() {
             state::note_launch();
@@ -52,10 +68,8 @@ fn devices_in_use(unit: &Unit) -> Vec<Place> {
 
 /// Reads a unit of a closing library whose launches may all have been hidden.
 pub(super) fn before_unload(unit: &Unit) {
-    let is_hidden = |state: &mut state::State| {
-        state.notes.has_hidden_launches[unit.language() as usize]
-            && !state.ledger.is_closed(unit.id)
-    };
+    let is_hidden =
+        |state: &mut State| may_be_hidden(unit, &state.notes) && !state.ledger.is_closed(unit.id);
     if state::with(is_hidden) {
         assume();
         ending::end(unit.dso(), Ending::Unload);

@@ -22,6 +22,7 @@ use crate::state::{self, Located, Notes, Shared, Unit, settings};
 use crate::streams::{crew, lost};
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status, say, warn};
+use crate::sys::fatal;
 use crate::sys::gpu::{Driver, Stream};
 use crate::sys::signals::{self, Interrupted};
 use crate::sys::thread::{self, Errand};
@@ -31,8 +32,12 @@ const GONE: &str = "its context was reset or destroyed by a call that devshadow 
 
 /// Whether anything would be done with the unit's values. Allocates nothing.
 pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
+    unit.mailbox.is_some() || has_output(unit, notes)
+}
+
+/// Whether it has values that a fatal signal would lose.
+pub fn has_output(unit: &Unit, notes: &Notes) -> bool {
     unit.has_counters()
-        || unit.mailbox.is_some()
         || notes.callbacks.iter().any(Callback::is_for_last_read)
         || (notes.dormant.contains(&unit.id) || !unit.listed.is_empty()) && settings::wants_dump()
         || has_records(unit, notes)
@@ -66,7 +71,8 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
     }
     let interrupted =
         if moment == Moment::Exit { signals::interrupted() } else { Interrupted::Nothing };
-    if interrupted == Interrupted::CLibrary {
+    // For a fatal signal, a timer ends the process if the read blocks.
+    if interrupted == Interrupted::CLibrary && !fatal::is_dying() {
         say(
             "devshadow: warning: nothing was read: a signal handler ends the program from inside the C library\n",
         );
@@ -75,8 +81,13 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
     super::load::wake_for_dump();
     let has_timed_out =
         state::with(|state| state.notes.exit.is_some_and(|exit| exit.has_timed_out));
-    let timeout = if has_timed_out { Duration::ZERO } else { settings::timeout() };
-    let caller = Caller::new(timeout, moment == Moment::Exit, interrupted == Interrupted::Other);
+    let timeout = match settings::timeout() {
+        _ if has_timed_out => Duration::ZERO,
+        // A hung kernel is a common reason for the signal.
+        timeout if fatal::is_dying() => timeout.min(Duration::from_secs(1)),
+        timeout => timeout,
+    };
+    let caller = Caller::new(timeout, moment == Moment::Exit, interrupted != Interrupted::Nothing);
     let mut reader =
         Reader { moment, scope, is_for_counts, caller, is_stuck: false, outcome: Ok(()) };
     let errand = Errand {
@@ -114,6 +125,12 @@ impl Reader<'_> {
                 // The tool may have launched a kernel of its own.
                 busy = self.caller.settle(unit, place.context);
             }
+        }
+        for unit in units.iter().filter(|it| it.mailbox.is_some() && route::is_open(it) && !is_gone)
+        {
+            let unit = unit.clone();
+            // After a fault there is nothing left to read.
+            self.caller.call(move || findings::read_backlog(&unit, place.context));
         }
         findings::drain(place.context);
         if !self.is_for_counts {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
-use super::{checkpoint, context, ending, last_read, load};
+use super::{checkpoint, context, ending, fatal, last_read, load, stack};
 use crate::findings;
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Key, Owner, Scope};
@@ -58,6 +58,11 @@ impl Runtime {
 
 pub fn before(runtime: Runtime, stream: Stream) {
     checkpoint::note_launch();
+    prepare(runtime, stream);
+}
+
+/// Does for the stream's context what its first launch would.
+pub fn prepare(runtime: Runtime, stream: Stream) {
     if !runtime.key(stream).is_some_and(|key| Shared.is_ready(key)) {
         let errand = thread::errand();
         let is_under_runtime = runtime.is_driver || errand.is_under_runtime;
@@ -106,6 +111,12 @@ pub(super) fn note(place: Place, key: Option<Key>) {
             // An error means that the unit was unloaded meanwhile, and needs nothing.
             _ = route::lease(unit, || prepare_unit(unit, place.context, is_first));
         }
+        if units.iter().any(|unit| unit.manifest.stack.is_some()) {
+            stack::raise(place.context);
+        }
+        if state::with(|state| units.iter().any(|unit| last_read::has_output(unit, &state.notes))) {
+            fatal::catch();
+        }
     });
 }
 
@@ -137,7 +148,7 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
     {
         let (source, device) = (&unit.manifest.source, context.device);
         warn(format_args!(
-            "a finding in {source} on device {device} will stop its kernel, and not be reported: {error}"
+            "findings in {source} on device {device} are reported late, and only if no kernel faults: {error}"
         ));
     }
     if (is_first && is_wanted && !unit.manifest.is_empty() || unit.has_counters())

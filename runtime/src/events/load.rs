@@ -13,8 +13,9 @@ use devshadow_formats::{abi, finding, record};
 
 use super::{callbacks, checkpoint, hidden, unload};
 use crate::lifecycle::{Owner, UnitId};
+use crate::sinks::stale;
 use crate::state::{self, Names, Notes, Origin, Shared, Unit, settings};
-use crate::sys::error::{say, warn};
+use crate::sys::error::{die, say, warn};
 use crate::sys::gpu::{Driver, Image};
 use crate::sys::host_table::HostTable;
 use crate::sys::loader::{self, File};
@@ -37,6 +38,12 @@ pub fn host_unit(table: HostTable) {
     id.inspect(|&id| table.dso().at_close(move || close(id)));
 }
 
+/// Notes what the environment asks for, and makes way for this run's files.
+pub fn start() {
+    state::note_settings();
+    stale::remove();
+}
+
 fn decode(table: HostTable) -> Option<Annotated> {
     let decoded = record::decode_annotated(table.record());
     decoded
@@ -47,7 +54,7 @@ fn decode(table: HostTable) -> Option<Annotated> {
 
 fn add_dormant(table: HostTable, file: Option<File>) -> Option<UnitId> {
     let language = table.passive_language().filter(|_| !settings::wants_dump())?;
-    state::note_settings();
+    start();
     state::with(|state| {
         let notes = &mut state.notes;
         (!notes.is_awake).then(|| {
@@ -73,7 +80,7 @@ pub(super) fn wake() {
 
 /// Reads the manifests of the dormant units, in their order. Threads that race here do the same.
 pub fn read_dormant() {
-    // Every call of the C API comes here, and some of those must take no lock in a forked child.
+    // Every call of the C API comes here.
     if state::is_fully_awake() {
         return;
     }
@@ -122,7 +129,13 @@ fn take_over_image(manifest: &Manifest, file: Option<File>) -> Option<usize> {
 pub(super) fn add(manifest: Annotated, origin: Origin, file: Option<File>) -> UnitId {
     // An earlier unit may have a variable that this one shares.
     wake();
-    state::note_settings();
+    start();
+    if manifest.variables.iter().any(finding::is_other_mailbox) {
+        die(format_args!(
+            "{} was compiled with `--sanitize` by another release of devshadow; rebuild it",
+            manifest.source
+        ));
+    }
     let is_bare =
         |it: &Variable| it.name.starts_with(CONTROL_PREFIX) && manifest.stream(it).is_none();
     if manifest.variables.iter().any(is_bare) {
@@ -142,6 +155,11 @@ pub(super) fn add(manifest: Annotated, origin: Origin, file: Option<File>) -> Un
     });
     if unit.has_counters() {
         checkpoint::begin();
+    }
+    if unit.mailbox.is_some()
+        && !state::with(|it| std::mem::replace(&mut it.notes.has_checks, true))
+    {
+        hidden::allow_for();
     }
     callbacks::tell(&callbacks, &unit);
     unit.id

@@ -3,11 +3,13 @@
 pub mod callbacks;
 pub mod checkpoint;
 pub mod context;
+pub mod fatal;
 pub mod hidden;
 pub mod images;
 pub mod last_read;
 pub mod launch;
 pub mod load;
+pub mod stack;
 pub mod watch;
 
 mod ending;

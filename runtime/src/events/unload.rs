@@ -20,6 +20,7 @@ pub fn remove(unit: &Arc<Unit>) {
         warn(format_args!("{} is unloaded while another thread is using it", unit.manifest.source));
     }
     pinned::release(unit);
+    findings::forget_runtime(unit);
     if unit.table().is_some() && unit.dso() == Dso::own() && Shared.with(|ledger| ledger.len()) == 1
     {
         stop_listening();

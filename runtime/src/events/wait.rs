@@ -1,6 +1,8 @@
 //! Getting a context ready for its last read in a limited time, and reading it when that fails.
 
+use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use devshadow_formats::manifest::Language;
@@ -8,9 +10,11 @@ use devshadow_formats::manifest::Language;
 use crate::gpu::{self, Context};
 use crate::lifecycle::Owner;
 use crate::reach::route;
-use crate::state::{Shared, Unit};
+use crate::state::{Shared, Unit, settings};
+use crate::streams::crew;
+use crate::sys::fatal;
 use crate::sys::gpu::{Calls, Driver, Stream};
-use crate::sys::thread;
+use crate::sys::thread::{self, Helper};
 
 /// No call of ours takes this long unless it waits for a lock or a kernel.
 const STALLED_AFTER: Duration = Duration::from_secs(1);
@@ -90,7 +94,7 @@ impl Caller {
             Some(_) => return None,
         };
         let is_done = move || gpu::enter(&driver, context, || Ok(marker.is_done())).unwrap_or(true);
-        let is_idle = gpu::poll(self.time_left(), || self.call(is_done).unwrap_or(true));
+        let is_idle = self.wait_until(|caller| caller.call(is_done).unwrap_or(true));
         self.call(move || marker.destroy());
         (!is_idle).then_some(Busy::Kernel)
     }
@@ -117,7 +121,31 @@ impl Caller {
             self.call(move || call(|gpu| _ = gpu::aside(gpu, |_| Ok(()))))?;
         }
         const SHORTEST: Duration = Duration::from_millis(100);
-        let waited = thread::on_helper_for(self.time_left().max(SHORTEST), move || call(wait));
-        waited.is_none().then_some(Busy::Kernel)
+        self.deadline = self.deadline.max(Instant::now() + SHORTEST);
+        let is_done = Arc::new(AtomicBool::new(false));
+        let own = is_done.clone();
+        let helper = Helper::start(move || {
+            call(wait);
+            own.store(true, Ordering::Release);
+        });
+        let is_idle = helper.is_some() && self.wait_until(|_| is_done.load(Ordering::Acquire));
+        helper.map(|helper| helper.join((!is_idle).then_some(Duration::ZERO)));
+        (!is_idle).then_some(Busy::Kernel)
+    }
+
+    /// Returns false at the deadline. A kernel that waits for a slow reader is not late, so unless the
+    /// user has set the limit, that time does not count.
+    fn wait_until(&mut self, mut is_done: impl FnMut(&mut Self) -> bool) -> bool {
+        let readers = crew::running().filter(|_| !settings::has_timeout() && !fatal::is_dying());
+        let (mut has_ended, mut asked_at) = (false, Instant::now());
+        gpu::poll(Duration::MAX, || {
+            let passed = mem::replace(&mut asked_at, Instant::now()).elapsed();
+            if readers.as_ref().is_some_and(|readers| readers.is_held_up()) {
+                self.deadline += passed;
+            }
+            has_ended = is_done(self);
+            has_ended || self.time_left().is_zero()
+        });
+        has_ended
     }
 }

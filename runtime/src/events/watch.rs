@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use devshadow_formats::abi::Dim3;
+use devshadow_formats::channel::kernel_id;
 use devshadow_formats::manifest::Language;
 use devshadow_formats::trace::{self, Entry};
 
@@ -82,7 +83,8 @@ pub fn before(runtime: Runtime, launch: Launch) -> Option<Watched> {
     match channel.filter(|_| !watched.is_captured) {
         Some(channel) if has_hidden || !is_described => channel.doubt_all(),
         Some(channel) => {
-            let begun = watched.on_gpu(|gpu| channel.begin(gpu, watched.launch.number, stream));
+            let id = watched.name.as_ref().map_or(0, |name| kernel_id(name.as_bytes()));
+            let begun = watched.on_gpu(|gpu| channel.begin(gpu, watched.launch.number, id, stream));
             watched.bracket =
                 begun.inspect_err(|_| channel.doubt_all()).ok().flatten().map(|it| (channel, it));
         }

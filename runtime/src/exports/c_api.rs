@@ -6,11 +6,11 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use devshadow_formats::dump::stream::Moment;
-use devshadow_formats::element::Scalar;
 use devshadow_formats::manifest::Kind;
 
 use super::forward::forward;
 use crate::events::{callbacks, hidden, last_read, load};
+use crate::findings;
 use crate::lifecycle::Scope;
 use crate::reach::range::{Operation, Range};
 use crate::reach::route;
@@ -19,7 +19,7 @@ use crate::state::{self, Located};
 use crate::sys::callback::{Callback, Described, LastRead, OnLaunch, OnRecords, UnitLoaded};
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::Stream;
-use crate::sys::{Address, contained, ubsan};
+use crate::sys::{Address, contained};
 
 const MESSAGE_SIZE: usize = 512;
 
@@ -62,6 +62,14 @@ unsafe fn items<'a, T>(start: *mut T, count: usize, name: &str) -> Result<&'a mu
     let start = given(ptr::NonNull::new(start), name)?;
     // SAFETY: the caller's promise.
     Ok(unsafe { slice::from_raw_parts_mut(start.as_ptr(), count) })
+}
+
+/// # Safety
+/// As for [`items`].
+unsafe fn constant_items<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    given((count == 0 || !start.is_null()).then_some(()), name)?;
+    // SAFETY: the caller's promise.
+    Ok(if count == 0 { &[] } else { unsafe { slice::from_raw_parts(start, count) } })
 }
 
 fn describe(found: &[Located], out: &mut [MaybeUninit<Described>], count: &mut MaybeUninit<usize>) {
@@ -129,16 +137,7 @@ unsafe extern "C" fn devshadow_fields(
         given(element_size, "element_size")?.write(element.size() as usize);
         given(count, "count")?.write(fields.len());
         for (field, out) in fields.iter().zip(out) {
-            let scalar = match field.scalar {
-                Scalar::U8 => 0,
-                Scalar::U16 => 1,
-                Scalar::U32 => 2,
-                Scalar::U64 => 3,
-                Scalar::F32 => 4,
-                Scalar::F64 => 5,
-                Scalar::Ptr => 6,
-            };
-            out.write(Field { offset: field.offset as usize, scalar });
+            out.write(Field { offset: field.offset as usize, scalar: field.scalar as c_int });
         }
         Ok(())
     })
@@ -183,15 +182,15 @@ unsafe extern "C" fn devshadow_write(
     handle: u64,
     offset: usize,
     size: usize,
-    bytes: *mut u8,
+    bytes: *const u8,
     device: c_int,
     stream: Stream,
 ) -> Status {
     forward!(devshadow_write(handle, offset, size, bytes, device, stream));
     report(|| {
-        // SAFETY: the header's contract. The bytes are only read.
+        // SAFETY: the header's contract.
         let (range, bytes) =
-            (Range::new(handle, offset, size)?, unsafe { items(bytes, size, "in") }?);
+            (Range::new(handle, offset, size)?, unsafe { constant_items(bytes, size, "in") }?);
         range.apply(Operation::Write(bytes), |route| route.context(device), stream)
     })
 }
@@ -212,7 +211,7 @@ extern "C" fn devshadow_zero(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn devshadow_snapshot_create(
-    handles: *mut u64,
+    handles: *const u64,
     count: usize,
     device: c_int,
     out: Option<&mut MaybeUninit<Option<Box<Snapshot>>>>,
@@ -223,8 +222,8 @@ unsafe extern "C" fn devshadow_snapshot_create(
         let variables = if handles.is_null() {
             state::variables()
         } else {
-            // SAFETY: the header's contract. The handles are only read.
-            let handles = unsafe { items(handles, count, "variables") }?;
+            // SAFETY: the header's contract.
+            let handles = unsafe { constant_items(handles, count, "variables") }?;
             handles.iter().map(|&handle| state::locate(handle)).collect::<Result<_>>()?
         };
         *out = Some(Box::new(Snapshot::new(variables, |route| route.context(device))?));
@@ -270,7 +269,7 @@ extern "C" fn devshadow_flush() -> Status {
 unsafe extern "C" fn __devshadow_on_print(text: *const c_char) {
     forward!(__devshadow_on_print(text));
     // SAFETY: the sanitizer's runtime gives a string.
-    contained(|| ubsan::after_printing(unsafe { CStr::from_ptr(text) }));
+    contained(|| findings::after_printing(unsafe { CStr::from_ptr(text) }));
 }
 
 macro_rules! define_callbacks {

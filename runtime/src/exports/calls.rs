@@ -1,7 +1,8 @@
 //! Every function that the library stands in front of, with its parameters and what it means.
 //!
 //! Each list takes a macro, which makes link-time wrappers or preloaded functions of it.
-//! `abi::WRAPPED` has the same names for the linker.
+//! The linker's flags are made from the wrappers, and `tests/suite/hooks.rs` checks these lists
+//! against the vendors' headers.
 
 /// CUDA's runtime API. `devshadow run` sees these where they reach the driver.
 #[macro_export]
@@ -22,6 +23,11 @@ macro_rules! cuda_runtime_calls {
             ["cudaGraphLaunch", "cudaGraphLaunch_ptsz"] (graph: usize, stream: Stream) => Call::replay(stream);
             ["cudaGraphAddKernelNode"] (node: usize, graph: usize, after: usize, count: usize, kernel: usize)
                 => Call::AddKernel;
+            // CUDA 13 has put a parameter in the middle. Passing one too many on does no harm.
+            ["cudaGraphAddNode", "cudaGraphAddNode_v2"] (node: usize, graph: usize, a: usize, b: usize, c: usize, d: usize)
+                => Call::AddKernel;
+            ["cudaGetFuncBySymbol", "cudaGetKernel"] (out: usize, kernel: usize) => Call::GetKernel;
+            ["cudaDeviceSetLimit", "cudaThreadSetLimit"] (limit: i32, value: usize) => Call::SetLimit(limit);
             ["__cudaPushCallConfiguration", "__hipPushCallConfiguration"]
                 (grid: Dim3, block: Dim3, shared: usize, stream: Stream) => Call::Configure(stream);
 
@@ -30,6 +36,8 @@ macro_rules! cuda_runtime_calls {
             ["cudaStreamBeginCaptureToGraph", "cudaStreamBeginCaptureToGraph_ptsz"]
                 (stream: Stream, graph: usize, after: usize, edges: usize, count: usize, mode: i32)
                 => Call::StartCapture(stream);
+            ["cudaStreamBeginRecaptureToGraph", "cudaStreamBeginRecaptureToGraph_ptsz"]
+                (stream: Stream, mode: i32, graph: usize, callback: usize) => Call::StartCapture(stream);
             ["cudaStreamEndCapture", "cudaStreamEndCapture_ptsz"] (stream: Stream, graph: usize)
                 => Call::EndCapture(stream);
 
@@ -43,8 +51,18 @@ macro_rules! cuda_runtime_calls {
             ["cudaDeviceReset", "cudaThreadExit"] () => Call::ResetCurrent;
 
             ["cudaDeviceSynchronize", "cudaThreadSynchronize"] () => Call::Wait(Wait::Device);
-            ["cudaStreamSynchronize", "cudaStreamSynchronize_ptsz", "cudaEventSynchronize"] (what: usize)
-                => Call::Wait(Wait::Part);
+            ["cudaStreamSynchronize", "cudaStreamSynchronize_ptsz", "cudaEventSynchronize", "cudaExecutionCtxSynchronize"]
+                (what: usize) => Call::Wait(Wait::Part);
+            ["cudaStreamQuery", "cudaStreamQuery_ptsz", "cudaEventQuery"] (what: usize) => Call::Wait(Wait::Query);
+            ["cudaMemcpy3D", "cudaMemcpy3D_ptds"] (copy: usize) => Call::Wait(Wait::Copy);
+            ["cudaMemcpyFromArray", "cudaMemcpyFromArray_ptds"]
+                (to: usize, from: usize, x: usize, y: usize, size: usize, kind: i32) => Call::Wait(Wait::Copy);
+            ["cudaMemcpy2D", "cudaMemcpy2D_ptds"]
+                (to: usize, to_pitch: usize, from: usize, pitch: usize, width: usize, height: usize, kind: i32)
+                => Call::Wait(Wait::Copy);
+            ["cudaMemcpy2DFromArray", "cudaMemcpy2DFromArray_ptds"]
+                (to: usize, pitch: usize, from: usize, x: usize, y: usize, width: usize, height: usize, kind: i32)
+                => Call::Wait(Wait::Copy);
             ["cudaMemcpy", "cudaMemcpy_ptds"] (to: usize, from: usize, size: usize, kind: i32) => Call::Wait(Wait::Copy);
             ["cudaMemcpyFromSymbol", "cudaMemcpyFromSymbol_ptds"]
                 (to: usize, from: usize, size: usize, offset: usize, kind: i32) => Call::Wait(Wait::Copy);
@@ -78,6 +96,12 @@ macro_rules! shared_library_calls {
             ["cuGraphAddKernelNode", "cuGraphAddKernelNode_v2", "hipGraphAddKernelNode"]
                 (node: usize, graph: usize, after: usize, count: usize, kernel: usize) => Call::AddKernel;
 
+            ["cuGraphAddNode", "hipGraphAddNode"] (node: usize, graph: usize, after: usize, count: usize, what: usize)
+                => Call::AddKernel;
+            ["cuGraphAddNode_v2", "cuGraphAddNode_v3"]
+                (node: usize, graph: usize, after: usize, edges: usize, count: usize, what: usize) => Call::AddKernel;
+            ["hipGetFuncBySymbol"] (out: usize, kernel: usize) => Call::GetKernel;
+            ["cuCtxSetLimit", "hipDeviceSetLimit"] (limit: i32, value: usize) => Call::SetLimit(limit);
             ["hipLaunchKernel", "hipLaunchKernel_spt"]
                 (kernel: usize, grid: Dim3, block: Dim3, arguments: usize, shared: usize, stream: Stream)
                 => Call::launch(Kernel::Stub(kernel), grid, block, stream);
@@ -104,6 +128,13 @@ macro_rules! shared_library_calls {
             ["cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph_ptsz", "hipStreamBeginCaptureToGraph"]
                 (stream: Stream, graph: usize, after: usize, edges: usize, count: usize, mode: i32)
                 => Call::StartCapture(stream);
+            ["cuStreamBeginRecaptureToGraph", "cuStreamBeginRecaptureToGraph_ptsz"]
+                (stream: Stream, mode: i32, graph: usize, callback: usize, user: usize) => Call::StartCapture(stream);
+            ["hipStreamBeginRecaptureToGraph"] (stream: Stream, mode: i32, graph: usize, callback: usize)
+                => Call::StartCapture(stream);
+            ["cuStreamBeginCaptureToCig", "cuStreamBeginCaptureToCig_ptsz"] (stream: Stream, to: usize)
+                => Call::StartCapture(stream);
+            ["cuStreamEndCaptureToCig", "cuStreamEndCaptureToCig_ptsz"] (stream: Stream) => Call::EndCapture(stream);
             ["cuStreamEndCapture", "cuStreamEndCapture_ptsz", "hipStreamEndCapture", "hipStreamEndCapture_spt"]
                 (stream: Stream, graph: usize) => Call::EndCapture(stream);
 
@@ -112,20 +143,20 @@ macro_rules! shared_library_calls {
                 (out: usize, image: usize) => Call::Load { out, image, is_library: false };
             ["cuModuleLoadDataEx", "hipModuleLoadDataEx"] (out: usize, image: usize, count: u32, options: usize, values: usize)
                 => Call::Load { out, image, is_library: false };
-            ["cuLibraryLoadData"]
+            ["cuLibraryLoadData", "hipLibraryLoadData"]
                 (out: usize, image: usize, jit: usize, jit_values: usize, jit_count: u32, options: usize, values: usize, count: u32)
                 => Call::Load { out, image, is_library: true };
-            ["cuLibraryLoadFromFile"]
+            ["cuLibraryLoadFromFile", "hipLibraryLoadFromFile"]
                 (out: usize, path: usize, jit: usize, jit_values: usize, jit_count: u32, options: usize, values: usize, count: u32)
                 => Call::LoadFile { out, path, is_library: true };
             ["cuModuleUnload", "hipModuleUnload"] (handle: usize) => Call::Unload { handle, is_library: false };
-            ["cuLibraryUnload"] (handle: usize) => Call::Unload { handle, is_library: true };
+            ["cuLibraryUnload", "hipLibraryUnload"] (handle: usize) => Call::Unload { handle, is_library: true };
 
             ["cuCtxDestroy", "cuCtxDestroy_v2", "cuCtxDetach"] (context: RawContext) => Call::Destroy(context);
             ["cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2"] (device: i32) => Call::Reset(device);
             ["hipDeviceReset"] () => Call::ResetCurrent;
 
-            ["cuCtxSynchronize", "hipDeviceSynchronize"] () => Call::Wait(Wait::Device);
+            ["cuCtxSynchronize", "hipCtxSynchronize", "hipDeviceSynchronize"] () => Call::Wait(Wait::Device);
             ["cuCtxSynchronize_v2"] (context: RawContext) => Call::Wait(Wait::Device);
             [
                 "cuStreamSynchronize", "cuStreamSynchronize_ptsz", "cuEventSynchronize",
@@ -133,7 +164,46 @@ macro_rules! shared_library_calls {
             ] (what: usize) => Call::Wait(Wait::Part);
             ["cuMemcpy", "cuMemcpy_ptds", "cuMemcpyDtoH_v2", "cuMemcpyDtoH_v2_ptds", "hipMemcpyDtoH"]
                 (to: usize, from: usize, size: usize) => Call::Wait(Wait::Copy);
+            ["cuStreamQuery", "cuStreamQuery_ptsz", "cuEventQuery", "hipStreamQuery", "hipStreamQuery_spt", "hipEventQuery"]
+                (what: usize) => Call::Wait(Wait::Query);
+            [
+                "cuMemcpy2D_v2", "cuMemcpy2D_v2_ptds", "cuMemcpy2DUnaligned_v2", "cuMemcpy2DUnaligned_v2_ptds",
+                "cuMemcpy3D_v2", "cuMemcpy3D_v2_ptds", "hipMemcpy3D", "hipMemcpy3D_spt", "hipMemcpyParam2D",
+                "hipDrvMemcpy2DUnaligned", "hipDrvMemcpy3D"
+            ] (copy: usize) => Call::Wait(Wait::Copy);
+            ["cuMemcpyAtoH_v2", "cuMemcpyAtoH_v2_ptds", "hipMemcpyAtoH"] (to: usize, from: usize, offset: usize, size: usize)
+                => Call::Wait(Wait::Copy);
+            ["hipMemcpyFromSymbol", "hipMemcpyFromSymbol_spt"] (to: usize, from: usize, size: usize, offset: usize, kind: i32)
+                => Call::Wait(Wait::Copy);
+            ["hipMemcpyWithStream"] (to: usize, from: usize, size: usize, kind: i32, stream: Stream) => Call::Wait(Wait::Copy);
+            ["hipMemcpyFromArray", "hipMemcpyFromArray_spt"] (to: usize, from: usize, x: usize, y: usize, size: usize, kind: i32)
+                => Call::Wait(Wait::Copy);
+            ["hipMemcpy2D", "hipMemcpy2D_spt"]
+                (to: usize, to_pitch: usize, from: usize, pitch: usize, width: usize, height: usize, kind: i32)
+                => Call::Wait(Wait::Copy);
+            ["hipMemcpy2DFromArray", "hipMemcpy2DFromArray_spt"]
+                (to: usize, pitch: usize, from: usize, x: usize, y: usize, width: usize, height: usize, kind: i32)
+                => Call::Wait(Wait::Copy);
             ["hipMemcpy", "hipMemcpy_spt"] (to: usize, from: usize, size: usize, kind: i32) => Call::Wait(Wait::Copy);
+        }
+    };
+}
+
+/// The ways to ask for a function by name. Each gives the name, where the function is put, the
+/// driver API's version and the flags. `devshadow run` has hooks of its own for these.
+#[macro_export]
+macro_rules! lookup_calls {
+    ($define:ident) => {
+        $define! {
+            // The runtime asks the driver for the form of its own version.
+            ["cudaGetDriverEntryPoint", "cudaGetDriverEntryPoint_ptsz", "hipGetDriverEntryPoint", "hipGetDriverEntryPoint_spt"]
+                (name: *const c_char, out: *mut Address, flags: u64, result: usize) => (name, out, runtime_version(), flags);
+            ["cudaGetDriverEntryPointByVersion", "cudaGetDriverEntryPointByVersion_ptsz", "cuGetProcAddress_v2"]
+                (name: *const c_char, out: *mut Address, version: i32, flags: u64, result: usize) => (name, out, version, flags);
+            ["cuGetProcAddress"] (name: *const c_char, out: *mut Address, version: i32, flags: u64) => (name, out, version, flags);
+            // HIP's versions are its own, and change none of these functions.
+            ["hipGetProcAddress"] (name: *const c_char, out: *mut Address, version: i32, flags: u64, result: usize)
+                => (name, out, 0, flags);
         }
     };
 }
@@ -143,7 +213,8 @@ macro_rules! shared_library_calls {
 macro_rules! ending_calls {
     ($define:ident) => {
         $define! {
-            "_exit", "_Exit", "quick_exit", "execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"
+            exits: "_exit", "_Exit", "quick_exit";
+            replacements: "execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"
         }
     };
 }

@@ -39,6 +39,10 @@ pub fn target(index: usize) -> Option<Address> {
     Some(TARGETS[index].load(Ordering::Relaxed)).filter(|&address| address != 0)
 }
 
+pub fn is_preloaded() -> bool {
+    target(0).is_some()
+}
+
 /// A constructor calls this, so that no later call needs the dynamic loader.
 pub fn look() {
     if HAS_LOOKED.load(Ordering::Acquire) {

@@ -12,18 +12,18 @@ use crate::events::checkpoint::{self, Wait};
 use crate::events::images::{self, Loaded};
 use crate::events::launch::{self, Runtime};
 use crate::events::watch::Launch;
-use crate::events::{context, hidden, last_read};
+use crate::events::{context, fatal, hidden, last_read, stack};
 use crate::gpu::Context;
 use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Shared, settings};
 use crate::sys::error::warn;
-use crate::sys::gpu::{GetDevice, GetName, Hip, Image, Kernel, RawContext, Stream};
+use crate::sys::gpu::{GetDevice, GetName, Hip, Image, Kernel, RawContext, STACK_LIMIT, Stream};
 use crate::sys::memory::LoadedImage;
 use crate::sys::thread::{self, Errand};
-use crate::sys::{Address, contained, loader};
+use crate::sys::{self, Address, contained, exit_status, loader};
 
-/// Copies of the library from different releases pass these to each other, so a change to
-/// this or to [`Event`] needs a new name for `__devshadow_event`.
+/// Copies of the library from different releases pass these to each other, so any change to
+/// this or to [`Event`] but a new last variant needs a new name for `__devshadow_event`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub enum Call {
@@ -71,6 +71,17 @@ pub enum Call {
     Wait(Wait),
     /// The profile runtime is about to write its counters out, or to reset them.
     UseCounters,
+    /// The same as `End`, with the program's status. The event's status is the one to end with.
+    Exit(Status),
+    /// With which limit it is.
+    SetLimit(i32),
+    /// The program asks for a kernel's handle, with which it may launch where we cannot see.
+    GetKernel,
+    /// A binary's profile runtime has started, or is done. The function writes its profile.
+    Profile {
+        write: extern "C" fn(),
+        is_loaded: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -126,6 +137,14 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
         if is_due {
             contained(|| event.errand().run(|| checkpoint::take(wait)));
         }
+        if status == 0
+            && state::has_checks()
+            && !event.is_under_runtime
+            && !thread::errand().is_own_call
+        {
+            // The program may be waiting for a launch that we have not seen.
+            contained(|| launch::prepare(event.runtime(), Stream::DEFAULT));
+        }
         return status;
     }
     // Whatever goes wrong here, the program's call is made, once.
@@ -145,10 +164,17 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
 pub fn ending() {
     if state::has_launched() {
         contained(|| {
+            sys::fatal::die_if_signalled();
             hidden::assume();
             _ = last_read::run(Moment::Exit, &Scope::All);
         });
     }
+}
+
+/// The same where the program gives a status. Returns the one to end with.
+pub fn exiting(status: Status) -> Status {
+    ending();
+    exit_status::in_place_of(status)
 }
 
 unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
@@ -164,7 +190,16 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
     match event.call {
         Call::Configure(stream) => launch::before(event.runtime(), stream),
         Call::LaunchesAreHidden => hidden::expect(event.is_hip),
+        Call::SetLimit(STACK_LIMIT) if call() == 0 => stack::was_set(),
+        Call::GetKernel if call() == 0 && state::has_units() => {
+            launch::prepare(event.runtime(), Stream::DEFAULT)
+        }
+        Call::Profile { write, is_loaded } => fatal::profile(write, is_loaded),
         Call::StartCapture(stream) => {
+            if stack::growth().is_some() {
+                // A new stack limit would break the capture.
+                launch::prepare(event.runtime(), stream);
+            }
             let was_capturing = Shared.with(|ledger| ledger.has_capture(capture(stream)));
             Shared.start_capture(capture(stream), settings::timeout());
             if call() != 0 && !was_capturing {

@@ -2,7 +2,6 @@
 
 use std::ffi::{c_char, c_int};
 use std::path::PathBuf;
-use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use devshadow_formats::environment::Note;
@@ -65,12 +64,24 @@ extern "C" fn start() {
     // Added first, so that it runs right after that one.
     Dso::own().at_close(after_the_profile_is_written);
     real_start().into_iter().for_each(|real| real());
+    announce(Call::Profile { write: write_before_dying, is_loaded: true }, false);
     with_own_path(|path| {
         notes::leave(Note::Covered, &path);
         if !is_continuous() || !has_moved_counters() {
             notes::leave(Note::Unfinished, path);
         }
     });
+}
+
+/// It may run twice, and a second write adds to the first.
+extern "C" fn write_before_dying() {
+    if !is_continuous() && !WAS_DUMPED.load(Ordering::Relaxed) {
+        if has_counts() {
+            real_write_file().map(|real| real());
+            real_reset().into_iter().for_each(|real| real());
+        }
+        with_own_path(|path| notes::take_back(Note::Unfinished, path));
+    }
 }
 
 as_wrapper!("__llvm_profile_write_file", write_file);
@@ -109,15 +120,19 @@ fn after_the_profile_is_written() {
 /// A kernel that a static object launched, in its constructor or destructor, is read after the
 /// profile is written. A second write adds to the first.
 fn write_late_counts() {
+    announce(Call::Profile { write: write_before_dying, is_loaded: false }, false);
+    if IS_LATE.load(Ordering::Relaxed) && has_counts() {
+        real_write_file().map(|real| real());
+    }
+}
+
+fn has_counts() -> bool {
     let begin = linked!(weak "__llvm_profile_begin_counters" as extern "C" fn() -> *const u8);
     let end = linked!(weak "__llvm_profile_end_counters" as extern "C" fn() -> *const u8);
-    if let (true, Some(begin), Some(end)) = (IS_LATE.load(Ordering::Relaxed), begin, end) {
-        // SAFETY: these are the bounds of this binary's counters.
-        let counters = unsafe { slice::from_raw_parts(begin(), end() as usize - begin() as usize) };
-        if counters.iter().any(|&byte| byte != 0) {
-            real_write_file().map(|real| real());
-        }
-    }
+    let Some((begin, end)) = begin.zip(end) else { return false };
+    // SAFETY: these are the bounds of this binary's counters, which other threads may be adding to.
+    (begin() as usize..end() as usize)
+        .any(|byte| unsafe { (byte as *const u8).read_volatile() } != 0)
 }
 
 /// Its exit handler is the binary's first, and so runs last.

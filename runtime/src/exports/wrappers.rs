@@ -14,13 +14,14 @@ use devshadow_formats::abi::{self, Dim3, Status};
 use super::forward::{self, forward};
 use super::hook::{self, Call, Event, is_hip, is_per_thread};
 use super::linking::{as_wrapper, linked};
+use super::lookup::{self, Hook};
 use crate::events::checkpoint::Wait;
 use crate::events::load;
 use crate::state;
 use crate::sys::error::die;
 use crate::sys::gpu::{GetDevice, GetName, Kernel, RawContext, Stream};
 use crate::sys::host_table::HostTable;
-use crate::sys::{Address, contained};
+use crate::sys::{Address, contained, fatal};
 
 type Reset = unsafe extern "C" fn() -> Status;
 type Proceed = unsafe extern "C" fn(*mut c_void) -> Status;
@@ -42,9 +43,10 @@ unsafe extern "C" fn __devshadow_event(
     with: *mut c_void,
 ) -> Status {
     forward!(__devshadow_event(event, proceed, with));
-    if let Call::End = event.call {
-        hook::ending();
-        return 0;
+    match event.call {
+        Call::End => return hook::exiting(0),
+        Call::Exit(status) => return hook::exiting(status),
+        _ => {}
     }
     if event.call.is_launch() && !state::has_units() {
         tell_older_copy(event);
@@ -94,19 +96,19 @@ fn event(call: Call, is_hip: bool, real: Address) -> Event {
 }
 
 unsafe fn tell(event: &Event, proceed: Option<Proceed>, with: *mut c_void) -> Status {
-    type Hook = unsafe extern "C" fn(&Event, Option<Proceed>, *mut c_void) -> Status;
+    type Tell = unsafe extern "C" fn(&Event, Option<Proceed>, *mut c_void) -> Status;
     // SAFETY: the caller's promises are the hook's.
     unsafe {
-        linked!(globl "__devshadow_event" as Hook).unwrap_or(__devshadow_event)(
+        linked!(globl "__devshadow_event" as Tell).unwrap_or(__devshadow_event)(
             event, proceed, with,
         )
     }
 }
 
 /// For a call that holds no address, and goes with no call of the GPU runtime.
-pub(super) fn announce(call: Call, is_hip: bool) {
+pub(super) fn announce(call: Call, is_hip: bool) -> Status {
     // SAFETY: nothing is read through the event.
-    unsafe { tell(&event(call, is_hip, 0), None, std::ptr::null_mut()) };
+    unsafe { tell(&event(call, is_hip, 0), None, std::ptr::null_mut()) }
 }
 
 /// # Safety
@@ -141,30 +143,40 @@ unsafe fn reset(event: &Event) -> Status {
     hook.unwrap_or(__devshadow_reset)(event.is_hip, event.get_device, real)
 }
 
+/// `address` is a function of type `F`.
+fn as_function<F>(address: Address) -> F {
+    // SAFETY: as said.
+    unsafe { std::mem::transmute_copy(&address) }
+}
+
+/// The function that the linker has found, or else the one that the program has looked up.
 macro_rules! real {
-    ($name:literal as $type:ty) => {
+    ($name:literal as $type:ty, $looked_up:expr) => {
         linked!(weak "__real_", $name as $type)
+            .or_else(|| $looked_up.map(as_function::<$type>))
             .unwrap_or_else(|| die(concat!("`", $name, "` is called, but no library that has it is linked")))
     };
 }
 
+/// Expands to a slice of the hooks that it defines.
 macro_rules! define_wrappers {
     ($([$($name:literal),+] $parameters:tt => $call:expr;)*) => {
-        $($(define_wrappers!(@one $name $parameters $call);)+)*
+        &[$($(define_wrappers!(@one $name $parameters $call)),+),*]
     };
     (@one $name:literal ($($parameter:ident: $type:ty),*) $call:expr) => {
-        const _: () = {
+        {
             mod defined {
                 use super::*;
 
+                pub static HOOK: Hook = Hook::new(concat!($name, "\0"), wrapper as *const ());
+
                 unsafe extern "C" fn wrapper($($parameter: $type),*) -> Status {
-                    let real = real!($name as unsafe extern "C" fn($($type),*) -> Status);
+                    let real = real!($name as unsafe extern "C" fn($($type),*) -> Status, HOOK.adopted());
                     let event = event($call, const { is_hip($name) }, real as Address);
                     let event = Event { is_per_thread: const { is_per_thread($name) }, ..event };
                     // SAFETY: the arguments are the program's own, unchanged.
                     unsafe { wrap(&event, || real($($parameter),*)) }
                 }
-
                 as_wrapper!($name, wrapper);
 
                 #[used]
@@ -179,7 +191,8 @@ macro_rules! define_wrappers {
                     check
                 };
             }
-        };
+            &defined::HOOK
+        }
     };
 }
 
@@ -190,35 +203,111 @@ fn has_rival(name: &str) {
     }
 }
 
+macro_rules! define_lookups {
+    ($([$($name:literal),+] $parameters:tt => $asked:expr;)*) => {
+        const LOOKUPS: &[&Hook] = &[$($(define_lookups!(@one $name $parameters $asked)),+),*];
+    };
+    (@one $name:literal ($($parameter:ident: $type:ty),*) $asked:expr) => {{
+        mod defined {
+            use super::*;
+
+            pub static HOOK: Hook = Hook::new(concat!($name, "\0"), wrapper as *const ());
+
+            unsafe extern "C" fn wrapper($($parameter: $type),*) -> Status {
+                let real = real!($name as unsafe extern "C" fn($($type),*) -> Status, HOOK.adopted());
+                // SAFETY: the arguments are the program's own, and the real function has accepted them.
+                unsafe {
+                    let status = real($($parameter),*);
+                    if status == 0 {
+                        contained(|| give_wrapper($asked, const { is_per_thread($name) }));
+                    }
+                    status
+                }
+            }
+            as_wrapper!($name, wrapper);
+        }
+        &defined::HOOK
+    }};
+}
+
+/// That of the CUDA runtime in this binary, or zero.
+fn runtime_version() -> i32 {
+    let mut version = 0;
+    linked!(weak "cudaRuntimeGetVersion" as extern "C" fn(&mut i32) -> Status)
+        .map(|ask| ask(&mut version));
+    version
+}
+
+/// Takes the name that was asked for, where its function now is, the version and the flags.
+unsafe fn give_wrapper(
+    (name, function, version, flags): (*const c_char, *mut Address, i32, u64),
+    is_per_thread: bool,
+) {
+    // The preloaded library has put its own hook there. A later version may have another signature.
+    if forward::is_preloaded() || version > lookup::KNOWN_VERSION {
+        return;
+    }
+    let flags = if flags == 0 && is_per_thread { lookup::PER_THREAD_STREAM } else { flags };
+    let named =
+        |name: &[u8]| SHARED.iter().chain(LOOKUPS).copied().find(|it| it.name.to_bytes() == name);
+    // SAFETY: the caller's promise.
+    unsafe {
+        lookup::hook_for(name, version, flags, named).inspect(|hook| hook.replace(&mut *function))
+    };
+}
+
 macro_rules! define_endings {
-    ($($name:literal),*) => {$(
-        const _: () = {
+    (exits: $($exit:literal),*; replacements: $($name:literal),*) => {
+        $(const _: () = {
+            mod defined {
+                use super::*;
+
+                unsafe extern "C" fn wrapper(status: Status) {
+                    let status = announce(Call::Exit(status), false);
+                    // SAFETY: the program has meant to call it.
+                    unsafe { real!($exit as unsafe extern "C" fn(Status), None::<Address>)(status) }
+                }
+                as_wrapper!($exit, wrapper);
+            }
+        };)*
+        $(const _: () = {
             mod defined {
                 use super::*;
 
                 extern "C" fn before() -> unsafe extern "C" fn() {
                     announce(Call::End, false);
-                    real!($name as unsafe extern "C" fn())
+                    real!($name as unsafe extern "C" fn(), None::<Address>)
                 }
-
                 crate::trampoline!(wrapper => before);
                 as_wrapper!($name, wrapper);
             }
-        };
-    )*};
+        };)*
+    };
 }
 
-crate::cuda_runtime_calls!(define_wrappers);
-crate::shared_library_calls!(define_wrappers);
+const _: &[&Hook] = crate::cuda_runtime_calls!(define_wrappers);
+static SHARED: &[&Hook] = crate::shared_library_calls!(define_wrappers);
+crate::lookup_calls!(define_lookups);
 crate::ending_calls!(define_endings);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static LOOK_FOR_PRELOADED: extern "C" fn() = {
-    extern "C" fn look() {
+static START: extern "C" fn() = {
+    extern "C" fn start() {
         forward::look();
+        state::survive_forks();
     }
-    look
+    start
+};
+
+/// It runs after this binary's exit handlers, and so after its last read.
+#[used]
+#[unsafe(link_section = ".fini_array.00101")]
+static STOP: extern "C" fn() = {
+    extern "C" fn stop() {
+        fatal::release();
+    }
+    stop
 };
 
 /// The link flags ask for this to pull the library in. It is hidden, so that each binary gets a copy.

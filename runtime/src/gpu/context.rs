@@ -54,7 +54,7 @@ impl Place {
         let raw = driver.context_of(stream)?;
         let device = driver.with_current(raw, || driver.current_device()).ok()?;
         let primary = driver.primary(device);
-        if primary == Some(raw) || driver.is_green(stream) {
+        if primary == Some(raw) || driver.green_context_of(stream).is_some() {
             return Some(Self::of_primary(driver, device));
         }
         let identity = driver.identity(raw).ok()?;

@@ -152,6 +152,11 @@ impl<U: Clone> Ledger<U> {
         self.contexts.values_mut().for_each(|life| _ = life.unread.remove(&id));
     }
 
+    /// For a forked child, which lacks the threads that hold them.
+    pub fn forget_leases(&mut self) {
+        self.units.values_mut().for_each(|loaded| loaded.leases = 0);
+    }
+
     /// Frees all that it holds, for a library that is about to go.
     pub fn clear(&mut self) {
         *self = Self { last_id: self.last_id, quiet_threads: self.quiet_threads, ..Self::new() };
@@ -269,7 +274,7 @@ impl<U: Clone> Ledger<U> {
     }
 
     pub(super) fn take_back(&mut self, id: UnitId) {
-        self.units.entry(id).and_modify(|loaded| loaded.leases -= 1);
+        self.units.entry(id).and_modify(|loaded| loaded.leases = loaded.leases.saturating_sub(1));
     }
 
     pub(super) fn retire(&mut self, id: UnitId) -> bool {

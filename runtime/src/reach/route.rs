@@ -65,6 +65,13 @@ pub fn may_have_run(unit: &Unit) -> bool {
 impl<'a> Route<'a> {
     /// The caller has a lease on the unit, or is unloading it.
     pub fn to(unit: &'a Unit) -> Result<Self> {
+        if state::is_forked_child() {
+            // The driver's locks may be held by threads that the child lacks.
+            return Err(Error::new(
+                Status::Gpu,
+                "a child that is forked after a launch has no GPU",
+            ));
+        }
         let way = match (&unit.origin, unit.image().zip(Driver::known())) {
             (Origin::Image { hip: Some(api), image, .. }, _) => {
                 Way::HipModule(RuntimeApi::new(api, Language::Hip), *image)

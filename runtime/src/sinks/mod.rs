@@ -3,6 +3,7 @@
 pub mod coverage;
 pub mod dump;
 pub mod notes;
+pub mod stale;
 pub mod trace;
 
 mod open;

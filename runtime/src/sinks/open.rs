@@ -21,6 +21,19 @@ pub fn destination(path: &Path) -> io::Result<Destination> {
     })
 }
 
+/// Where the path leads, if that is an ordinary file. Nothing is opened, so no pipe is disturbed.
+pub fn existing_file(path: &Path) -> Option<PathBuf> {
+    match output::follow_links(path) {
+        Ok(Target::File(path)) if path.is_file() && !is_stream(&path) => Some(path),
+        _ => None,
+    }
+}
+
+/// Whether the path still leads to this file.
+pub fn is_at(file: &File, path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|now| file.metadata().is_ok_and(|it| it.ino() == now.ino()))
+}
+
 fn is_stream(path: &Path) -> bool {
     let Ok(found) = fs::metadata(path) else { return false };
     let is_same = |other: fs::Metadata| (other.dev(), other.ino()) == (found.dev(), found.ino());

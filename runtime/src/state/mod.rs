@@ -5,25 +5,28 @@ pub mod streams;
 mod unit;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use devshadow_formats::abi::Api;
+use devshadow_formats::finding::Site;
 
 use self::streams::{LaunchReadings, StreamNotes};
 pub use self::unit::{Located, Names, Origin, Unit};
 use crate::gpu::{Context, Mapped};
 use crate::lifecycle::{Key, Ledger, Owner, UnitId};
-use crate::sys::Address;
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::Image;
+use crate::sys::loader::File;
 use crate::sys::lock::Lock;
-use crate::sys::process::Dso;
+use crate::sys::process::{self, Dso};
 use crate::sys::thread::{self, Helper};
 use crate::sys::ubsan::Ubsan;
+use crate::sys::{Address, fatal};
 
 pub struct State {
     pub ledger: Ledger<Arc<Unit>>,
@@ -61,17 +64,53 @@ pub struct Notes {
     pub wants_each_launch: bool,
     pub streams: StreamNotes,
     pub launch_readings: LaunchReadings,
+    /// A unit with the sanitizer's checks has been loaded.
+    pub has_checks: bool,
     pub findings: FindingNotes,
+    pub stacks: BTreeMap<Context, Stack>,
+    /// For each binary that counts, the function that writes its profile.
+    pub profile_writers: Vec<extern "C" fn()>,
+    /// The values of the dump's and the trace's variables for which an earlier run's file is gone.
+    pub cleared: Vec<OsString>,
     /// HIP's functions, for launches of kernels that no unit has.
     pub hip: Option<Arc<Api>>,
 }
 
 pub struct FindingNotes {
     pub mailboxes: BTreeMap<Context, Arc<Mapped>>,
-    pub runtime: Option<Arc<Ubsan>>,
+    pub binaries: BTreeMap<Option<File>, CheckedBinary>,
+    /// What `UBSAN_OPTIONS` said when it was first needed.
+    pub options: Option<Arc<UbsanOptions>>,
+    /// A site can arrive from each device, unit and reset, and is reported once.
+    pub reported: BTreeSet<Site>,
     /// The reader goes on for as long as this is set.
     pub is_reading: bool,
     pub reader: Option<Helper<()>>,
+}
+
+/// A program or library whose units have checks.
+#[derive(Clone)]
+pub struct CheckedBinary {
+    pub path: Option<PathBuf>,
+    /// The one that it reaches.
+    pub runtime: Option<Arc<Ubsan>>,
+}
+
+pub struct UbsanOptions {
+    pub exit_status: u8,
+    /// The text of the suppression file.
+    pub suppressions: String,
+}
+
+/// A context's stack limit, in bytes.
+#[derive(Clone, Copy)]
+pub struct Stack {
+    /// What the program has asked for, or left as it was.
+    pub own: usize,
+    /// What we have made of that.
+    pub raised: usize,
+    /// The program has set a limit since, in this context or another.
+    pub is_stale: bool,
 }
 
 /// The coverage counts that the host has been given.
@@ -145,12 +184,18 @@ impl Notes {
             wants_each_launch: false,
             streams: StreamNotes::new(),
             launch_readings: LaunchReadings::new(),
+            has_checks: false,
             findings: FindingNotes {
                 mailboxes: BTreeMap::new(),
-                runtime: None,
+                binaries: BTreeMap::new(),
+                options: None,
+                reported: BTreeSet::new(),
                 is_reading: false,
                 reader: None,
             },
+            stacks: BTreeMap::new(),
+            profile_writers: Vec::new(),
+            cleared: Vec::new(),
             hip: None,
         }
     }
@@ -173,6 +218,7 @@ static READY: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 static HAS_UNITS: AtomicBool = AtomicBool::new(false);
 static IS_FULLY_AWAKE: AtomicBool = AtomicBool::new(false);
 static WANTS_LAUNCHES: AtomicBool = AtomicBool::new(false);
+static HAS_CHECKS: AtomicBool = AtomicBool::new(false);
 static HAS_COUNTERS: AtomicBool = AtomicBool::new(false);
 /// In nanoseconds, or 0 for never.
 static NEXT_CHECKPOINT: AtomicU64 = AtomicU64::new(0);
@@ -189,11 +235,28 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> T {
         let is_fully_awake = state.notes.is_awake && state.notes.dormant.is_empty();
         IS_FULLY_AWAKE.store(is_fully_awake, Ordering::Release);
         WANTS_LAUNCHES.store(state.notes.wants_launches(), Ordering::Release);
+        HAS_CHECKS.store(state.notes.has_checks, Ordering::Release);
         HAS_COUNTERS.store(state.notes.checkpoints.is_some(), Ordering::Release);
         let next = state.notes.checkpoints.and_then(|it| it.next?.as_nanos().try_into().ok());
         NEXT_CHECKPOINT.store(next.unwrap_or(0), Ordering::Release);
         outcome
     })
+}
+
+/// A constructor calls this once.
+pub fn survive_forks() {
+    extern "C" fn before() {
+        STATE.before_fork();
+    }
+    extern "C" fn in_parent() {
+        STATE.after_fork();
+    }
+    extern "C" fn in_child() {
+        STATE.after_fork();
+        fatal::forget();
+        with(|state| state.ledger.forget_leases());
+    }
+    process::around_fork(before, in_parent, in_child);
 }
 
 pub struct Shared;
@@ -233,6 +296,10 @@ pub fn wants_launches() -> bool {
     WANTS_LAUNCHES.load(Ordering::Acquire)
 }
 
+pub fn has_checks() -> bool {
+    HAS_CHECKS.load(Ordering::Acquire)
+}
+
 pub fn has_counters() -> bool {
     HAS_COUNTERS.load(Ordering::Acquire)
 }
@@ -260,7 +327,7 @@ pub fn has_launched() -> bool {
     LAUNCHED_IN.load(Ordering::Relaxed) == std::process::id()
 }
 
-/// Such a child must take no lock: another thread may have held it at the fork.
+/// Such a child has no GPU, and none of the library's threads.
 pub fn is_forked_child() -> bool {
     LAUNCHED_IN.load(Ordering::Relaxed) != 0 && !has_launched()
 }

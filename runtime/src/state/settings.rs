@@ -79,9 +79,14 @@ pub fn patience() -> Duration {
     timeout() + Duration::from_secs(10)
 }
 
-/// How long anything waits for a reader that gets nothing done.
+/// Whether the user has limited how long anything waits for a stream's reader.
+pub fn has_timeout() -> bool {
+    text(environment::TIMEOUT_VARIABLE).is_some()
+}
+
+/// How long anything waits for a reader that gets nothing done. As with a pipe, that is for ever.
 pub fn patience_with_readers() -> Duration {
-    timeout().max(Duration::from_secs(1))
+    if has_timeout() { timeout().max(Duration::from_secs(1)) } else { environment::FOR_EVER }
 }
 
 /// The part of the run that checkpoints may take.

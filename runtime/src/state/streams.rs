@@ -75,6 +75,10 @@ pub struct Progress {
     /// The latest request that the reader has carried out.
     pub served: AtomicU64,
     pub batches: AtomicU64,
+    /// Since when it has been in a callback or a write, in nanoseconds of `process::uptime`; or zero.
+    pub delivering_since: AtomicU64,
+    /// Its thread has ended, or never started.
+    pub is_gone: AtomicBool,
 }
 
 pub struct Trace {

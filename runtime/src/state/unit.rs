@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use devshadow_formats::Name;
 use devshadow_formats::abi::Api;
@@ -16,6 +16,7 @@ use crate::sys::callback::Described;
 use crate::sys::gpu::Image;
 use crate::sys::host_table::HostTable;
 use crate::sys::loader::File;
+use crate::sys::lock::Lazy;
 use crate::sys::memory::{Allocation, HostMemory};
 use crate::sys::process::Dso;
 
@@ -56,10 +57,10 @@ pub enum Origin {
 #[derive(Default)]
 pub struct Names {
     /// Indices by name and by demangled name.
-    indices: OnceLock<BTreeSet<(Name, usize)>>,
-    source: OnceLock<CString>,
+    indices: Lazy<BTreeSet<(Name, usize)>>,
+    source: Lazy<CString>,
     /// The name and the symbol.
-    of_variables: OnceLock<Vec<[CString; 2]>>,
+    of_variables: Lazy<Vec<[CString; 2]>>,
 }
 
 /// One copy of a variable.

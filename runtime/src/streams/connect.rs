@@ -85,7 +85,7 @@ fn channel(gpu: &dyn Calls, context: Context, crew: &Crew) -> Result<Arc<Channel
     let opening = opened.clone().map_or(Opening::Failed, Opening::Open);
     state::with(|state| state.notes.streams.channels.insert(context, opening));
     crew.tell();
-    opened
+    opened.inspect(|channel| crew.tell_of_gone_readers(channel))
 }
 
 fn connection(unit: &Unit, index: usize, context: Context, crew: &Crew) -> Result<Connection> {

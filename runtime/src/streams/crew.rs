@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 use devshadow_formats::trace::Entry;
 
 use super::reader;
+use crate::channel::Channel;
 use crate::gpu;
 use crate::sinks::trace;
-use crate::state::streams::Crew;
+use crate::state::streams::{Crew, Opening};
 use crate::state::{self, settings};
 use crate::sys::error::{Error, Result, Status, warn};
 use crate::sys::thread::{self, Helper};
+use crate::sys::{contained, process};
 
 pub fn running() -> Option<Arc<Crew>> {
     state::with(|state| state.notes.streams.crew.clone())
@@ -30,10 +32,16 @@ pub fn start() -> Arc<Crew> {
         });
         let crew = state::with(|state| state.notes.streams.crew.get_or_insert(new.clone()).clone());
         for index in (0..crew.size).filter(|_| Arc::ptr_eq(&crew, &new)) {
-            let crew = crew.clone();
-            match Helper::start(move || reader::run(&crew, index)) {
+            let own = crew.clone();
+            let read = move || {
+                contained(|| reader::run(&own, index)).unwrap_or_else(|| own.abandon(index))
+            };
+            match Helper::start(read) {
                 Some(reader) => state::with(|state| state.notes.streams.readers.push(reader)),
-                None => warn("cannot start a thread to read streams; set DEVSHADOW_READERS lower"),
+                None => {
+                    warn("cannot start a thread to read streams; set DEVSHADOW_READERS lower");
+                    crew.abandon(index);
+                }
             }
         }
         crew
@@ -44,6 +52,30 @@ impl Crew {
     /// Has the readers look at the state again before they deliver anything more.
     pub fn tell(&self) -> u64 {
         self.requests.fetch_add(1, Ordering::AcqRel) + 1
+    }
+
+    /// From here on, nothing waits for this reader.
+    fn abandon(&self, reader: usize) {
+        self.progress[reader].is_gone.store(true, Ordering::SeqCst);
+        let channels = state::with(|state| state.notes.streams.channels.clone());
+        channels
+            .values()
+            .filter_map(Opening::channel)
+            .for_each(|it| self.tell_of_gone_readers(&it));
+    }
+
+    pub fn tell_of_gone_readers(&self, channel: &Channel) {
+        let gone = (0..self.size).filter(|&it| self.progress[it].is_gone.load(Ordering::SeqCst));
+        gone.for_each(|reader| channel.abandon(reader));
+    }
+
+    /// Whether a callback or the trace's file is keeping a reader, and so perhaps a kernel, waiting.
+    pub fn is_held_up(&self) -> bool {
+        const USUAL_DELIVERY: Duration = Duration::from_millis(50);
+        let is_long =
+            |since| since != 0 && Duration::from_nanos(since) + USUAL_DELIVERY < process::uptime();
+        let mut readers = self.progress.iter().filter(|it| !it.is_gone.load(Ordering::Relaxed));
+        readers.any(|it| is_long(it.delivering_since.load(Ordering::Relaxed)))
     }
 
     /// Does nothing without a trace.
@@ -57,7 +89,9 @@ impl Crew {
     pub fn drain(&self) -> Result {
         let request = self.tell();
         let others = self.progress[..self.size].iter().enumerate();
-        let others = others.filter(|(index, _)| thread::errand().reader != Some(*index));
+        let others = others.filter(|(index, it)| {
+            thread::errand().reader != Some(*index) && !it.is_gone.load(Ordering::Relaxed)
+        });
         let behind =
             || others.clone().filter(|(_, it)| it.served.load(Ordering::Acquire) < request);
         let work_done =

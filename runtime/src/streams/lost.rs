@@ -9,7 +9,7 @@ use devshadow_formats::trace::{Entry, Loss};
 use super::crew;
 use crate::gpu::{self, Context};
 use crate::reach::route;
-use crate::state::{self, Unit};
+use crate::state::{self, Unit, settings};
 use crate::sys::error::{Result, warn};
 use crate::sys::gpu::Stream;
 
@@ -22,7 +22,10 @@ pub fn count(unit: &Unit, context: Context) -> Result {
     };
     let why = match channel.shape.patience.is_zero() {
         true => "the buffer was full, and DEVSHADOW_WHEN_FULL is `drop`",
-        false => "the buffer was full, and its reader took nothing for DEVSHADOW_TIMEOUT seconds",
+        false if settings::has_timeout() => {
+            "the buffer was full, and its reader took nothing for DEVSHADOW_TIMEOUT seconds"
+        }
+        false => "the buffer was full, and its reader was gone",
     };
     for &index in &unit.streams {
         let mut total = [0; 8];

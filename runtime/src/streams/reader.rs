@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use devshadow_formats::trace::Records;
@@ -11,8 +11,10 @@ use devshadow_formats::trace::Records;
 use crate::channel::{Channel, Ring};
 use crate::sinks::trace;
 use crate::state;
-use crate::state::streams::{Crew, Opening, Source};
+use crate::state::streams::{Crew, Opening, Progress, Source};
 use crate::sys::callback::{BatchInfo, Callback};
+use crate::sys::error::warn;
+use crate::sys::process;
 use crate::sys::thread::Errand;
 
 /// Records go to the trace in chunks of about this size, and whenever the rings are empty.
@@ -100,7 +102,10 @@ impl Reader<'_> {
             // Whatever was told before the kernel's launch is known from here on.
             self.refresh();
             let look_up = || state::with(|state| state.notes.streams.sources.get(&number).cloned());
-            let Some(source) = self.sources.entry(number).or_insert_with(look_up) else { break };
+            let Some(source) = self.sources.entry(number).or_insert_with(look_up) else {
+                warn_of_unknown_stream(number);
+                if ring.skip(channel) { continue } else { break }
+            };
             let found = ring.next(channel, source.record_size as u64);
             let (count, launch) =
                 (found.records.len() / source.record_size, channel.launch_of(found.tag));
@@ -110,7 +115,11 @@ impl Reader<'_> {
                 launch,
                 ..empty_batch(source, self.index)
             };
-            self.callbacks.iter().for_each(|callback| callback.tell_of_records(&batch));
+            if self.callbacks.iter().any(Callback::is_for_records) {
+                delivering(&self.crew.progress[self.index], || {
+                    self.callbacks.iter().for_each(|callback| callback.tell_of_records(&batch))
+                });
+            }
             if self.crew.trace.is_some() {
                 self.chunk.push(source.id, launch, count, found.records);
             }
@@ -136,7 +145,9 @@ impl Reader<'_> {
     fn write(&mut self) {
         let Some(trace) = &self.crew.trace else { return };
         if self.chunk.size() > 0 || trace.has_waiting.load(Ordering::Acquire) {
-            self.chunk.take(trace.writer, |chunk| trace::write(trace, chunk));
+            delivering(&self.crew.progress[self.index], || {
+                self.chunk.take(trace.writer, |chunk| trace::write(trace, chunk))
+            });
             // The others may be waiting their turn at a slow file, and are not stuck.
             (0..self.crew.size).for_each(|reader| self.beat(reader));
         }
@@ -149,6 +160,21 @@ impl Reader<'_> {
                 self.callbacks.iter().for_each(|callback| callback.tell_of_records(&batch));
             }
         }
+    }
+}
+
+fn delivering(progress: &Progress, deliver: impl FnOnce()) {
+    progress.delivering_since.store(process::uptime().as_nanos() as u64, Ordering::Relaxed);
+    deliver();
+    progress.delivering_since.store(0, Ordering::Relaxed);
+}
+
+fn warn_of_unknown_stream(number: u32) {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+        warn(format_args!(
+            "some records are lost: they name stream {number}, which does not exist; a kernel may have written out of bounds"
+        ));
     }
 }
 

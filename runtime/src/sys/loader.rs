@@ -48,6 +48,15 @@ impl Library {
         Self::loaded(&name)
     }
 
+    /// Runs `work` with the library that holds `address`, which can still be unloaded afterwards.
+    pub fn while_holding<T>(address: Address, work: impl FnOnce(Self) -> T) -> Option<T> {
+        let library = Self::holding(address)?;
+        let outcome = work(library);
+        // SAFETY: it was opened just above.
+        unsafe { libc::dlclose(library.0) };
+        Some(outcome)
+    }
+
     pub fn symbol(self, name: &CStr) -> Option<Address> {
         // SAFETY: the handle is open.
         found(unsafe { next_dlsym()(self.0, name.as_ptr()) })
@@ -84,6 +93,12 @@ pub fn other_definition(name: &CStr, ours: Address) -> Option<Address> {
 /// A loaded program or library, by the address of its program headers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct File(Address);
+
+impl File {
+    pub fn address(self) -> Address {
+        self.0
+    }
+}
 
 pub fn main_program() -> File {
     // SAFETY: it has no precondition.

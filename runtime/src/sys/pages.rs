@@ -1,6 +1,6 @@
 //! Host memory that a GPU writes while we read it.
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::{io, ptr, slice};
 
 use super::Address;
@@ -42,6 +42,12 @@ impl Pages {
     pub fn bytes(&self, offset: usize, size: usize) -> &[u8] {
         // SAFETY: the range is in the mapping.
         unsafe { slice::from_raw_parts(self.at(offset, size, 1) as *const u8, size) }
+    }
+
+    /// A copy of whole words, which the GPU may be writing.
+    pub fn copy(&self, offset: usize, size: usize) -> Vec<u8> {
+        let words = (offset..offset + size).step_by(4).map(|at| self.half_word(at));
+        words.flat_map(|word| word.load(Ordering::Relaxed).to_le_bytes()).collect()
     }
 
     pub fn word(&self, offset: usize) -> &AtomicU64 {

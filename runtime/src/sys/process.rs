@@ -24,7 +24,8 @@ pub struct Dso(pub(super) Address);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
-    Exit,
+    /// With the status, unless a sanitizer stands in front of the C library.
+    Exit(c_int),
     Unload,
 }
 
@@ -41,6 +42,10 @@ impl Dso {
 
     pub fn file(self) -> Option<loader::File> {
         loader::file_at(self.0)
+    }
+
+    pub fn is_main_program(self) -> bool {
+        self.file() == Some(loader::main_program())
     }
 
     /// Runs `handler` when this is unloaded or the process exits, before every handler added earlier.
@@ -60,11 +65,11 @@ impl Dso {
             handler: fn(Dso, Ending),
             has_run: AtomicBool,
         }
-        unsafe extern "C" fn at_exit(pair: *mut c_void) {
+        unsafe extern "C" fn at_exit(pair: *mut c_void, status: c_int) {
             // SAFETY: only `at_unload` frees it, after it has had this entry run.
             let pair = unsafe { &*pair.cast::<Pair>() };
             if !pair.has_run.swap(true, Ordering::SeqCst) {
-                contained(|| (pair.handler)(pair.dso, Ending::Exit));
+                contained(|| (pair.handler)(pair.dso, Ending::Exit(status)));
             }
         }
         unsafe extern "C" fn at_unload(raw: *mut c_void) {
@@ -84,7 +89,12 @@ impl Dso {
         // SAFETY: as for `at_close`.
         unsafe {
             __cxa_atexit(at_unload, pair, self.0 as _);
-            __cxa_atexit(at_exit, pair, pair);
+            // The C library gives each handler the status as a second argument.
+            __cxa_atexit(
+                std::mem::transmute::<unsafe extern "C" fn(*mut c_void, c_int), Handler>(at_exit),
+                pair,
+                pair,
+            );
         }
     }
 }
@@ -95,11 +105,26 @@ pub fn before_exit_handlers<F: FnOnce() + 'static>(handler: F) {
     // SAFETY: the handler's code is in the main program.
     unsafe {
         let is_main_thread = libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid());
-        if is_main_thread && Dso::own().file() == Some(loader::main_program()) {
+        if is_main_thread && Dso::own().is_main_program() {
             let handler = Box::into_raw(Box::new(handler)).cast();
             __cxa_thread_atexit_impl(run_boxed::<F>, handler, Dso::own().0 as _);
         }
     }
+}
+
+/// Has the process exit with `status`, through a handler that needs none of our code.
+pub fn exit_again_at_exit(status: c_int) {
+    // SAFETY: `exit` finds its status where a handler finds its argument.
+    unsafe {
+        let exit = std::mem::transmute::<unsafe extern "C" fn(c_int) -> !, Handler>(libc::exit);
+        __cxa_atexit(exit, status as usize as _, std::ptr::null_mut());
+    }
+}
+
+/// The C library forgets the handlers when this copy of the library is unloaded.
+pub fn around_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
+    // SAFETY: it has no precondition.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 /// Allocates nothing.

@@ -5,7 +5,7 @@ use std::{mem, ptr};
 
 use super::{Address, loader};
 
-fn set_of(signals: &[c_int]) -> libc::sigset_t {
+pub(super) fn set_of(signals: &[c_int]) -> libc::sigset_t {
     // SAFETY: all zeros is an empty set.
     unsafe {
         let mut set = mem::zeroed();
@@ -15,9 +15,16 @@ fn set_of(signals: &[c_int]) -> libc::sigset_t {
 }
 
 /// Puts the thread's mask back when it is dropped.
-struct Masked(libc::sigset_t);
+pub(super) struct Masked(libc::sigset_t);
 
 impl Masked {
+    pub(super) fn all() -> Self {
+        let mut all = set_of(&[]);
+        // SAFETY: the set is valid.
+        unsafe { libc::sigfillset(&raw mut all) };
+        Self::adding(&all)
+    }
+
     fn adding(set: &libc::sigset_t) -> Self {
         let mut before = set_of(&[]);
         // SAFETY: both sets are valid.
@@ -35,10 +42,7 @@ impl Drop for Masked {
 
 /// Signals for this thread wait until `work` is done. A thread that it starts gets none.
 pub fn blocked<T>(work: impl FnOnce() -> T) -> T {
-    let mut all = set_of(&[]);
-    // SAFETY: the set is valid.
-    unsafe { libc::sigfillset(&raw mut all) };
-    let _masked = Masked::adding(&all);
+    let _masked = Masked::all();
     work()
 }
 

@@ -2,16 +2,17 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
-use std::mem;
+use std::{mem, ptr};
 
 use devshadow_formats::finding::{Finding, HANDLER_PREFIX, HANDLERS, Operand, Word};
 use devshadow_formats::little_endian;
 
 use super::Address;
-use super::loader::{self, Library};
+use super::loader::{self, File, Library};
 
-/// Each handler takes up to four words, and a caller may pass more than are taken.
-type Handler = unsafe extern "C" fn(u64, u64, u64, u64);
+/// Each handler takes up to four words, and a caller may pass more than are taken. A [`Caller`] takes
+/// the handler as a fifth.
+type Handler = unsafe extern "C" fn(u64, u64, u64, u64, Address);
 type Print = unsafe extern "C" fn(*const c_char);
 
 /// No record of clang's has more words, with a location that we add.
@@ -22,41 +23,75 @@ pub struct Ubsan {
     handlers: Vec<[Option<Address>; 2]>,
     /// Writes a line where reports go.
     print: Option<Address>,
-    /// What the program gives as `UBSAN_OPTIONS` itself.
-    pub default_options: Vec<u8>,
-    /// The text of the file that its options name.
-    pub suppressions: String,
+    caller: Option<Caller>,
 }
+
+/// Code that belongs to no file, from which the handlers are called. The runtime matches suppressions
+/// against the names of its caller's function and file, and ours must not pass for the kernel's.
+struct Caller(Address);
 
 thread_local! {
     /// A line that is to follow the first of the report that this thread is making.
     static REMARK: Cell<Option<(Print, *const c_char)>> = const { Cell::new(None) };
 }
 
+impl Caller {
+    /// `sub rsp, 8; call r8; add rsp, 8; ret`
+    const CODE: [u8; 12] = [0x48, 0x83, 0xec, 8, 0x41, 0xff, 0xd0, 0x48, 0x83, 0xc4, 8, 0xc3];
+
+    fn new() -> Option<Self> {
+        let (size, kind) = (Self::CODE.len(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: the mapping is a new one.
+        unsafe {
+            let page =
+                libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, kind, -1, 0);
+            let caller = (page != libc::MAP_FAILED).then(|| Self(page as Address))?;
+            page.cast::<[u8; 12]>().write(Self::CODE);
+            (libc::mprotect(page, size, libc::PROT_READ | libc::PROT_EXEC) == 0).then_some(caller)
+        }
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        // SAFETY: no call through it is under way.
+        unsafe { libc::munmap(self.0 as _, Self::CODE.len()) };
+    }
+}
+
+/// What the program gives as `UBSAN_OPTIONS` itself.
+pub fn default_options() -> Vec<u8> {
+    // SAFETY: it takes nothing, and returns null or a static string.
+    let text = Library::ANY.symbol(c"__ubsan_default_options").map(|function| unsafe {
+        let text = mem::transmute::<Address, extern "C" fn() -> *const c_char>(function)();
+        if text.is_null() { Vec::new() } else { CStr::from_ptr(text).to_bytes().to_vec() }
+    });
+    text.unwrap_or_default()
+}
+
 impl Ubsan {
-    /// Looks everything up at once: later, the dynamic loader may be waiting for a kernel that waits for us.
-    pub fn find() -> Option<Self> {
-        let known = c"__ubsan_handle_add_overflow";
-        let library = match Library::ANY.symbol(known) {
-            Some(_) => Library::ANY,
-            None => Library::holding(loader::other_definition(known, 0)?)?,
-        };
+    /// The program's runtime, or else the one that `file` has brought. It is good until `file` is
+    /// unloaded. This looks everything up at once: later, the dynamic loader may be waiting for a
+    /// kernel that waits for us.
+    pub fn find(file: Option<File>) -> Option<Self> {
+        const KNOWN: &CStr = c"__ubsan_handle_add_overflow";
+        let within = |library: Library| library.symbol(KNOWN).map(|_| Self::in_library(library));
+        within(Library::ANY)
+            .or_else(|| Library::while_holding(file?.address(), within)?)
+            .or_else(|| within(Library::holding(loader::other_definition(KNOWN, 0)?)?))
+    }
+
+    fn in_library(library: Library) -> Self {
         let symbol = |name: &str| library.symbol(&CString::new(name).ok()?);
         let both = |name: &&str| {
             let plain = symbol(&format!("{HANDLER_PREFIX}{name}"));
             [plain, symbol(&format!("{HANDLER_PREFIX}{name}_abort")).or(plain)]
         };
-        // SAFETY: it takes nothing, and returns null or a static string.
-        let default_options = symbol("__ubsan_default_options").map(|function| unsafe {
-            let text = mem::transmute::<Address, extern "C" fn() -> *const c_char>(function)();
-            if text.is_null() { Vec::new() } else { CStr::from_ptr(text).to_bytes().to_vec() }
-        });
-        Some(Self {
+        Self {
             handlers: HANDLERS.iter().map(both).collect(),
             print: symbol("__sanitizer_report_error_summary"),
-            default_options: default_options.unwrap_or_default(),
-            suppressions: String::new(),
-        })
+            caller: Caller::new(),
+        }
     }
 
     /// May end the process. Returns false if this runtime does not know the check.
@@ -97,25 +132,18 @@ impl Ubsan {
                 self.print.map(|print| (mem::transmute::<Address, Print>(print), remark.as_ptr())),
             );
             let [first, second, third] = arguments;
-            mem::transmute::<Address, Handler>(handler)(
-                record.as_mut_ptr() as u64,
-                first,
-                second,
-                third,
-            );
+            let entry = self.caller.as_ref().map_or(handler, |caller| caller.0);
+            let record = record.as_mut_ptr() as u64;
+            mem::transmute::<Address, Handler>(entry)(record, first, second, third, handler);
         }
         REMARK.set(None);
         true
     }
 }
 
-/// The runtime has just printed `text`.
-pub fn after_printing(text: &CStr) {
-    // This may be another sanitizer's report of a broken heap, so nothing is allocated.
-    const MARK: &[u8] = b"runtime error: ";
-    if text.to_bytes().windows(MARK.len()).any(|part| part == MARK)
-        && let Some((print, remark)) = REMARK.take()
-    {
+/// The runtime has just printed the first line of a report.
+pub fn add_remark() {
+    if let Some((print, remark)) = REMARK.take() {
         // SAFETY: `report` is still running further up this thread's stack, and holds the remark.
         unsafe { print(remark) };
     }

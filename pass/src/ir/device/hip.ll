@@ -1,4 +1,4 @@
-; What our device functions need of an AMD GPU. cuda.ll says what each function does.
+; What our device functions need of an AMD GPU. The files for CUDA say what each function does.
 
 define i64 @{name}.lanes() {
   %lanes = call i64 @llvm.amdgcn.ballot.i64(i1 true)

@@ -1,9 +1,12 @@
 //! Device functions of our own, each written once for both vendors on top of `cuda.ll` and `hip.ll`.
 
+pub mod launches;
+
 use devshadow_formats::manifest::Language;
 
 use super::target::sm_number;
 use super::template::Template;
+use super::warp_sync;
 use crate::llvm::Global;
 
 /// Adds a new function for the processor that `caller` is for. `text` calls it `{name}`, and its
@@ -24,7 +27,10 @@ pub fn define(
         _ => ("", "membar.sys;"),
     };
     let (primitives, scope) = match language {
-        Language::Cuda => (include_str!("cuda.ll"), ""),
+        Language::Cuda if warp_sync::is_barred(caller) => {
+            (concat!(include_str!("cuda.ll"), include_str!("cuda_thread.ll")), "")
+        }
+        Language::Cuda => (concat!(include_str!("cuda.ll"), include_str!("cuda_warp.ll")), ""),
         Language::Hip => (include_str!("hip.ll"), r#"syncscope("agent")"#),
     };
     let name = (0..).map(|it| format!("{stem}_{it}")).find(|it| module.get(it).is_none());
@@ -54,4 +60,11 @@ pub fn define(
         helper.erase();
     }
     function
+}
+
+/// Puts `variable` in the place of a text's `@__devshadow.ROLE`. The linker would not join a
+/// declaration to a variable that a library has made internal.
+pub fn bind(role: &str, variable: Global) {
+    let declaration = variable.module().variable(format!("__devshadow.{role}"));
+    declaration.inspect(|it| it.replace_with(*variable));
 }

@@ -8,6 +8,8 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Operator.h"
@@ -33,8 +35,55 @@ Instruction *devshadow_add_rare_branch(Instruction *Before, Value *Condition) {
 }
 
 // It is in no module.
-Function *devshadow_blank_function(Function *Like) {
-  return Function::Create(Like->getFunctionType(), Like->getLinkage(), Like->getAddressSpace());
+Function *devshadow_blank_function(FunctionType *Ty) {
+  return Function::Create(Ty, GlobalValue::ExternalLinkage, 0u);
+}
+
+void devshadow_match_callee(CallInst *Call) {
+  Function *Callee = Call->getCalledFunction();
+  Call->setCallingConv(Callee->getCallingConv());
+  Call->setAttributes(Callee->getAttributes().removeFnAttributes(Call->getContext()));
+}
+
+Function *devshadow_outline(Function *F, Bytes Name) {
+  Function *Body = Function::Create(F->getFunctionType(), F->getLinkage(), F->getAddressSpace(),
+                                    StringRef(Name), F->getParent());
+  Body->copyAttributesFrom(F);
+  Body->setLinkage(GlobalValue::InternalLinkage);
+  Body->removeFnAttr(Attribute::AlwaysInline);
+  Body->addFnAttr(Attribute::NoInline);
+  Body->setSubprogram(F->getSubprogram());
+  F->setSubprogram(nullptr);
+  Body->splice(Body->begin(), F);
+  SmallVector<Value *> Arguments;
+  for (auto [Old, New] : zip(F->args(), Body->args())) {
+    Old.replaceAllUsesWith(&New);
+    Arguments.push_back(&Old);
+  }
+  if (!F->isInterposable())
+    F->replaceUsesWithIf(Body, [](Use &U) {
+      auto *Call = dyn_cast<CallBase>(U.getUser());
+      return Call && Call->isCallee(&U);
+    });
+  IRBuilder<> B(BasicBlock::Create(F->getContext(), "", F));
+  CallInst *Call = B.CreateCall(Body, Arguments);
+  devshadow_match_callee(Call);
+  B.CreateRet(Call->getType()->isVoidTy() ? nullptr : Call);
+  return Body;
+}
+
+bool devshadow_observes_other_blocks(Instruction *I) {
+  constexpr unsigned SharedSpace = 3;
+  if (isa<FenceInst>(I))
+    return true;
+  if (I->use_empty() || !isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(I) || !(I->isAtomic() || I->isVolatile()))
+    return false;
+  // Taking a ticket is no wait.
+  if (auto *Update = dyn_cast<AtomicRMWInst>(I); Update && Update->getOperation() == AtomicRMWInst::Add)
+    if (auto *Step = dyn_cast<ConstantInt>(Update->getValOperand()); Step && !Step->isZero())
+      return false;
+  const Value *Object = getUnderlyingObject(I->getOperand(0), 0);
+  return !isa<AllocaInst>(Object) && Object->getType()->getPointerAddressSpace() != SharedSpace;
 }
 
 // `Old` is never freed, so that no later function gets its address.
@@ -60,6 +109,16 @@ bool devshadow_is_speculatable(Instruction *I) { return isSafeToSpeculativelyExe
 
 void devshadow_move_before(Instruction *I, Instruction *Place) {
   I->moveBefore(*Place->getParent(), Place->getIterator());
+}
+
+Instruction *devshadow_copy_before(Instruction *I, Instruction *Place, Value **Operands) {
+  Instruction *Copy = I->clone();
+  for (Use &Operand : Copy->operands())
+    Operand.set(Operands[Operand.getOperandNo()]);
+  Copy->dropPoisonGeneratingFlags();
+  Copy->setDebugLoc({});
+  Copy->insertInto(Place->getParent(), Place->getIterator());
+  return Copy;
 }
 
 // Whether it points into a variable, a stack slot or a structure that was passed by value.
@@ -124,6 +183,13 @@ void devshadow_erase_with_dead_operands(Instruction *I) {
   SmallVector<WeakTrackingVH> Operands(I->value_op_begin(), I->value_op_end());
   I->eraseFromParent();
   RecursivelyDeleteTriviallyDeadInstructionsPermissive(Operands);
+}
+
+void devshadow_erase_dead_code(Function *F) {
+  SmallVector<WeakTrackingVH> All;
+  for (Instruction &I : instructions(F))
+    All.push_back(&I);
+  RecursivelyDeleteTriviallyDeadInstructionsPermissive(All);
 }
 
 bool devshadow_inline(CallBase *Call) {

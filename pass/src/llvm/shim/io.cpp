@@ -5,6 +5,7 @@
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -13,6 +14,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/raw_ostream.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 #include <mutex>
 
@@ -78,6 +80,8 @@ std::optional<std::string> layoutOfTarget(StringRef Name, StringRef Stated) {
 
 extern "C" {
 
+void devshadow_delete_body(Function *F);
+
 Module *devshadow_parse_text(LLVMContext *Context, Bytes Name, Bytes Text,
                              RustVec *Error) {
   auto M = std::make_unique<Module>(Name, *Context);
@@ -117,6 +121,63 @@ bool devshadow_link_text(Module *Into, Bytes Text, RustVec *Error) {
   }
   Context.setDiscardValueNames(Discarding);
   return Parsed && !Linker::linkModules(*Into, std::move(M));
+}
+
+// Writes a module that defines only these functions, and leaves them in `M` as declarations.
+void devshadow_set_aside(Module *M, Function **Functions, size_t Count, RustVec *Vec) {
+  SmallPtrSet<const GlobalValue *, 8> Chosen(Functions, Functions + Count);
+  ValueToValueMapTy Copies;
+  auto Aside = CloneModule(*M, Copies, [&](const GlobalValue *G) { return Chosen.contains(G); });
+  StripDebugInfo(*Aside);
+  while (!Aside->named_metadata_empty())
+    Aside->eraseNamedMetadata(&*Aside->named_metadata_begin());
+  Aside->setModuleInlineAsm("");
+  for (Function *F : ArrayRef(Functions, Count)) {
+    cast<Function>(Copies[F])->setLinkage(GlobalValue::ExternalLinkage);
+    devshadow_delete_body(F);
+  }
+  VecStream Out(Vec);
+  WriteBitcodeToFile(*Aside, Out);
+}
+
+void devshadow_delete_body(Function *F) {
+  F->deleteBody();
+  F->setComdat(nullptr);
+}
+
+// Links in what `Into` declares and the bitcode defines, and makes the functions internal.
+bool devshadow_link_needed(Module *Into, Bytes Code, RustVec *Error) {
+  LLVMContext &Context = Into->getContext();
+  auto Parsed = parseBitcodeFile(MemoryBufferRef(Code, "library"), Context);
+  if (!Parsed) {
+    VecStream(Error) << toString(Parsed.takeError());
+    return false;
+  }
+  // A variable that an earlier link has brought must stay the only copy.
+  SmallVector<std::pair<GlobalVariable *, GlobalValue::LinkageTypes>> Shared;
+  for (GlobalVariable &G : make_early_inc_range((*Parsed)->globals())) {
+    GlobalVariable *Known = Into->getGlobalVariable(G.getName(), /*AllowInternal=*/true);
+    if (G.hasAppendingLinkage() || G.getName() == "llvm.used" || G.getName() == "llvm.compiler.used") {
+      G.eraseFromParent();
+    } else if (Known && !Known->isDeclaration() && (G.isDeclaration() || !G.isConstant())) {
+      G.setInitializer(nullptr);
+      G.setComdat(nullptr);
+      G.setLinkage(GlobalValue::ExternalLinkage);
+      Shared.push_back({Known, Known->getLinkage()});
+      Known->setLinkage(GlobalValue::ExternalLinkage);
+    }
+  }
+  auto Internalize = [](Module &M, const StringSet<> &Linked) {
+    for (const auto &Name : Linked)
+      if (Function *F = M.getFunction(Name.getKey()); F && !F->isDeclaration()) {
+        F->setLinkage(GlobalValue::InternalLinkage);
+        F->setComdat(nullptr);
+      }
+  };
+  bool HasFailed = Linker::linkModules(*Into, std::move(*Parsed), Linker::LinkOnlyNeeded, Internalize);
+  for (auto [G, Linkage] : Shared)
+    G->setLinkage(Linkage);
+  return !HasFailed;
 }
 
 // `opt` leaves a missing layout missing before LLVM 18, though `llc` will use the target's.

@@ -2,6 +2,7 @@
 
 #include "shim.h"
 
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -101,6 +102,33 @@ bool moveReads(Instruction *From, Value *To) {
   }
   From->eraseFromParent();
   return true;
+}
+
+// Both numbers are in bits.
+bool isSignedAt(const DIType *Ty, uint64_t Offset, uint64_t Size) {
+  if (auto *Basic = dyn_cast_or_null<DIBasicType>(Ty))
+    return Offset == 0 && Basic->getSizeInBits() == Size && Basic->getName() != "char" &&
+           Basic->getSignedness() == DIBasicType::Signedness::Signed;
+  if (auto *Derived = dyn_cast_or_null<DIDerivedType>(Ty))
+    return Derived->getTag() != dwarf::DW_TAG_pointer_type && !Derived->isBitField() &&
+           isSignedAt(Derived->getBaseType(), Offset, Size);
+  auto *Composite = dyn_cast_or_null<DICompositeType>(Ty);
+  if (!Composite)
+    return false;
+  // An array's element, or an enumeration's underlying type.
+  if (const DIType *Element = Composite->getBaseType()) {
+    while (!Element->getSizeInBits() && isa<DIDerivedType>(Element))
+      Element = cast<DIDerivedType>(Element)->getBaseType();
+    return Element->getSizeInBits() && isSignedAt(Element, Offset % Element->getSizeInBits(), Size);
+  }
+  return any_of(Composite->getElements(), [&](const DINode *Node) {
+    auto *Member = dyn_cast<DIDerivedType>(Node);
+    if (!Member || Member->isStaticMember() || Offset < Member->getOffsetInBits())
+      return false;
+    uint64_t Inside = Offset - Member->getOffsetInBits();
+    return (Member->getTag() == dwarf::DW_TAG_inheritance || Inside < Member->getSizeInBits()) &&
+           isSignedAt(Member, Inside, Size);
+  });
 }
 
 } // namespace
@@ -203,6 +231,12 @@ bool devshadow_location(Metadata *Node, Bytes *File, Bytes *Folder, unsigned *Li
   *Folder = borrow(Location->getDirectory());
   *Line = Location->getLine();
   return true;
+}
+
+bool devshadow_is_signed_at(GlobalVariable *G, uint64_t Offset, uint64_t Size) {
+  SmallVector<DIGlobalVariableExpression *> Descriptions;
+  G->getDebugInfo(Descriptions);
+  return !Descriptions.empty() && isSignedAt(Descriptions[0]->getVariable()->getType(), 8 * Offset, 8 * Size);
 }
 
 bool devshadow_is_tuple(Metadata *Node) { return isa<MDTuple>(Node); }

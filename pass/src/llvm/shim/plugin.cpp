@@ -178,6 +178,13 @@ extern "C" unsigned devshadow_loading_version() {
   return Major;
 }
 
+// With assertions, LLVM's classes have other layouts. Each build defines one of two variables to say
+// which it has. LLVM's own check binds to that at load time, which gives no useful message.
+extern "C" bool devshadow_abi_checks_differ() {
+  return dlsym(RTLD_DEFAULT, LLVM_ENABLE_ABI_BREAKING_CHECKS ? "_ZN4llvm24DisableABIBreakingChecksE"
+                                                             : "_ZN4llvm23EnableABIBreakingChecksE");
+}
+
 extern "C" void devshadow_describe_plugin(PassPluginLibraryInfo *Info,
                                           const char *Version,
                                           const RustHooks &Rust) {

@@ -8,8 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use devshadow_formats::dump::stream::{Bytes, Moment, Reading};
-use devshadow_formats::limits;
-use devshadow_formats::manifest::{Kind, Variable};
+use devshadow_formats::manifest::Kind;
 use devshadow_formats::trace::Launch;
 
 use super::{Dump, describe};
@@ -57,18 +56,10 @@ fn layout(unit: &Unit) -> (Vec<(usize, usize)>, usize) {
     let mut end = WORD;
     let place = |&index: &usize| {
         let (variable, start) = (&unit.manifest.variables[index], end);
-        end += if fits(variable).is_ok() {
-            (variable.size as usize).next_multiple_of(WORD)
-        } else {
-            0
-        };
+        end += (variable.size as usize).next_multiple_of(WORD);
         (index, start)
     };
     (unit.listed.iter().map(place).collect(), end)
-}
-
-fn fits(variable: &Variable) -> devshadow_formats::Result<()> {
-    limits::DUMPED_BYTES.check(variable.size)
 }
 
 fn copy(
@@ -83,7 +74,7 @@ fn copy(
     for (index, place) in places {
         let (variable, place) = (&unit.manifest.variables[index], offset + place);
         let from = match (variable.kind, block.detour) {
-            _ if variable.size == 0 || fits(variable).is_err() => continue,
+            _ if variable.size == 0 => continue,
             // A copy from host memory to host memory would wait for the stream.
             (Kind::Pinned, Some(detour)) => {
                 gpu.start_copy(
@@ -175,10 +166,9 @@ fn reading<'a>(
     let PendingReading { launch, unit, block, offset } = pending;
     let variable = |(index, place): (usize, usize)| {
         let variable = &unit.manifest.variables[index];
-        let value = match fits(variable) {
-            Err(error) => Err(error.to_string()),
-            Ok(()) if !has_arrived => Err("its launch has failed, or has not ended".into()),
-            Ok(()) => Ok(block.host.pages.bytes(offset + place, variable.size as usize).to_vec()),
+        let value = match has_arrived {
+            true => Ok(block.host.pages.bytes(offset + place, variable.size as usize).to_vec()),
+            false => Err("its launch has failed, or has not ended".into()),
         };
         describe(unit, index, value, None, with_labels)
     };

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use devshadow_formats::dump::Process;
@@ -73,8 +73,7 @@ fn open_locked(path: &Path) -> io::Result<File> {
         let file = open::file(path)?;
         open::lock(&file);
         // Whoever had the lock may have put a tidied file in its place.
-        if fs::metadata(path).is_ok_and(|now| file.metadata().is_ok_and(|it| it.ino() == now.ino()))
-        {
+        if open::is_at(&file, path) {
             return Ok(file);
         }
     }

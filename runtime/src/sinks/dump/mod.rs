@@ -11,7 +11,6 @@ use std::time::UNIX_EPOCH;
 use devshadow_formats::dump::Process;
 use devshadow_formats::dump::lines::MISSING_SUFFIX;
 use devshadow_formats::dump::stream::{self, Bytes, Moment, Reading};
-use devshadow_formats::limits;
 use devshadow_formats::manifest::Kind;
 
 use super::{path, run};
@@ -53,13 +52,9 @@ pub fn write(
     });
     let size = |part: &Part| part.variables.iter().map(|it| it.variable().size).sum();
     for batch in batches(parts, size) {
-        let fits = |located: &Located| limits::DUMPED_BYTES.check(located.variable().size);
-        let wanted = batch.iter().flat_map(|part| &part.variables).filter(|it| fits(it).is_ok());
-        let mut values = read(wanted.cloned().collect()).into_iter();
-        let mut value = |located: &Located| {
-            fits(located).map_err(|error| error.to_string())?;
-            values.next().expect("there is a value for each variable")
-        };
+        let mut values =
+            read(batch.iter().flat_map(|part| part.variables.clone()).collect()).into_iter();
+        let mut value = |_: &Located| values.next().expect("there is a value for each variable");
         let readings: Vec<_> = batch
             .iter()
             .flat_map(|part| part.readings(&dump.prefix, occasion, &mut value))

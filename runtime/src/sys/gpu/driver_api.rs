@@ -41,6 +41,9 @@ late_functions! {
     WAIT_FOR_STREAM = c"cuStreamSynchronize"(Stream);
     CONTEXT_OF_STREAM = c"cuStreamGetCtx"(Stream, &mut RawContext);
     GREEN_CONTEXT_OF_STREAM = c"cuStreamGetGreenCtx"(Stream, &mut usize);
+    CONTEXT_OF_GREEN = c"cuCtxFromGreenCtx"(&mut RawContext, usize);
+    GET_LIMIT = c"cuCtxGetLimit"(&mut usize, i32);
+    SET_LIMIT = c"cuCtxSetLimit"(i32, usize);
     IS_CAPTURING = c"cuStreamIsCapturing"(Stream, &mut i32);
     EXCHANGE_CAPTURE_MODE = c"cuThreadExchangeStreamCaptureMode"(&mut i32);
     ALLOCATE = c"cuMemAlloc_v2"(&mut Address, usize);
@@ -141,17 +144,20 @@ impl Driver {
 
     pub fn context_of(self, stream: Stream) -> Option<RawContext> {
         let mut context = RawContext::CURRENT;
-        match stream.created() {
-            Some(_) => status!(CONTEXT_OF_STREAM(stream, &mut context)),
-            None => status!(CURRENT(&mut context)),
-        };
+        let is_known = stream.created().is_some()
+            && (status!(CONTEXT_OF_STREAM(stream, &mut context)) == 0
+                // CUDA 12's drivers refuse that call for a green context's stream.
+                || self.green_context_of(stream).is_none_or(|it| status!(CONTEXT_OF_GREEN(&mut context, it)) == 0));
+        if !is_known {
+            status!(CURRENT(&mut context));
+        }
         (context != RawContext::CURRENT).then_some(context)
     }
 
     /// A green context is a part of the primary one, and shares its variables.
-    pub fn is_green(self, stream: Stream) -> bool {
+    pub fn green_context_of(self, stream: Stream) -> Option<usize> {
         let mut green = 0;
-        status!(GREEN_CONTEXT_OF_STREAM(stream, &mut green)) == 0 && green != 0
+        (status!(GREEN_CONTEXT_OF_STREAM(stream, &mut green)) == 0 && green != 0).then_some(green)
     }
 
     /// Nothing unless it exists.
@@ -256,6 +262,15 @@ impl Calls for Driver {
 
     fn exchange_capture_mode(&self, mode: &mut i32) -> Result {
         call!(EXCHANGE_CAPTURE_MODE(mode))
+    }
+
+    fn stack_limit(&self) -> Result<usize> {
+        let mut bytes = 0;
+        call!(GET_LIMIT(&mut bytes, STACK_LIMIT)).map(|()| bytes)
+    }
+
+    fn set_stack_limit(&self, bytes: usize) -> Result {
+        call!(SET_LIMIT(STACK_LIMIT, bytes))
     }
 
     fn create_stream(&self) -> Result<Stream> {

@@ -18,6 +18,11 @@ late_functions! {
     NAME_OF_HANDLE = c"hipKernelNameRef"(usize) -> *const c_char;
     GET_GLOBAL = c"hipModuleGetGlobal"(&mut Address, &mut usize, usize, *const c_char);
     GET_FUNCTION = c"hipModuleGetFunction"(&mut usize, usize, *const c_char);
+    LIBRARY_GLOBAL = c"hipLibraryGetGlobal"(&mut Address, &mut usize, usize, *const c_char);
+    LIBRARY_MANAGED = c"hipLibraryGetManaged"(&mut Address, &mut usize, usize, *const c_char);
+    LIBRARY_KERNEL = c"hipLibraryGetKernel"(&mut usize, usize, *const c_char);
+    GET_LIMIT = c"hipDeviceGetLimit"(&mut usize, i32);
+    SET_LIMIT = c"hipDeviceSetLimit"(i32, usize);
     LAUNCH = c"hipModuleLaunchKernel"(usize, u32, u32, u32, u32, u32, u32, u32, Stream, *const &usize, usize);
 }
 
@@ -89,6 +94,14 @@ impl Hip {
         status!(WRITE_VALUE(stream, to, value, 0))
     }
 
+    pub(super) fn stack_limit(self, bytes: &mut usize) -> Result<i32> {
+        status!(GET_LIMIT(bytes, STACK_LIMIT))
+    }
+
+    pub(super) fn set_stack_limit(self, bytes: usize) -> Result<i32> {
+        status!(SET_LIMIT(STACK_LIMIT, bytes))
+    }
+
     pub(super) fn capture_status(self, stream: Stream) -> Option<(i32, i32)> {
         let mut capture = 0;
         status!(IS_CAPTURING(stream, &mut capture)).ok().map(|status| (status, capture))
@@ -98,10 +111,17 @@ impl Hip {
         self,
         image: Image,
         symbol: &CStr,
+        is_managed: bool,
         check: impl Fn(i32) -> Result,
     ) -> Result<Address> {
-        let (module, mut address) = (image.handle(), 0);
-        check(status!(GET_GLOBAL(&mut address, &mut 0, module, symbol.as_ptr()))?)?;
+        let (mut address, name) = (0, symbol.as_ptr());
+        check(match image {
+            Image::Module(it) => status!(GET_GLOBAL(&mut address, &mut 0, it, name)),
+            Image::Library(it) if is_managed => {
+                status!(LIBRARY_MANAGED(&mut address, &mut 0, it, name))
+            }
+            Image::Library(it) => status!(LIBRARY_GLOBAL(&mut address, &mut 0, it, name)),
+        }?)?;
         Ok(address)
     }
 
@@ -112,8 +132,11 @@ impl Hip {
         launch: &Launch,
         check: impl Fn(i32) -> Result,
     ) -> Result {
-        let (module, mut function) = (image.handle(), 0);
-        check(status!(GET_FUNCTION(&mut function, module, kernel.as_ptr()))?)?;
+        let mut function = 0;
+        check(match image {
+            Image::Module(it) => status!(GET_FUNCTION(&mut function, it, kernel.as_ptr())),
+            Image::Library(it) => status!(LIBRARY_KERNEL(&mut function, it, kernel.as_ptr())),
+        }?)?;
         let &Launch { blocks, threads, ref arguments, stream } = launch;
         check(status!(LAUNCH(
             function,

@@ -69,6 +69,7 @@ pub struct Launch<'a> {
 }
 
 // The numbers are the same in all three APIs.
+pub const STACK_LIMIT: i32 = 0;
 const STREAM_NON_BLOCKING: u32 = 1;
 const HOST_PORTABLE_AND_MAPPED: u32 = 1 | 2;
 
@@ -87,6 +88,10 @@ pub trait Calls: Sync {
     /// Whether a call on `stream` would be captured, or would break a capture.
     fn is_capturing(&self, stream: Stream) -> bool;
     fn exchange_capture_mode(&self, mode: &mut i32) -> Result;
+    /// In bytes, for each thread of a kernel whose need is not known.
+    fn stack_limit(&self) -> Result<usize>;
+    fn set_stack_limit(&self, bytes: usize) -> Result;
+
     /// A stream that does not wait for the default one.
     fn create_stream(&self) -> Result<Stream>;
     fn destroy_stream(&self, stream: Stream) -> Result;

@@ -161,6 +161,15 @@ impl Calls for RuntimeApi<'_> {
         call!(self.exchange_capture_mode(mode))
     }
 
+    fn stack_limit(&self) -> Result<usize> {
+        let mut bytes = 0;
+        self.check(self.only_hips("limits")?.stack_limit(&mut bytes)?).map(|()| bytes)
+    }
+
+    fn set_stack_limit(&self, bytes: usize) -> Result {
+        self.check(self.only_hips("limits")?.set_stack_limit(bytes)?)
+    }
+
     fn create_stream(&self) -> Result<Stream> {
         let mut stream = ptr::null_mut();
         call!(self.stream_create_with_flags(&raw mut stream, STREAM_NON_BLOCKING))?;
@@ -216,8 +225,9 @@ impl Calls for RuntimeApi<'_> {
         Ok(address as Address)
     }
 
-    fn address_in(&self, image: Image, symbol: &CStr, _: bool) -> Result<Address> {
-        self.only_hips("modules")?.address_in(image, symbol, |status| self.check(status))
+    fn address_in(&self, image: Image, symbol: &CStr, is_managed: bool) -> Result<Address> {
+        self.only_hips("modules")?
+            .address_in(image, symbol, is_managed, |status| self.check(status))
     }
 
     fn launch_in(&self, image: Image, kernel: &CStr, launch: &Launch) -> Result {
