@@ -55,7 +55,7 @@ define ptx_kernel void @spread() #0 {
 ; CHECK-NEXT: asm sideeffect
 ; CHECK-NEXT: musttail call
 ; CHECK-NEXT: ret void
-define void @tail(ptr %flag) #0 {
+define internal void @tail(ptr %flag) #0 {
   br label %loop
 loop:
   atomicrmw add ptr addrspace(1) @hits, i64 1 monotonic
@@ -81,7 +81,7 @@ done:
 ; CHECK-LABEL: @observed(
 ; CHECK-NOT: red.global
 ; CHECK: ret void
-define void @observed(i64 %index) #0 {
+define internal void @observed(i64 %index) #0 {
   atomicrmw add ptr addrspace(1) @by_load, i64 1 monotonic
   atomicrmw add ptr addrspace(1) @by_store, i64 1 monotonic
   atomicrmw add ptr addrspace(1) @by_result, i64 1 monotonic

@@ -10,6 +10,7 @@
 ; CHECK: exposed device variable `skip_c`
 ; CHECK: exposed managed variable `m`
 ; CHECK: exposed pinned variable `p`
+; CHECK: exposed device variable `f()::local`
 @_ZL6marked = internal addrspace(1) global i32 0, !devshadow !{!"device"}
 @table = addrspace(4) constant i32 0, !devshadow !{!"device"}
 @_ZN2nsL8includedE = internal addrspace(1) global i32 0
@@ -17,9 +18,9 @@
 @skip_c = addrspace(1) global i32 0
 @m = addrspace(1) global i32 0
 @p = addrspace(1) global i32 0
+@_ZZ1fvE5local = internal addrspace(1) global i32 0
 
 @skip_a = addrspace(1) global i32 0
 @ignored = addrspace(1) global i32 0, !devshadow !{!"ignore"}
 @overruled = addrspace(1) global i32 0, !devshadow !{!"device"}
-@_ZZ1fvE5local = internal addrspace(1) global i32 0
 @a.str = private unnamed_addr constant [1 x i8] zeroinitializer

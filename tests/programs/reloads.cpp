@@ -15,10 +15,19 @@ static void launch_in(void *library, int threads) {
   EXPECT_OK(((int (*)(int))dlsym(library, "launch_in_library"))(threads));
 }
 
+// Otherwise CUDA ends its context with each unload, and takes 155 ms to make the next.
+static void hold_context() {
+  void *driver = IS_HIP ? nullptr : dlopen("libcuda.so.1", RTLD_NOW), *context;
+  if (driver)
+    EXPECT_OK(((int (*)(void **, int))dlsym(driver, "cuDevicePrimaryCtxRetain"))(&context, 0));
+}
+
 static void reload(const char *path, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     void *library = dlopen(path, RTLD_NOW);
     launch_in(library, 32);
+    if (round == 10)
+      hold_context();
     EXPECT_OK(dlclose(library));
     EXPECT_EQ(dlopen(path, RTLD_NOW | RTLD_NOLOAD) == nullptr, true);
   }

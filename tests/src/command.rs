@@ -128,6 +128,12 @@ impl Output {
         self.exits(0).says("passed").never_says("devshadow: warning")
     }
 
+    /// The same, but it had a sanitizer's finding, which fails it.
+    #[track_caller]
+    pub fn passed_with_findings(self) -> Self {
+        self.exits(1).says("passed").says("runtime error").never_says("devshadow: warning")
+    }
+
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|error| panic!("{error}\n$ {}", self.command))

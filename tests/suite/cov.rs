@@ -104,7 +104,7 @@ fn gates_and_failures_set_the_status(case: &Case) {
         "for it in kill abort fault write exit; do SCENARIO=$it ./app; done 2>/dev/null",
     );
     let lost = cov(case, "", "tests").succeeds().says("since the last checkpoint are lost");
-    lost.says(&format!("2 runs of {}/app ended without writing a profile", case.folder.display()));
+    lost.says(&format!("1 run of {}/app ended without writing a profile", case.folder.display()));
     cov(case, "", "app").env("SCENARIO", "kill").run().exits(137).says("0.0%");
 }
 

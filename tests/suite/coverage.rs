@@ -251,8 +251,8 @@ fn cover_picks_files(case: &Case) {
         [("app.cu", 4), ("system/library.h", 2)]
             .map(|(file, line)| lines.get(&(case.folder.join(file), line)).map(|counts| counts[0]))
     };
-    assert_eq!(counted("--coverage", "own"), [Some(5), None]);
-    assert_eq!(counted("--coverage --cover *", "all"), [Some(5), Some(5)]);
+    assert_eq!(counted("--coverage", "all"), [Some(5), Some(5)]);
+    assert_eq!(counted("--coverage --cover app.cu", "own"), [Some(5), None]);
     assert_eq!(counted("--coverage --cover system/*", "library"), [None, Some(5)]);
 }
 

@@ -113,13 +113,14 @@ pub fn scenario(case: &Case, name: &str) -> Cmd {
 
 /// A variable's row in `devshadow show --sum`.
 pub fn summed(case: &Case, dumps: &str, name: &str) -> Value {
-    let shown = case
+    let output = case
         .cmd("sh")
         .arg("-c")
         .arg(format!("\"$0\" show --sum --json {dumps}"))
         .arg(case.product("devshadow"))
-        .succeeds()
-        .json();
+        .run();
+    let is_whole = !output.stdout.contains("\"missing\"");
+    let shown = output.exits((!is_whole).into()).json();
     let mut rows = shown["variables"].as_array().unwrap().iter();
     rows.find(|row| row["name"] == name).unwrap_or_else(|| panic!("no `{name}` in {shown}")).clone()
 }
@@ -275,7 +276,8 @@ fn any_call_may_fail(case: &Case) {
 
     scenario(case, "resets").env("STAND_IN_FAIL", "MemcpyAsync").run().passed();
     case.devshadow("show resets.json")
-        .succeeds()
+        .run()
+        .exits(1)
         .says("missing")
         .says("injected failure")
         .says("could not be read");
@@ -313,8 +315,9 @@ fn the_library_defines_what_the_flags_name(case: &Case) {
         .lines()
         .filter(|name| !name.is_empty() && !name.ends_with(':') && !is_internal(name))
         .collect();
-    let wrappers =
-        abi::WRAPPED.iter().chain([&abi::PROFILE_START]).map(|name| format!("__wrap_{name}"));
+    let flags = case.devshadow("flags --link --coverage").succeeds().stdout;
+    let wrapped = flags.split([' ', ',', '\n']).filter_map(|it| it.strip_prefix("--wrap="));
+    let wrappers = wrapped.map(|name| format!("__wrap_{name}"));
     let mut expected: Vec<_> = abi::EXPORTED
         .iter()
         .chain([&abi::LIBRARY_NEEDED])

@@ -97,7 +97,8 @@ fn messages_are_the_hosts(case: &Case, level: &str) -> Tested {
     let programs: [Cmd; 12] = Vec::from_iter(pairs.into_iter().flatten()).try_into().ok().unwrap();
     let outputs = case.run(programs)?;
     for [host, device] in outputs.as_chunks().0 {
-        assert_eq!((&device.stderr, device.status), (&as_in_kernel(host), host.status));
+        let status = host.status.max((!findings(host).is_empty()).into());
+        assert_eq!((&device.stderr, device.status), (&as_in_kernel(host), status));
     }
     let silent =
         outputs[1].stderr.split("after ").skip(1).filter(|it| !it.contains("runtime error"));
@@ -173,8 +174,8 @@ fn loops_hide_no_finding(case: &Case) -> Tested {
     case.build(case.cc_own(checks, "loops.cu", &source).args("-w -c"));
     case.link_with_library(checks, "loops.o", "app");
     build_stock(case, checks, "", "loops.cu".as_ref());
-    let [host, device] =
-        case.run(["stock host", "app"].map(|it| case.program(it)))?.map(Output::passed);
+    let [host, device] = case.run(["stock host", "app"].map(|it| case.program(it)))?;
+    let (host, device) = (host.passed(), device.passed_with_findings());
     assert!((LOOPS / 4..LOOPS).contains(&findings(&host).len()), "{}", host.stderr);
     assert_eq!(device.stderr, as_in_kernel(&host));
     Ok(())
@@ -188,7 +189,7 @@ fn ubsans_options_apply(case: &Case) -> Tested {
     // Scripts are the only files besides programs that go to another machine.
     case.write("functions.sh", format!("# Half of the checks.\n{by_function}"));
     case.write("file.sh", "signed-integer-overflow:undefined.cu\n");
-    case.script("logged.sh", "./app device 0 0 && cat log.*");
+    case.script("logged.sh", "./app device 0 0; status=$?; cat log.*; exit $status");
     let with = |options: &str, words: &str| case.program(words).env("UBSAN_OPTIONS", options);
     let [halted, logged, by_file, by_function, in_host] = case.run([
         with("halt_on_error=1:exitcode=42", "app device 0 5"),
@@ -200,18 +201,18 @@ fn ubsans_options_apply(case: &Case) -> Tested {
     let product = "signed integer overflow: 65536 * 65537 cannot be represented in type 'int'";
     assert_eq!(findings(&halted.exits(42).never_says("after 0")), [product]);
     assert_eq!(logged.stderr, "after 0\n");
-    logged.passed().says(&format!("{product}\n{WHERE}\n"));
+    logged.passed_with_findings().says(&format!("{product}\n{WHERE}\n"));
     assert_eq!(
-        findings(&by_file.passed()),
+        findings(&by_file.passed_with_findings()),
         ["shift exponent 33 is too large for 32-bit type 'int'"]
     );
-    let by_function = by_function.passed();
+    let by_function = by_function.passed_with_findings();
     let left = by_function.stderr.split("after ").filter(|it| it.contains("runtime error"));
     let left =
         Vec::from_iter(left.map(|it| it.lines().next().unwrap().parse::<u32>().unwrap() + 1));
     // Other checks, and other functions.
     assert_eq!(left, [6, 7, 13, 14, 25, 26, 29, 30, 32, 34, 35, 37, 38]);
-    assert_eq!(findings(&in_host.passed().never_says("in kernel")), [product]);
+    assert_eq!(findings(&in_host.passed_with_findings().never_says("in kernel")), [product]);
     Ok(())
 }
 
@@ -228,9 +229,9 @@ fn clangs_flags_apply(case: &Case) -> Tested {
         case.program("narrow device 0 12"),
         case.program("wrapping device 0 2"),
     ])?;
-    assert_eq!(findings(&without_shifts.passed()).len(), 1);
+    assert_eq!(findings(&without_shifts.passed_with_findings()).len(), 1);
     assert_eq!(findings(&fatal.exits(1).says("after 12").never_says("after 13")).len(), 2);
-    assert_eq!(findings(&narrow.passed().says("exponent -1 is negative")).len(), 2);
+    assert_eq!(findings(&narrow.passed_with_findings().says("exponent -1 is negative")).len(), 2);
     [listed, wrapping].into_iter().for_each(|it| _ = it.passed().never_says("runtime error"));
     Ok(())
 }
@@ -252,16 +253,17 @@ fn a_finding_survives_what_follows(case: &Case) -> Tested {
     let first = |kernel| format!("'int'\n  in kernel {kernel}, block (0,0,0), thread (0,0,0)\n");
     assert_ne!(crash.says("65536 * 98304").says(&first("put(char*, int, int)")).status, 0);
     endless.says(&first("linger(int, long)"));
-    unwaited.passed().says(&first("crowd(int)"));
-    callees.passed().says(&first("direct(int)")).says(&first("indirect(int)"));
+    unwaited.passed_with_findings().says(&first("crowd(int)"));
+    callees.passed_with_findings().says(&first("direct(int)")).says(&first("indirect(int)"));
     assert_eq!(
-        findings(&asked.passed().says("in_system_folder.h:2:").says(&first("library(int)"))).len(),
+        findings(&asked.passed_with_findings().says("in_system_folder.h:2:").says(&first("library(int)"))).len(),
         2
     );
-    [large, header, unasked].into_iter().for_each(|it| _ = it.passed().never_says("runtime error"));
+    assert_eq!(findings(&header.passed_with_findings().says("in_system_folder.h:2:")).len(), 2);
+    [large, unasked].into_iter().for_each(|it| _ = it.passed().never_says("runtime error"));
 
     // One report for two million threads, and its operand is that of the thread that it names.
-    let crowd = crowd.passed();
+    let crowd = crowd.passed_with_findings();
     let [finding] = findings(&crowd)[..] else { panic!("{}", crowd.stderr) };
     let index = |of: &str| {
         crowd.stderr.split(of).nth(1).unwrap().split(',').next().unwrap().parse::<u32>().unwrap()
@@ -302,7 +304,7 @@ fn units_and_libraries_report(case: &Case) -> Tested {
     case.link_with_library("--sanitize", "library.o -shared", "library.so");
     case.link_with_library("--sanitize", "first.o second.o", "app");
     for output in case.run([case.program("app"), case.under_run("--dump dump.json", "app")])? {
-        let output = output.passed();
+        let output = output.passed_with_findings();
         let kernels = output
             .stderr
             .lines()
@@ -325,9 +327,9 @@ fn a_library_can_bring_ubsan(case: &Case) -> Tested {
         __global__ void k(int a) { sink = a + 1; }
         extern "C" int run() { k<<<1, 1>>>(0x7fffffff); return GPU(DeviceSynchronize)(); }"#;
     case.build(case.cc_own("--sanitize", "library.cu", source).args("-c -save-temps"));
-    case.link_with_library("--sanitize", "library.o -shared -shared-libsan", "library.so");
-    let runtime = case.llvm("clang").arg("-print-file-name=libclang_rt.ubsan_standalone-x86_64.so");
-    case.build(case.cmd("cp").arg(runtime.succeeds().stdout.trim()).arg("."));
+    case.link_with_library("--sanitize", "library.o -shared", "library.so");
+    let needed = case.cmd("readelf").args("-d library.so").succeeds();
+    needed.never_says("clang").never_says("ubsan");
     case.write(
         "main.c",
         r#"#include <dlfcn.h>
@@ -335,7 +337,7 @@ fn a_library_can_bring_ubsan(case: &Case) -> Tested {
     );
     case.build(case.host_compiler("gcc").args("main.c -ldl -o app"));
     for output in case.run([case.program("app"), case.under_run("--dump dump.json", "app")])? {
-        output.exits(0).says("'int'\n  in kernel k(int), block (0,0,0)").never_says("warning");
+        output.exits(1).says("'int'\n  in kernel k(int), block (0,0,0)").never_says("warning");
     }
     Ok(())
 }
@@ -346,7 +348,7 @@ fn it_combines_with_coverage(case: &Case) -> Tested {
     let [both, covered] = case.run(["both", "covered"].map(|it| {
         case.program(it).arg("callees").env("LLVM_PROFILE_FILE", format!("{it}.profraw"))
     }))?;
-    assert_eq!((findings(&both.passed()).len(), findings(&covered.passed()).len()), (2, 0));
+    assert_eq!((findings(&both.passed_with_findings()).len(), findings(&covered.passed()).len()), (2, 0));
     let counts = |name: &str| {
         case.llvm("llvm-profdata")
             .args(&format!("merge {name}.profraw -o {name}.profdata"))
@@ -378,7 +380,7 @@ fn mistakes_are_named(case: &Case) {
         "int main(int count, char **_) { volatile int sum = count + 0x7fffffff; }",
     );
     case.devshadow("cc --sanitize=integer gcc host.c -o host").succeeds();
-    case.program("host").run().exits(0).says("1 + 2147483647");
+    case.program("host").run().exits(1).says("1 + 2147483647");
 
     let source = "__device__ int sink; __global__ void k(int a) { sink = a + 1; }
         int main() { k<<<1, 1>>>(0x7fffffff); return GPU(DeviceSynchronize)(); }";
@@ -406,9 +408,9 @@ fn mistakes_are_named(case: &Case) {
         &format!("a.o {}", case.devshadow("flags --link --sanitize").succeeds().stdout),
         "app",
     );
-    case.program("app").run().exits(0).says("2147483647 + 1").says("in kernel k(int)");
+    case.program("app").run().exits(1).says("2147483647 + 1").says("in kernel k(int)");
     // With no UBSan runtime, a finding is still told.
     case.link_with_library("", "a.o", "bare");
-    let bare = case.program("bare").run().exits(0).says("UBSan's runtime is not loaded");
+    let bare = case.program("bare").run().exits(1).says("UBSan's runtime is not loaded");
     bare.says("a.cu:3:58: runtime error: signed-integer-overflow\n  in kernel k(int)");
 }

@@ -65,13 +65,13 @@ fn no_loss_is_silent_and_no_wait_endless(case: &Case) -> Tested {
     let count = dropped.stdout.strip_prefix("lost ").unwrap().strip_suffix("\npassed\n").unwrap();
     let message = format!("{count} records of `events` on device 0 are lost");
     dropped.says(&message);
-    case.devshadow("show --top 1 drop").succeeds().says(&message);
+    case.devshadow("show --top 1 drop").run().exits(1).says(&message);
     stuck
         .exits(0)
         .says("passed")
         .says("are lost: the buffer was full, and its reader took nothing");
     faulted.exits(0).says("passed");
-    case.devshadow("show --top 1 fault").succeeds().says("may be lost");
+    case.devshadow("show --top 1 fault").run().exits(1).says("may be lost");
     Ok(())
 }
 

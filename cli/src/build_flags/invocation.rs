@@ -33,7 +33,7 @@ const STOPS_BEFORE_LINKING: [&str; 18] = [
 pub struct Invocation<'a> {
     /// The compiler and its arguments, without launchers such as ccache.
     pub words: &'a [OsString],
-    line: CommandLine,
+    pub line: CommandLine,
 }
 
 impl<'a> Invocation<'a> {

@@ -3,6 +3,7 @@
 mod aliases;
 mod compiler;
 mod flags;
+mod host_only;
 mod invocation;
 mod nvcc;
 mod sanitize;
@@ -129,6 +130,9 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
         let is_ours = compiler.require_our_clang();
         if names_gpu_code || compiler.compiles_gpu_code() {
             is_ours?;
+            for warning in host_only::warnings(&invocation.line, &compiler.jobs, build) {
+                report::say(None, &warning);
+            }
             let host = (!build.sanitize.is_empty())
                 .then(|| compiler.host_job(invocation.words))
                 .transpose()?;

@@ -106,7 +106,9 @@ impl Device {
             let cuid = cuid::of_unit(cx);
             self.profile = DeviceProfile::take_over(cx, self.language, &cuid)?;
         }
-        let has_linked = self.libraries.link_hooks(cx.module)? | self.helpers.hide(cx.module);
+        let may_instrument = !["devshadow", "VerifierPass"].contains(&pass);
+        let has_linked = self.libraries.link_hooks(cx.module)?
+            | (may_instrument && self.helpers.hide(cx.module));
         if !self.origins.is_current(cx.module) {
             self.take_in_new_variables(cx.module)?;
         }

@@ -156,7 +156,7 @@ impl Lowering<'_> {
         let key = (slice.shape(), are_fatal, self.calls / CALLS_OF_A_COPY);
         self.calls += 1;
         let function = self.outlined.get(&key).copied().unwrap_or_else(|| {
-            let name = format!("__devshadow_checks_{}", self.outlined.len());
+            let name = format!("__devshadow_outlined_{}", self.outlined.len());
             slice.define(&name, caller, |place, index, entry, operands| {
                 self.report(place, checks[index].site, entry, operands)
             })

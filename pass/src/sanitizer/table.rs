@@ -21,10 +21,9 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new() -> Self {
-        let (words, texts, lists, entries) = Default::default();
-        let mut table = Self { words, texts, lists, entries };
-        table.text(b"");
-        table
+        // An empty text of a site gets another index, since zero ends a list.
+        let (texts, lists, entries) = Default::default();
+        Self { words: finding::framed(b""), texts, lists, entries }
     }
 
     fn append(&mut self, words: &[u32]) -> u32 {

@@ -1,7 +1,7 @@
 //! Finding or making a variable's shadow: the host address that stands for it in symbol copies.
 
 use devshadow_common::diagnostic::{Result, fail};
-use devshadow_common::reserved::host_name;
+use devshadow_common::reserved::{host_name, is_compilers_name};
 use devshadow_formats::manifest::{Kind, Scope, Variable};
 
 use super::own;
@@ -56,6 +56,8 @@ pub fn shadow(cx: &mut Context, variable: &Variable, relocatable: bool) -> Resul
 /// The host's variable of the same name, unless it is marked to be ignored.
 pub fn namesake(module: Module, variable: &Variable) -> Result<Option<Global>> {
     match module.variable(&variable.name) {
+        // One of LLVM's passes has made its variable on both sides.
+        Some(global) if is_compilers_name(&variable.name) && global.linkage().is_local() => Ok(None),
         Some(global) if Marker::of(global)? != Some(Marker::Ignore) => Ok(Some(global)),
         _ => Ok(None),
     }

@@ -18,10 +18,6 @@ pub fn remove(cx: &Context) {
     variables.retain(|it| [GLOBAL_SPACE, CONSTANT_SPACE].contains(&it.address_space()));
     variables.retain(|it| !it.name_starts_with("llvm."));
     // A library's functions are compiled for a GPU. Those that host code does not call go too.
-    let is_for_gpu = |it: &Global| {
-        let cpu = it.string_attribute("target-cpu").unwrap_or_default();
-        it.has_kernel_convention() || cpu.starts_with("sm_") || cpu.starts_with("gfx")
-    };
     let (mut functions, own): (Vec<_>, Vec<_>) =
         module.functions().into_iter().partition(is_for_gpu);
     let called = calls::with_callees(own);
@@ -41,4 +37,13 @@ pub fn remove(cx: &Context) {
             }
         }
     }
+}
+
+/// Clang gives a library's function the host's processor, but leaves it its features.
+fn is_for_gpu(function: &Global) -> bool {
+    let features = function.string_attribute("target-features").unwrap_or_default().to_string();
+    let is_a_gpus = |it: &str| ["+ptx", "+sm_", "+wavefrontsize"].iter().any(|s| it.starts_with(s));
+    function.has_kernel_convention()
+        || function.name_starts_with("__devshadow_")
+        || features.split(',').any(is_a_gpus)
 }

@@ -3,6 +3,8 @@
 //! Each kernel that may call it starts by noting a value in a table, in the slot of its launch. A
 //! slot holds the value, and that mixed with the launch, so a stale or torn slot fits no launch.
 
+use std::collections::HashSet;
+
 use devshadow_formats::manifest::Language;
 
 use crate::ir::target::GLOBAL_SPACE;
@@ -54,8 +56,10 @@ impl Table {
             false => calls::indirect_callers(module),
         });
         let (reaching, mut note) = (calls::with_callers(readers), None);
+        let done = self.writers();
         for kernel in images::kernels(module) {
-            if reaching.contains(&kernel) && !kernel.is_declaration() {
+            let is_ours = kernel.name_starts_with("__devshadow_") || done.contains(&kernel);
+            if reaching.contains(&kernel) && !kernel.is_declaration() && !is_ours {
                 let text = include_str!("note.ll");
                 let define =
                     || self.define("__devshadow_note_launch", text, Vec::new(), language, kernel);
@@ -67,5 +71,12 @@ impl Table {
         if self.0.live_users().is_empty() {
             self.0.erase();
         }
+    }
+
+    /// The kernels that an earlier run on this module has given their note.
+    fn writers(self) -> HashSet<Global> {
+        let accesses = self.0.users().into_iter().flat_map(Value::users);
+        let stores = accesses.filter(|it| it.is_instruction() && it.opcode() == "store");
+        stores.map(|it| it.block().function()).collect()
     }
 }
