@@ -64,6 +64,9 @@ pub struct PassOptions {
     /// Make the variables that match streams: each volatile store appends a record
     #[arg(long, value_name = "GLOB")]
     stream: Vec<OsString>,
+    /// Under -fgpu-rdc, do not let other host files use the names of the variables that match
+    #[arg(long, value_name = "GLOB")]
+    pub no_alias: Vec<OsString>,
     /// How coverage and counter variables are updated; `atomic` is the slow reference
     #[arg(long, value_name = "HOW", value_parser = ["batched", "atomic"])]
     counters: Option<String>,
@@ -306,6 +309,7 @@ impl PassOptions {
             ("pinned", &self.pinned),
             ("counter", &self.counter),
             ("stream", &self.stream),
+            ("no-alias", &self.no_alias),
             ("stamp", &self.stamp),
             ("cuid", self.cuid.as_slice()),
             ("emit-manifest", self.emit_manifest.as_slice()),

@@ -20,6 +20,8 @@ pub struct Options {
     pub counter: Globs,
     /// Variables to which each store appends a record.
     pub stream: Globs,
+    /// Under `-fgpu-rdc`, variables whose names other files of the host cannot use.
+    pub no_alias: Globs,
     pub cuid: Option<String>,
     pub emit_manifest: Option<PathBuf>,
     pub manifests: Vec<PathBuf>,
@@ -54,7 +56,7 @@ pub enum Sanitize {
 pub struct Globs(Vec<glob::Pattern>);
 
 /// Every option. The command has a flag of the same name for each.
-pub const KEYS: [&str; 16] = [
+pub const KEYS: [&str; 17] = [
     "include",
     "exclude",
     "managed",
@@ -62,6 +64,7 @@ pub const KEYS: [&str; 16] = [
     "counter",
     "counters",
     "stream",
+    "no-alias",
     "callers",
     "cuid",
     "emit-manifest",
@@ -135,6 +138,7 @@ impl Options {
             "pinned" => self.pinned.push(&text)?,
             "counter" => self.counter.push(&text)?,
             "stream" => self.stream.push(&text)?,
+            "no-alias" => self.no_alias.push(&text)?,
             "cover" => self.cover.push(&text)?,
             "sanitize-in" => self.sanitize_in.push(&text)?,
             "emit-manifest" => self.emit_manifest = Some(path()),
@@ -156,6 +160,11 @@ impl Options {
 }
 
 impl Globs {
+    /// The glob that matches `name` alone.
+    pub fn exactly(name: &str) -> String {
+        glob::Pattern::escape(name)
+    }
+
     pub fn push(&mut self, text: &str) -> Result<()> {
         match glob::Pattern::new(text) {
             Ok(pattern) => self.0.push(pattern),

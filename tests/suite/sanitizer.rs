@@ -256,7 +256,13 @@ fn a_finding_survives_what_follows(case: &Case) -> Tested {
     unwaited.passed_with_findings().says(&first("crowd(int)"));
     callees.passed_with_findings().says(&first("direct(int)")).says(&first("indirect(int)"));
     assert_eq!(
-        findings(&asked.passed_with_findings().says("in_system_folder.h:2:").says(&first("library(int)"))).len(),
+        findings(
+            &asked
+                .passed_with_findings()
+                .says("in_system_folder.h:2:")
+                .says(&first("library(int)"))
+        )
+        .len(),
         2
     );
     assert_eq!(findings(&header.passed_with_findings().says("in_system_folder.h:2:")).len(), 2);
@@ -348,7 +354,10 @@ fn it_combines_with_coverage(case: &Case) -> Tested {
     let [both, covered] = case.run(["both", "covered"].map(|it| {
         case.program(it).arg("callees").env("LLVM_PROFILE_FILE", format!("{it}.profraw"))
     }))?;
-    assert_eq!((findings(&both.passed_with_findings()).len(), findings(&covered.passed()).len()), (2, 0));
+    assert_eq!(
+        (findings(&both.passed_with_findings()).len(), findings(&covered.passed()).len()),
+        (2, 0)
+    );
     let counts = |name: &str| {
         case.llvm("llvm-profdata")
             .args(&format!("merge {name}.profraw -o {name}.profdata"))

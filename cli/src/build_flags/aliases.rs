@@ -2,72 +2,158 @@
 //!
 //! Under `-fgpu-rdc`, the plugin makes each shared variable's name a weak alias of its shadow, so that
 //! any file can use it. A linker prefers even a weak definition to one in a shared library or an archive.
-//! But shadow and alias are in one COMDAT group, and of several groups of one name the first is kept. So
-//! where names clash, the link is done again, behind an object whose groups have no alias.
+//! So where names clash, the link is done again, from copies of its inputs that lack those aliases.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fs, ptr};
 
+use devshadow_common::command_line::{Language, expand_response_files};
+use devshadow_common::options::Globs;
 use devshadow_common::reserved::host_name;
-use devshadow_formats::manifest::{Initial, Kind, Scope, Variable};
-use devshadow_formats::record;
+use devshadow_formats::manifest::{Kind, Scope};
+use devshadow_formats::{Name, record};
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
-use object::write::{self, StandardSection, SymbolSection};
-use object::{
-    Architecture, BinaryFormat, ComdatKind, Endianness, LittleEndian, Object, ObjectSection,
-    ObjectSymbol, SectionKind, SymbolFlags, SymbolKind, SymbolScope,
-};
-use tempfile::TempPath;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use tempfile::TempDir;
 
 use super::compiler::Compiler;
-use super::invocation::Invocation;
+use super::invocation::{Invocation, with_flags};
 use crate::report::{Failure, Result};
 use crate::sys;
 
-/// For a link that has just succeeded: the object to put first, if it must be done again.
-pub fn veto(link: &Invocation) -> Result<Option<TempPath>> {
-    let mut variables = shared_variables(link.output()).unwrap_or_default();
-    if variables.is_empty() {
-        return Ok(None);
-    }
-    let mut taken = HashSet::new();
-    for library in libraries(&Compiler::ask(link.words)?.planned_words(), link.output()) {
-        let Ok(bytes) = sys::map_file(&library) else { continue };
-        let names = defined_names((*bytes).as_ref()).unwrap_or_default();
-        // An archive may hold the very object with the alias.
-        let is_its_own = |(group, it): &(&String, &Variable)| {
-            names.contains(it.name.as_bytes()) && !names.contains(group.as_bytes())
-        };
-        taken.extend(variables.iter().filter(is_its_own).map(|(group, _)| group.clone()));
-    }
-    variables.retain(|group, _| taken.contains(group));
-    if variables.is_empty() {
-        return Ok(None);
-    }
-    let written = tempfile::NamedTempFile::with_suffix(".o").and_then(|mut file| {
-        file.write_all(&without_aliases(&variables)).map(|()| file.into_temp_path())
-    });
-    written.map(Some).map_err(|error| Failure::cannot_write(&std::env::temp_dir(), error))
+/// Each variable's name, with the name of its shadow.
+type Aliases = BTreeMap<Name, String>;
+
+/// A link command, and the folder of the copies that it names.
+pub struct Relink {
+    pub words: Vec<OsString>,
+    _copies: TempDir,
 }
 
-/// Those that may have an alias, by the name of their group.
-fn shared_variables(output: &Path) -> Option<BTreeMap<String, Variable>> {
+/// For a link that has just succeeded: the command that does it again, if an alias hides something.
+pub fn relink(words: &[OsString], no_alias: &[OsString]) -> Result<Option<Relink>> {
+    let link = Invocation::new(words);
+    let mut aliases = aliases_in(link.output()).unwrap_or_default();
+    let mut without_alias = Globs::default();
+    no_alias.iter().try_for_each(|it| without_alias.push(&it.to_string_lossy()))?;
+    aliases.retain(|name, _| !without_alias.match_any(&[name.to_string()]));
+    if aliases.is_empty() {
+        return Ok(None);
+    }
+    let planned = Compiler::ask(link.words)?.planned_words();
+    let (libraries, mut taken) = (libraries(&planned, link.output()), HashSet::new());
+    for bytes in libraries.iter().flat_map(|it| sys::map_file(it)) {
+        let names = defined_names((*bytes).as_ref()).unwrap_or_default();
+        // An archive may hold the very object with the alias.
+        let is_its_own = |(name, shadow): &(&Name, &String)| {
+            names.contains(name.as_bytes()) && !names.contains(shadow.as_bytes())
+        };
+        taken.extend(aliases.iter().filter(is_its_own).map(|(name, _)| name.clone()));
+    }
+    aliases.retain(|name, _| taken.contains(name));
+    if aliases.is_empty() {
+        return Ok(None);
+    }
+    // Until the second link is done, the output is wrong.
+    _ = fs::remove_file(link.output());
+    without(&aliases, words, &libraries).map(Some)
+}
+
+fn without(aliases: &Aliases, words: &[OsString], libraries: &[PathBuf]) -> Result<Relink> {
+    let cannot_write = |error| Failure::cannot_write(&std::env::temp_dir(), error);
+    let (link, copies) = (Invocation::new(words), tempfile::tempdir().map_err(cannot_write)?);
+    let (start, arguments) = words.split_at(words.len() - link.words.len() + 1);
+    let mut arguments = expand_response_files(arguments.to_vec());
+    let copy = |path: &Path, to: PathBuf| -> Result<Option<PathBuf>> {
+        let Some(bytes) = path.is_file().then(|| sys::map_file(path).ok()).flatten() else {
+            return Ok(None);
+        };
+        let Some(bytes) = patched((*bytes).as_ref(), aliases).map_err(|name| {
+            Failure::in_file(
+                path,
+                format!(
+                    "its device variable `{name}` would hide a library's variable of that name"
+                ),
+                format!("rename one, or compile and link with `devshadow cc --no-alias {name}`"),
+            )
+        })?
+        else {
+            return Ok(None);
+        };
+        fs::create_dir_all(&to).map_err(cannot_write)?;
+        let to = to.join(path.file_name().unwrap_or_default());
+        fs::write(&to, bytes).map(|()| Some(to)).map_err(cannot_write)
+    };
+    for (index, word) in arguments.iter_mut().enumerate() {
+        if let Some(copy) = copy(Path::new(word), copies.path().join(index.to_string()))? {
+            *word = copy.into();
+        }
+    }
+    for library in libraries {
+        copy(library, copies.path().into())?;
+    }
+    let mut words = [start, &["-L".into(), copies.path().into()], &arguments].concat();
+    if link.has_input(Language::Gpu) {
+        let escaped = aliases.keys().map(|name| Globs::exactly(&name.to_string()));
+        let option = |name| format!("-fplugin-arg-devshadow-no-alias={name}").into();
+        words = with_flags(&words, escaped.map(option).collect());
+    }
+    Ok(Relink { words, _copies: copies })
+}
+
+/// The aliases that the linked file may have.
+fn aliases_in(output: &Path) -> Option<Aliases> {
     let bytes = output.is_file().then(|| sys::map_file(output).ok())??;
     let elf = ElfFile64::<LittleEndian>::parse((*bytes).as_ref()).ok()?;
     let manifests =
         record::decode_all(elf.section_by_name(record::HOST_SECTION)?.data().ok()?).ok()?;
     let variables = manifests.into_iter().flat_map(|manifest| manifest.variables);
-    let grouped = variables.filter(|it| it.scope == Scope::Image).filter_map(|it| match it.kind {
+    let named = variables.filter(|it| it.scope == Scope::Image).filter_map(|it| match it.kind {
         _ if it.name.starts_with("__devshadow_") => None,
-        Kind::Device => Some((host_name("shadow", &it), it)),
-        Kind::Pinned => Some((host_name("pinned", &it), it)),
+        Kind::Device => Some((it.name.clone(), host_name("shadow", &it))),
+        Kind::Pinned => Some((it.name.clone(), host_name("pinned", &it))),
         Kind::Managed => None,
     });
-    Some(grouped.collect())
+    Some(named.collect())
+}
+
+/// A copy of an object or an archive in which each alias has its shadow's name. Nothing if it has
+/// none. The error is an alias that cannot be changed, since it is in bitcode.
+fn patched<'a>(
+    bytes: &[u8],
+    aliases: &'a Aliases,
+) -> std::result::Result<Option<Vec<u8>>, &'a Name> {
+    let objects = match ArchiveFile::parse(bytes) {
+        Ok(archive) => archive.members().flatten().flat_map(|it| it.data(bytes)).collect(),
+        Err(_) => vec![bytes],
+    };
+    let mut changes = Vec::new();
+    for object in objects {
+        if object.starts_with(b"BC\xc0\xde") {
+            let has = |text: &String| object.windows(text.len()).any(|it| it == text.as_bytes());
+            aliases.iter().find(|(_, shadow)| has(shadow)).map_or(Ok(()), |(name, _)| Err(name))?;
+        }
+        let Ok(elf) = ElfFile64::<LittleEndian>::parse(object) else { continue };
+        let defined = elf.symbols().filter(|it| it.is_weak() && !it.is_undefined());
+        let symbols =
+            HashMap::<_, _>::from_iter(defined.filter_map(|it| Some((it.name_bytes().ok()?, it))));
+        for (name, shadow) in aliases {
+            let [alias, shadow] = [name.as_bytes(), shadow.as_bytes()].map(|it| symbols.get(it));
+            if let Some((alias, shadow)) = alias.zip(shadow) {
+                let at = ptr::from_ref(&alias.elf_symbol().st_name).addr() - bytes.as_ptr().addr();
+                changes.push((at, shadow.elf_symbol().st_name.get(LittleEndian).to_le_bytes()));
+            }
+        }
+    }
+    Ok((!changes.is_empty()).then(|| {
+        let mut copy = bytes.to_vec();
+        changes.iter().for_each(|(at, name)| copy[*at..][..name.len()].copy_from_slice(name));
+        copy
+    }))
 }
 
 /// The shared libraries and archives that the linker's `words` name.
@@ -111,38 +197,4 @@ fn defined_names(bytes: &[u8]) -> Option<HashSet<&[u8]>> {
     let elf = ElfFile64::<LittleEndian>::parse(bytes).ok()?;
     let defined = elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
     Some(defined.flat_map(|symbol| symbol.name_bytes()).collect())
-}
-
-fn without_aliases(variables: &BTreeMap<String, Variable>) -> Vec<u8> {
-    let mut object =
-        write::Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
-    object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Metadata);
-    for (group, variable) in variables {
-        let (size, align) = (variable.size.max(1), variable.align.into());
-        let section = match &variable.initial {
-            Initial::Bytes(bytes) if !bytes.is_empty() => {
-                let section = object.add_subsection(StandardSection::Data, group.as_bytes());
-                object.append_section_data(section, bytes, align);
-                section
-            }
-            _ => {
-                let section =
-                    object.add_subsection(StandardSection::UninitializedData, group.as_bytes());
-                object.append_section_bss(section, size, align);
-                section
-            }
-        };
-        let symbol = object.add_symbol(write::Symbol {
-            name: group.as_bytes().into(),
-            value: 0,
-            size,
-            kind: SymbolKind::Data,
-            scope: SymbolScope::Linkage,
-            weak: true,
-            section: SymbolSection::Section(section),
-            flags: SymbolFlags::None,
-        });
-        object.add_comdat(write::Comdat { kind: ComdatKind::Any, symbol, sections: vec![section] });
-    }
-    object.write().expect("ELF can hold all of this")
 }

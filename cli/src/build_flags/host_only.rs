@@ -39,7 +39,9 @@ pub fn warnings(line: &CommandLine, jobs: &[CommandLine], build: &Build) -> Vec<
     let warn = |(flag, _, help)| {
         Diagnostic::warning(
             format!("clang applies `{flag}` to the host code only"),
-            format!("for the kernels too, {help}; for the host alone, write `-Xarch_host` before the flag"),
+            format!(
+                "for the kernels too, {help}; for the host alone, write `-Xarch_host` before the flag"
+            ),
         )
     };
     missed.map(warn).collect()

@@ -80,11 +80,13 @@ pub fn cc(arguments: &Cc) -> Result {
     }
     let link = |words: &[OsString]| sys::supervise(&mut to_run(words, &prefix)).map_err(cannot_run);
     let mut status = link(&words)?;
-    if let Some(veto) = status.success().then(|| aliases::veto(&invocation)).transpose()?.flatten()
+    if let Some(again) = status
+        .success()
+        .then(|| aliases::relink(&words, &build.pass.no_alias))
+        .transpose()?
+        .flatten()
     {
-        // It must be the first input, whatever language an earlier `-x` has named.
-        let (start, rest) = words.split_at(words.len() - invocation.words.len() + 1);
-        status = link(&[start, &["-Xlinker".into(), veto.as_os_str().into()], rest].concat())?;
+        status = link(&again.words)?;
     }
     sys::end_like(status)
 }

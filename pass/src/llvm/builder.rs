@@ -138,6 +138,10 @@ impl Builder {
         Value(unsafe { LLVMBuildAdd(self.raw, left.0, right.0, UNNAMED) })
     }
 
+    pub fn subtract(&self, left: Value, right: Value) -> Value {
+        Value(unsafe { LLVMBuildSub(self.raw, left.0, right.0, UNNAMED) })
+    }
+
     pub fn multiply(&self, left: Value, right: Value) -> Value {
         Value(unsafe { LLVMBuildMul(self.raw, left.0, right.0, UNNAMED) })
     }

@@ -142,6 +142,7 @@ unsafe extern "C" {
     );
     pub fn devshadow_erase_with_dead_operands(instruction: LLVMValueRef);
     pub fn devshadow_erase_dead_code(function: LLVMValueRef);
+    pub fn devshadow_expect_huge_functions();
     pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);
 

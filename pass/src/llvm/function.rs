@@ -209,3 +209,8 @@ impl Global {
         self
     }
 }
+
+/// Has the back end of this process take linear time in a function's blocks, from a low count on.
+pub fn expect_huge_functions() {
+    unsafe { ffi::devshadow_expect_huge_functions() }
+}

@@ -27,7 +27,7 @@ pub mod version;
 
 pub use bounds::Spares;
 pub use builder::Builder;
-pub use function::Loop;
+pub use function::{Loop, expect_huge_functions};
 pub use global::{Global, Linkage, Visibility};
 pub use llvm_sys::LLVMIntPredicate as Comparison;
 pub use metadata::Operand;

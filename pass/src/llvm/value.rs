@@ -225,6 +225,12 @@ impl Value {
     }
 
     /// Nothing unless this is an `icmp`.
+    /// The type whose size a `getelementptr` steps by.
+    pub fn indexed_type(self) -> Option<Type> {
+        self.is(LLVMIsAGetElementPtrInst)
+            .then(|| Type(unsafe { LLVMGetGEPSourceElementType(self.0) }))
+    }
+
     pub fn comparison(self) -> Option<Comparison> {
         self.is(LLVMIsAICmpInst).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
     }

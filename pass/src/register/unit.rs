@@ -136,7 +136,7 @@ fn fill_row<'a>(
             row.managed = Some((parts, variable));
         }
         (Kind::Pinned, _) => {
-            row.host = Some(*pinned::storage(module, variable, glue.relocatable)?);
+            row.host = Some(*pinned::storage(cx, variable, glue.relocatable)?);
         }
     }
     Ok(row)

@@ -6,7 +6,7 @@ use devshadow_formats::finding::{self, MAILBOX_VARIABLE, OPERAND_WORDS, Site, ma
 use devshadow_formats::manifest::Language;
 
 use super::groups::{self, Group};
-use super::outline::{Shape, Slice};
+use super::outline::{self, Shape, Slice};
 use super::placeholder::{self, Check};
 use super::pointers;
 use super::table::Table;
@@ -14,7 +14,7 @@ use crate::invocation::Job;
 use crate::ir::device::{self, launches};
 use crate::ir::images;
 use crate::ir::target::GLOBAL_SPACE;
-use crate::llvm::{Builder, Global, Linkage, Module, Value};
+use crate::llvm::{Builder, Global, Linkage, Module, Value, expect_huge_functions};
 
 /// For a check outside a kernel's own code: the address of each running kernel's name.
 const LAUNCHES: &str = "__devshadow_launches_1";
@@ -100,13 +100,11 @@ impl Lowering<'_> {
             function.instructions().filter(|_| !groups.is_empty()).filter_map(with_its_sum),
         );
         // From the end, since splitting a block moves all that follows.
-        let (kernel, is_large) = (
-            is_kernel.then_some(function),
-            groups.len() > std::env::var("XG").map_or(MOST_INLINE_GROUPS, |it| it.parse().unwrap()),
-        );
+        let (kernel, is_large) = (is_kernel.then_some(function), groups.len() > MOST_INLINE_GROUPS);
         groups.iter().rev().for_each(|group| self.group(group, kernel, is_large));
         if is_large {
-            function.erase_dead_code();
+            outline::tidy(function);
+            expect_huge_functions();
         }
         // A product and a sum are fused only within a block, and unfused they round differently.
         for (product, sum) in
@@ -144,7 +142,7 @@ impl Lowering<'_> {
             };
             // So that the report inherits the placeholder's debug location.
             check.call.move_before(place);
-            let entry = self.entry(check, kernel);
+            let entry = self.module.i32(self.entry(check, kernel).into());
             self.report(check.call, check.site, entry, &check.operands);
             check.call.erase_instruction();
         }
@@ -157,21 +155,22 @@ impl Lowering<'_> {
         self.calls += 1;
         let function = self.outlined.get(&key).copied().unwrap_or_else(|| {
             let name = format!("__devshadow_outlined_{}", self.outlined.len());
-            slice.define(&name, caller, |place, index, entry, operands| {
+            slice.define(&name, caller, self.blank, |place, index, entry, operands| {
                 self.report(place, checks[index].site, entry, operands)
             })
         });
         self.outlined.insert(key, function);
-        let entries = Vec::from_iter(checks.iter().map(|it| self.entry(it, kernel)));
+        let row = slice.row(checks.iter().map(|it| self.entry(it, kernel)));
+        let row = self.module.i32(self.table.append(&row).into());
         // So that the call inherits a placeholder's debug location.
         checks[0].call.move_before(place);
-        Builder::before(checks[0].call).call(function, &[slice.inputs, entries].concat());
+        Builder::before(checks[0].call).call(function, &[slice.inputs, vec![row]].concat());
         checks.iter().for_each(|it| it.call.erase_instruction());
     }
 
-    fn entry(&mut self, check: &Check, kernel: Option<Global>) -> Value {
+    fn entry(&mut self, check: &Check, kernel: Option<Global>) -> u32 {
         let (site, kernel) = (&self.sites[check.site], kernel.map(|it| it.name()));
-        self.module.i32(self.table.entry(site, kernel.as_ref(), self.is_alone).into())
+        self.table.entry(site, kernel.as_ref(), self.is_alone)
     }
 
     fn report(&mut self, place: Value, site: usize, entry: Value, operands: &[Value]) {

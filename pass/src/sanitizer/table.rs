@@ -5,6 +5,7 @@
 //! | Entry | How far its report has got, its kernel's name or zero, its list, and in   |
 //! |       | an image with no host code a message for `print.ll`                       |
 //! | List  | The size of a site's texts, each of them, and zero                        |
+//! | Row   | What an outlined function needs; see `outline.rs`                         |
 //! | Text  | As [`finding::framed`] makes it. The one at zero is empty                 |
 
 use std::collections::HashMap;
@@ -26,7 +27,7 @@ impl<'a> Table<'a> {
         Self { words: finding::framed(b""), texts, lists, entries }
     }
 
-    fn append(&mut self, words: &[u32]) -> u32 {
+    pub fn append(&mut self, words: &[u32]) -> u32 {
         self.words.extend(words);
         (self.words.len() - words.len()) as u32
     }

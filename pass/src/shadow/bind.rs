@@ -41,14 +41,14 @@ pub fn shadow(cx: &mut Context, variable: &Variable, relocatable: bool) -> Resul
         .map(Global::value_type);
     let ty = ty.unwrap_or_else(|| module.int(8).array(variable.image_size()));
     let Some(declaration) = declaration.filter(|_| is_in_doubt) else {
-        return Ok(Some(*define(module, variable, "shadow", ty.undef(), declaration, is_shared)));
+        return Ok(Some(*define(cx, variable, "shadow", ty.undef(), declaration, is_shared)));
     };
     cx.report.warn(
         format!("the host hands `{}` to code that devshadow cannot see, so it may be the program's own variable and not the device's", variable.name.readable()),
         "if it is the device's, declare it with DEVSHADOW_SHADOW; if not, with DEVSHADOW_IGNORE, or rename one",
     );
     declaration.set_name("");
-    let shadow = define(module, variable, "shadow", ty.undef(), None, is_shared);
+    let shadow = define(cx, variable, "shadow", ty.undef(), None, is_shared);
     own::prefer_the_programs(declaration, &variable.name, shadow)?;
     Ok(Some(*shadow))
 }
@@ -57,7 +57,9 @@ pub fn shadow(cx: &mut Context, variable: &Variable, relocatable: bool) -> Resul
 pub fn namesake(module: Module, variable: &Variable) -> Result<Option<Global>> {
     match module.variable(&variable.name) {
         // One of LLVM's passes has made its variable on both sides.
-        Some(global) if is_compilers_name(&variable.name) && global.linkage().is_local() => Ok(None),
+        Some(global) if is_compilers_name(&variable.name) && global.linkage().is_local() => {
+            Ok(None)
+        }
         Some(global) if Marker::of(global)? != Some(Marker::Ignore) => Ok(Some(global)),
         _ => Ok(None),
     }
@@ -69,13 +71,14 @@ pub fn namesake(module: Module, variable: &Variable) -> Result<Option<Global>> {
 /// the variable's name as a weak alias. If another file defines that name, that file's variable
 /// keeps it, and is not registered by mistake.
 pub fn define(
-    module: Module,
+    cx: &Context,
     variable: &Variable,
     role: &str,
     value: Value,
     declaration: Option<Global>,
     is_shared: bool,
 ) -> Global {
+    let module = cx.module;
     let global = module.internal_variable(host_name(role, variable), value);
     let declared_alignment =
         declaration.filter(|global| global.size().is_some()).map_or(1, Global::alignment);
@@ -87,7 +90,7 @@ pub fn define(
     let can_have_name = module.get(name).is_none() && own::can_be_named(name);
     if is_shared {
         global.share_within_binary();
-        if can_have_name {
+        if can_have_name && !cx.options.no_alias.match_any(&[name.to_string()]) {
             module
                 .add_alias(name, global)
                 .set_linkage(Linkage::Weak)

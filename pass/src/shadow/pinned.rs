@@ -4,6 +4,7 @@ use devshadow_common::diagnostic::{Result, fail};
 use devshadow_formats::manifest::{Initial, Scope, Variable};
 
 use super::bind;
+use crate::invocation::Context;
 use crate::llvm::{Global, Module, Value, Visibility};
 
 /// The device writes them, so the optimiser must not trust what it sees of the host's stores.
@@ -14,7 +15,8 @@ pub fn protect(definitions: &[Global]) {
     }
 }
 
-pub fn storage(module: Module, variable: &Variable, relocatable: bool) -> Result<Global> {
+pub fn storage(cx: &Context, variable: &Variable, relocatable: bool) -> Result<Global> {
+    let module = cx.module;
     let namesake = bind::namesake(module, variable)?;
     if let Some(global) = namesake {
         bind::check_size(global, variable)?;
@@ -28,7 +30,7 @@ pub fn storage(module: Module, variable: &Variable, relocatable: bool) -> Result
     let Some(mut definition) = definition else {
         let is_shared = relocatable && variable.scope == Scope::Image;
         let storage = bind::define(
-            module,
+            cx,
             variable,
             "pinned",
             first_value(module, variable),

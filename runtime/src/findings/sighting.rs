@@ -57,7 +57,11 @@ pub fn fail() {
 
 fn record(mut sighting: Sighting) {
     fail();
-    let Some(path) = env::var_os(FINDINGS_VARIABLE) else { return };
+    let Some(path) = env::var_os(FINDINGS_VARIABLE) else {
+        let Sighting { file, line, column, message, on_device, .. } = &sighting;
+        let remark = if on_device.is_empty() { String::new() } else { format!("  {on_device}\n") };
+        return exit_status::explain(format!("{file}:{line}:{column}:{MARK}{message}\n{remark}"));
+    };
     let started_in = state::with(|state| state.notes.dump.clone()).map(|it| it.folder);
     let beside_program = env::current_exe().ok().map(|it| it.with_file_name(""));
     let folders = [started_in.or(env::current_dir().ok()), beside_program].into_iter().flatten();

@@ -14,6 +14,7 @@
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Operator.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
@@ -190,6 +191,14 @@ void devshadow_erase_dead_code(Function *F) {
   for (Instruction &I : instructions(F))
     All.push_back(&I);
   RecursivelyDeleteTriviallyDeadInstructionsPermissive(All);
+}
+
+// CodeGenPrepare starts again after many of its changes, unless it takes the function for huge.
+void devshadow_expect_huge_functions() {
+  static constexpr char Name[] = "cgpp-huge-func";
+  cl::Option *Blocks = cl::getRegisteredOptions().lookup(Name);
+  if (Blocks && !Blocks->getNumOccurrences())
+    Blocks->addOccurrence(0, Name, "128");
 }
 
 bool devshadow_inline(CallBase *Call) {
