@@ -11,7 +11,7 @@ for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass
   preloaded) ./devshadow run --dump /dev/null ./preloaded ;;
   memcheck) compute-sanitizer/compute-sanitizer --log-file memcheck.log ./plain-kernels ;;
   # Thrust binds null references, which is no news here.
-  sanitized) UBSAN_OPTIONS=log_path=findings ./sanitized ;;
+  sanitized) UBSAN_OPTIONS=log_path=findings:exitcode=0 ./sanitized ;;
   trace) DEVSHADOW_TRACE=trace ./streams ;;
   *) "./$program" ;;
   esac >one

@@ -114,6 +114,8 @@ fn warn_of_guess(cx: &mut Context, kernel: Global, others: usize, why: &str) {
 fn heavy(cx: &Context, changed: &Changed) -> HashSet<Global> {
     let mut callees = calls::with_callees(changed.kernels.iter().copied());
     changed.kernels.iter().for_each(|kernel| _ = callees.remove(kernel));
+    // The plain build lacks our helpers.
+    callees.retain(|it| !it.name_starts_with("__devshadow_"));
     let large = cx.module.functions().into_iter().filter(|it| callees.contains(it));
     let mut heavy = calls::with_callers(large.filter(|&it| pressure::estimate(it) > LIGHT / 2));
     heavy.extend(changed.kernels.iter().filter(|&&it| pressure::estimate(it) > LIGHT));
