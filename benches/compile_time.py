@@ -114,6 +114,16 @@ def growth() -> None:
     report_costs("check 100,000 / 10,000", compare(large, small, runs=9), (12, 12))
 
 
+def branches() -> None:
+    for count in (150, 300, 600):
+        lines = (f"if (a[i + {n}] > {n}) a[i * {n + 2}] += i * end;\n" for n in range(count))
+        loop = "for (int i = threadIdx.x; i < end; i += 32)"
+        Path("k.cu").write_text(f"__global__ void k(int *a, int end) {{ {loop} {{{''.join(lines)}}} }}")
+        plain = [*CLANG, "-c", "k.cu"]
+        ours, peer = compare(["devshadow", "cc", "--sanitize", *plain], plain, runs=3)
+        report(f"--sanitize / plain, {count} branches: time", ours.seconds, peer.seconds, "s", 3)
+
+
 def rewrite() -> None:
     counter = f"-fpass-plugin={PRODUCTS}/block-counter.so"
     emit = [*CLANG, "-O0", "-g", counter, "--cuda-device-only", "-emit-llvm", "-c"]
@@ -141,7 +151,7 @@ def inspect() -> None:
     report(what, ours.seconds, peer.seconds, "s", 1)
 
 
-BENCHMARKS: list[Callable[[], None]] = [many_variables, growth, rewrite, inspect, thrust]
+BENCHMARKS: list[Callable[[], None]] = [many_variables, growth, branches, rewrite, inspect, thrust]
 
 if __name__ == "__main__":
     by_name = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

@@ -39,14 +39,17 @@ int main() {
     __llvm_profile_dump(), mark<<<1, 3>>>();
   if (is("device-reset"))
     EXPECT_OK(GPU(DeviceReset)());
-  if (is("fault") || is("abort") || is("kill"))
+  if (is("fault") || is("fault-then-abort") || is("abort") || is("kill"))
     EXPECT_OK(GPU(DeviceSynchronize)());
   if (is("copy-then-fault"))
     EXPECT_OK(GPU(Memcpy)(&value, memory, sizeof value, GPU(MemcpyDeviceToHost)));
+  while (is("query-then-fault") && GPU(StreamQuery)(nullptr)) {}
   if (is("abort") || is("kill"))
     raise(is("abort") ? SIGABRT : SIGKILL);
-  if (is("fault") || is("copy-then-fault")) {
+  if (strstr(getenv("SCENARIO"), "fault")) {
     fault<<<1, 1>>>();
+    if (is("fault-then-abort") && GPU(DeviceSynchronize)())
+      abort();
     return GPU(DeviceSynchronize)() ? 3 : 0;
   }
 }

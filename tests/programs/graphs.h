@@ -15,9 +15,13 @@ struct State {
 
 static inline __device__ unsigned roll(State &s) { return (s.value = s.value * 1664525 + 1013904223) >> 16; }
 
+#ifndef BOUNDS
+#define BOUNDS
+#endif
+
 // The threads of a `group` start alike, and so take the same branches.
 #define KERNEL(function)                                                   \
-  __global__ void kernel(unsigned *out, int group) {                       \
+  __global__ BOUNDS void kernel(unsigned *out, int group) {                \
     State s = {THREAD_INDEX / group * 2654435761u, 1500};                  \
     for (int i = 0; i < 20; ++i)                                           \
       function(s);                                                         \

@@ -46,12 +46,12 @@ static void *load_and_launch(const std::string &load, const char *path, unsigned
   else if (load == "module-data")
     call(NAME(ModuleLoadData), "", &image, bytes.c_str());
   else if (load == "library-file")
-    call("cuLibraryLoadFromFile", "", &image, path, none, none, 0, none, none, 0);
+    call(NAME(LibraryLoadFromFile), "", &image, path, none, none, 0, none, none, 0);
   else
-    call("cuLibraryLoadData", "", &image, bytes.c_str(), none, none, 0, none, none, 0);
+    call(NAME(LibraryLoadData), "", &image, bytes.c_str(), none, none, 0, none, none, 0);
   // The driver has made its copy.
   bytes.assign(bytes.size(), 0);
-  call(load[0] == 'm' ? NAME(ModuleGetFunction) : "cuLibraryGetKernel", "", &kernel, image, "count");
+  call(load[0] == 'm' ? NAME(ModuleGetFunction) : NAME(LibraryGetKernel), "", &kernel, image, "count");
   if (lookup == "link")
     EXPECT_OK(LAUNCH(kernel, 1, 1, 1, threads, 1, 1, 0, nullptr, nullptr, nullptr));
   else
@@ -76,7 +76,7 @@ int main(int, char **arguments) {
     call("cuInit", "", 0);
   void *context = start(ending == "destroy"), *image = load_and_launch(load, arguments[3], 10);
   if (ending == "unload")
-    call(load[0] == 'm' ? NAME(ModuleUnload) : "cuLibraryUnload", "", image);
+    call(load[0] == 'm' ? NAME(ModuleUnload) : NAME(LibraryUnload), "", image);
   else if (ending == "destroy")
     call("cuCtxDestroy", "_v2", context);
   else if (ending == "reset")

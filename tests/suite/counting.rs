@@ -10,6 +10,9 @@ pub fn add(suite: &mut Suite) {
         let older = "--no-offload-arch=sm_90 --offload-arch=sm_70 --cuda-include-ptx=all";
         generated_graphs_count_alike(case, older)
     });
+    suite.on_gpu("counting::graphs_in_few_registers", Mode::is_main, |case| {
+        generated_graphs_count_alike(case, "-DBOUNDS=__attribute__((launch_bounds(1024,1)))")
+    });
     let cuda = move |mode: Mode| plain(mode) && mode.language == Cuda;
     suite.without_gpu("counting::registers", cuda, |case| {
         launches_stay_possible(case, "--coverage", "")

@@ -6,6 +6,8 @@ pub fn add(suite: &mut Suite) {
     let applies = |mode: Mode| mode.is_usual() && (mode.is_newest() || mode.is_plain());
     suite.without_gpu("namesakes::own", applies, the_programs_variable_stays_its_own);
     suite.without_gpu("namesakes::helper", applies, a_helper_in_another_file_gets_the_shadow);
+    let relocatable = move |mode: Mode| applies(mode) && mode.rdc;
+    suite.without_gpu("namesakes::library", relocatable, a_librarys_variable_is_not_hidden);
     suite.without_gpu("namesakes::direct", applies, a_managed_or_pinned_namesake_is_reported);
 }
 
@@ -35,10 +37,8 @@ fn the_programs_variable_stays_its_own(case: &Case) {
         int main() { pass_on(&stride); return now(); }";
     for level in ["-O0", "-O2"] {
         compile(case, "", level, host).says(IN_DOUBT).says("DEVSHADOW_IGNORE");
-        // Under `-fgpu-rdc` our weak alias would win over a shared library's definition.
-        let shared = (!case.mode.rdc).then_some("-L. -lshared");
-        for other in ["other.o", "-Xlinker libother.a"].into_iter().chain(shared) {
-            case.link(&format!("app.o {other}"), "app");
+        for other in ["other.o", "-Xlinker libother.a", "-L. -lshared"] {
+            case.link_with_library("", &format!("app.o {other}"), "app");
             case.program("app").run().exits(6);
         }
     }
@@ -51,6 +51,23 @@ fn the_programs_variable_stays_its_own(case: &Case) {
         "extern long stride; void bump(long *p) { ++*p; } void f() { bump(&stride); }";
     compile(case, "", "-O0", in_a_function).says("is read or written by host code");
     compile(case, "", "", "extern long stride; long *table[] = {&stride};").says(IN_DOUBT);
+}
+
+/// No GPU file names it, so only the link can tell.
+fn a_librarys_variable_is_not_hidden(case: &Case) {
+    compile_other(case, "long stride = 5;");
+    case.cmd("ar").args("rc libarchived.a other.o").succeeds();
+    case.cmd("g++").args("-shared other.o -o libshared.so").succeeds();
+    compile_other(case, "extern long stride; int main() { return stride; }");
+    compile(case, "", "", "");
+    case.write("inputs", "other.o -L. -lshared");
+    for inputs in ["other.o -L. -lshared", "other.o -L. -larchived -s", "@inputs"] {
+        case.link_with_library("", &format!("app.o {inputs}"), "app");
+        case.program("app").run().exits(5);
+    }
+    compile(case, "--no-alias stride", "", "");
+    case.link("app.o other.o -L. -lshared", "app");
+    case.program("app").run().exits(5);
 }
 
 fn a_helper_in_another_file_gets_the_shadow(case: &Case) {

@@ -10,6 +10,7 @@ const ODD: [&str; 7] = ["a'b", "a\"b", "a b", "a,b$c", "a:b", "a;b", "a\nb"];
 pub fn add(suite: &mut Suite) {
     suite.without_gpu("paths::files", Mode::is_main, files_can_have_any_name);
     suite.without_gpu("paths::cache", Mode::is_main, the_cache_works_or_is_refused);
+    suite.without_gpu("paths::pruning", Mode::is_main, an_unused_releases_files_are_removed);
 }
 
 const SOURCE: &str = r#"__global__ void k() { ADD(PASS_MADE(u64, "@hits = addrspace(1) global i64 0"), 1); }
@@ -66,4 +67,15 @@ fn the_cache_works_or_is_refused(case: &Case) {
         let plugin = cached(case.devshadow("flags --plugin")).succeeds().stdout;
         assert!(plugin.contains(name) && case.has(plugin.trim_end()), "{plugin}");
     }
+}
+
+fn an_unused_releases_files_are_removed(case: &Case) {
+    let files = ["old/lib/libdevshadow.so", "recent/lib/libdevshadow.so", "other/notes"];
+    for (file, age) in files.into_iter().zip([31, 29, 400]) {
+        let path = format!("cache/devshadow/{file}");
+        case.write(&path, "");
+        case.cmd("touch").arg(format!("--date={age} days ago")).arg(path).succeeds();
+    }
+    case.devshadow("flags").env("XDG_CACHE_HOME", case.folder.join("cache")).succeeds();
+    assert_eq!(files.map(|file| case.has(&format!("cache/devshadow/{file}"))), [false, true, true]);
 }

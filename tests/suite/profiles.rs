@@ -16,7 +16,10 @@ fn marks(case: &Case, profile: &str) -> u64 {
 }
 
 /// Each scenario with its count and exit status.
-const ENDINGS: [(&str, u64, i32); 8] = [
+const ENDINGS: [(&str, u64, i32); 11] = [
+    ("abort", 32, 134),
+    ("fault-then-abort", 32, 134),
+    ("query-then-fault", 32, 3),
     ("constructor", 5, 0),
     ("destructor", 137, 0),
     ("reset", 3, 0),
@@ -49,11 +52,11 @@ fn every_ending_keeps_its_counts(case: &Case) -> Tested {
             .env("SCENARIO", scenario)
             .env("LLVM_PROFILE_FILE", format!("{}-%m.profraw", name(index)))
     };
-    let [outputs @ .., without] = case.run::<17>(std::array::from_fn(program))?;
+    let [outputs @ .., without] = case.run::<23>(std::array::from_fn(program))?;
     for (index, output) in outputs.into_iter().enumerate() {
         let (_, count, status) = ENDINGS[index / 2];
         match output.exits(status) {
-            output if status == 0 => output.never_says("warning"),
+            output if !ENDINGS[index / 2].0.contains("fault") => output.never_says("warning"),
             output => output.says("since the last checkpoint are lost"),
         };
         assert_eq!(marks(case, &name(index)), count, "{}", name(index));

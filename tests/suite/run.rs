@@ -67,9 +67,9 @@ fn every_loader_gives_exact_counts(case: &Case) -> Tested {
             "link module-data module.image reset",
             "link module-file module.image _exit",
             "dlsym module-file module.image exit",
-            "dlsym module-file module.image unload",
+            "dlsym library-file module.image unload",
             "dlsym module-file module.image reset",
-            "dlsym module-data module.image exit",
+            "dlsym library-data module.image exit",
             "dlsym module-data module.image _exit",
         ],
     };

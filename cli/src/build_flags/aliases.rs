@@ -15,6 +15,7 @@ use devshadow_common::options::Globs;
 use devshadow_common::reserved::host_name;
 use devshadow_formats::manifest::{Kind, Scope};
 use devshadow_formats::{Name, record};
+use object::elf::Sym64;
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
@@ -121,7 +122,7 @@ fn aliases_in(output: &Path) -> Option<Aliases> {
     Some(named.collect())
 }
 
-/// A copy of an object or an archive in which each alias has its shadow's name. Nothing if it has
+/// A copy of an object or an archive in which each alias is an undefined symbol. Nothing if it has
 /// none. The error is an alias that cannot be changed, since it is in bitcode.
 fn patched<'a>(
     bytes: &[u8],
@@ -143,15 +144,17 @@ fn patched<'a>(
             HashMap::<_, _>::from_iter(defined.filter_map(|it| Some((it.name_bytes().ok()?, it))));
         for (name, shadow) in aliases {
             let [alias, shadow] = [name.as_bytes(), shadow.as_bytes()].map(|it| symbols.get(it));
-            if let Some((alias, shadow)) = alias.zip(shadow) {
-                let at = ptr::from_ref(&alias.elf_symbol().st_name).addr() - bytes.as_ptr().addr();
-                changes.push((at, shadow.elf_symbol().st_name.get(LittleEndian).to_le_bytes()));
-            }
+            let entry = alias.filter(|_| shadow.is_some()).map(|it| it.elf_symbol());
+            changes.extend(entry.map(|it| ptr::from_ref(it).addr() - bytes.as_ptr().addr()));
         }
     }
     Ok((!changes.is_empty()).then(|| {
         let mut copy = bytes.to_vec();
-        changes.iter().for_each(|(at, name)| copy[*at..][..name.len()].copy_from_slice(name));
+        for at in changes {
+            // Its name stays. The rest becomes zero, but for a global binding.
+            copy[at..][4..size_of::<Sym64<LittleEndian>>()].fill(0);
+            copy[at + 4] = 1 << 4;
+        }
         copy
     }))
 }

@@ -34,4 +34,4 @@ pub use self::budget::Budgets;
 pub use self::emit::{Hit, Planned};
 pub use self::plan::Sharing;
 pub use self::stops::Stops;
-pub use self::warp::{Destination, Row, is_own_assembly};
+pub use self::warp::{Destination, Row, is_own_assembly, reduce_in_full_warps_only};

@@ -297,3 +297,30 @@ setp.ne.and.u64 first, wide, 0, first;",
 pub fn is_own_assembly(text: &str) -> bool {
     text.contains(START)
 }
+
+/// For code with a tight limit on registers. There `ptxas` 12.6 can crash on a reduction whose
+/// threads are not known, so a warp that is not full has each thread add for itself.
+pub fn reduce_in_full_warps_only(function: Global) {
+    const REDUCE: &str = "redux.sync.add.u32 ";
+    const ALONE_UNLESS_FULL: &str = "
+.reg .pred full; setp.eq.u32 full, mask, -1; @!full mov.u32 mask, %lanemask_eq;
+and.b32 below, below, mask; setp.eq.u32 first, below, 0;";
+    for instruction in function.instructions() {
+        let text = instruction.assembly_text().unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        if !is_own_assembly(&text) || !text.contains(REDUCE) || text.contains(ALONE_UNLESS_FULL) {
+            continue;
+        }
+        let rewrite = |statement: &str| match statement.split_once(REDUCE) {
+            Some((before, rest)) => {
+                let operands = rest.trim_end_matches(", mask;");
+                format!("{before}mov.b32 {operands}; @full {REDUCE}{operands}, -1;")
+            }
+            None => statement.into(),
+        };
+        let text = String::from_iter(text.split_inclusive(';').map(rewrite));
+        instruction.set_assembly_text(
+            text.replace(START, &[START, ALONE_UNLESS_FULL].concat()).as_bytes(),
+        );
+    }
+}

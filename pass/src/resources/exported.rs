@@ -77,8 +77,8 @@ impl Functions {
     }
 
     /// Holds each instrumented function to `most` of it, and lets those that `limited_kernels` call
-    /// take those kernels' limits.
-    pub fn limit(self, limited_kernels: &[Global], most: impl Fn(Global) -> u32) {
+    /// take those kernels' limits. Returns the kernels that it has added.
+    pub fn limit(self, limited_kernels: &[Global], most: impl Fn(Global) -> u32) -> Vec<Global> {
         let mut by_limit = BTreeMap::<_, Vec<_>>::new();
         for &function in self.changed.iter().filter(|it| !it.is_variadic()) {
             let most = most(function);
@@ -90,13 +90,14 @@ impl Functions {
         let reached = calls::with_callees(limited);
         let movable = self.exported.iter().filter(|it| reached.contains(it) && !it.is_variadic());
         let bodies: HashMap<_, _> = movable.map(|&it| (it, it.outline())).collect();
-        for (most, functions) in by_limit {
-            add_limiting_kernel(self.module, most, functions.iter().map(|it| bodies[it]));
-        }
+        let add = |(most, functions): (u32, Vec<Global>)| {
+            add_limiting_kernel(self.module, most, functions.iter().map(|it| bodies[it]))
+        };
+        by_limit.into_iter().map(add).collect()
     }
 }
 
-fn add_limiting_kernel(module: Module, most: u32, callees: impl Iterator<Item = Global>) {
+fn add_limiting_kernel(module: Module, most: u32, callees: impl Iterator<Item = Global>) -> Global {
     let name = format!("__devshadow_limit_{most}");
     let name = (0..).map(|it| format!("{name}_{it}")).find(|it| module.get(it).is_none());
     let kernel =
@@ -111,4 +112,5 @@ fn add_limiting_kernel(module: Module, most: u32, callees: impl Iterator<Item = 
     kernel.make_cuda_kernel();
     kernel.set_most_registers(most);
     special_arrays::keep_alive(module, &[kernel]);
+    kernel
 }

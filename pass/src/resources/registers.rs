@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use super::usage::Meter;
 use super::{Changed, exported, pressure, waits};
+use crate::counters;
 use crate::invocation::Context;
 use crate::ir::calls;
 use crate::llvm::Global;
@@ -50,6 +51,8 @@ pub fn limit(
 
     let mut limited =
         Vec::from_iter(changed.kernels.iter().copied().filter(|it| bounded.contains_key(it)));
+    let is_tight = |it: &&Global| has_limit.contains(it) || bounded.get(it) == Some(&None);
+    let mut tight = Vec::from_iter(changed.kernels.iter().filter(is_tight).copied());
     for &kernel in &changed.kernels {
         let (plain, is_waiting) = (in_plain(kernel), waiting.contains(&kernel));
         let most = match (bounded.get(&kernel), plain) {
@@ -66,6 +69,7 @@ pub fn limit(
             continue;
         }
         limited.push(kernel);
+        tight.extend((is_waiting || bounded.contains_key(&kernel)).then_some(kernel));
         let threads = (4 * 32 * warps_in_a_quarter(most)).min(LARGEST_BLOCK);
         match bounded.get(&kernel) {
             _ if is_waiting => kernel.set_most_registers(most),
@@ -77,9 +81,10 @@ pub fn limit(
         }
     }
     // With more than the largest block allows, a function would break the link of a limited kernel in another unit.
-    exported.limit(&limited, |it| {
+    tight.extend(exported.limit(&limited, |it| {
         in_plain(it).map_or(FOR_ANY_BLOCK, as_many_warps_as).min(FOR_ANY_BLOCK)
-    });
+    }));
+    calls::with_callees(tight).into_iter().for_each(counters::reduce_in_full_warps_only);
 
     if let (Some(Err(why)), [first, others @ ..]) = (plain, &to_measure[..]) {
         warn_of_guess(cx, *first, others.len(), why);

@@ -26,6 +26,8 @@ pub struct Context {
     pub id: u64,
     pub device: i32,
     pub faulted: bool,
+    /// In bytes.
+    pub stack_limit: usize,
     pub allocations: BTreeMap<usize, Vec<u64>>,
     pub pinned: BTreeSet<usize>,
     /// Whether each stream that the program made waits for the default one.

@@ -34,6 +34,10 @@ struct LaunchConfig {
     stream: usize,
 }
 
+fn is_green(stream: usize) -> bool {
+    stream > 2 && std::env::var_os("STAND_IN_GREEN").is_some()
+}
+
 fn push(context: usize) {
     let mut stack = STACK.get();
     stack.rotate_right(1);
@@ -98,6 +102,10 @@ api! { |state|
     }
     "cuCtxSynchronize" () { state.context()?.wait_for_all()? }
 
+    "cuCtxGetLimit" (bytes: &mut usize) { *bytes = state.context()?.stack_limit }
+    "cuCtxSetLimit" (_: i32, bytes: usize) { state.set_stack_limit(bytes)? }
+    "cuCtxFromGreenCtx" (context: &mut usize, green: usize) { *context = green }
+
     "cuEventCreate" (event: &mut usize) { *event = state.new_handle() }
     "cuCtxRecordEvent" (context: usize, event: usize) {
         let will_complete = state.context_at(context)?.finish_all()?;
@@ -109,7 +117,10 @@ api! { |state|
     "cuStreamCreate" (stream: &mut usize, flags: u32) { *stream = state.create_stream(flags)? }
     "cuStreamDestroy_v2" (stream: usize) { state.destroy_stream(stream)? }
     "cuStreamSynchronize" (stream: usize) { state.context_of(stream)?.wait_for(stream)? }
-    "cuStreamGetCtx" (stream: usize, context: &mut usize) { *context = state.owner(stream) }
+    "cuStreamGetCtx" (stream: usize, context: &mut usize) {
+        *context = (!is_green(stream)).then(|| state.owner(stream)).ok_or(NOT_SUPPORTED)?
+    }
+    "cuStreamGetGreenCtx" (stream: usize, green: &mut usize) { *green = if is_green(stream) { state.owner(stream) } else { 0 } }
     "cuStreamGetId" (stream: usize, id: &mut u64) { *id = state.context_of(stream)?.stream(stream)? as u64 }
     "cuStreamWriteValue32_v2" (stream: usize, to: *mut u32, value: u32) { unsafe { state.write_value(to, value, stream) }? }
     "cuFuncGetName" (name: &mut *const c_char, kernel: usize) { *name = state.name_of(kernel)? }
@@ -197,9 +208,18 @@ fn library() -> usize {
     unsafe { Some(HANDLE).filter(|&handle| handle != 0).expect("scripts/build.sh makes it") }
 }
 
-/// Calls the driver as the CUDA runtime does, where a preloaded library can see it.
-pub fn through_driver(name: &CStr, arguments: &[usize]) -> Outcome {
+/// Asks for a function as the CUDA runtime does, where a preloaded library can see it.
+pub fn find(name: *const c_char) -> usize {
     type Find = unsafe extern "C" fn(*const c_char, &mut usize, i32, u64, usize) -> i32;
+    static FIND: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    let look_up =
+        || unsafe { libc::dlsym(library() as _, c"cuGetProcAddress_v2".as_ptr()) } as usize;
+    let (find, mut function) = (*FIND.get_or_init(look_up), 0);
+    unsafe { std::mem::transmute::<usize, Find>(find)(name, &mut function, 12000, 0, 0) };
+    function
+}
+
+pub fn through_driver(name: &CStr, arguments: &[usize]) -> Outcome {
     type Any = unsafe extern "C" fn(
         usize,
         usize,
@@ -213,14 +233,9 @@ pub fn through_driver(name: &CStr, arguments: &[usize]) -> Outcome {
         usize,
         usize,
     ) -> i32;
-    static FIND: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    let find =
-        *FIND.get_or_init(
-            || unsafe { libc::dlsym(library() as _, c"cuGetProcAddress_v2".as_ptr()) } as usize,
-        );
-    let (mut function, a) = (0, |index: usize| arguments.get(index).copied().unwrap_or(0));
+    let (function, a) =
+        (find(name.as_ptr()), |index: usize| arguments.get(index).copied().unwrap_or(0));
     let status = unsafe {
-        std::mem::transmute::<usize, Find>(find)(name.as_ptr(), &mut function, 12000, 0, 0);
         std::mem::transmute::<usize, Any>(function)(
             a(0),
             a(1),

@@ -9,8 +9,11 @@ use crate::state::{DEVICE, with_state};
 use crate::work::{Arguments, name_at};
 
 macro_rules! only_hip {
-    (|$runtime:ident| $($name:literal $parameters:tt $body:block)*) => {
-        $(api!(@one "hip", true, $runtime, $name $parameters $body);)*
+    (|$runtime:ident| $($($name:literal)|+ ($($parameter:tt)*) $body:block)*) => {
+        $(only_hip!(@each $runtime, [$($name)+] ($($parameter)*) $body);)*
+    };
+    (@each $runtime:ident, [$($name:literal)+] $parameters:tt $body:block) => {
+        $(api!(@one "hip", true, $runtime, $name $parameters $body);)+
     };
 }
 
@@ -18,12 +21,16 @@ only_hip! { |it|
     "ModuleLoad" (module: &mut usize, path: *const c_char) {
         *module = it.in_context(|state| state.load(Image::in_file(path), true))?
     }
+    "LibraryLoadData" (library: &mut usize, image: usize) { *library = it.in_context(|state| state.load(Image::at(image), false))? }
+    "LibraryLoadFromFile" (library: &mut usize, path: *const c_char) {
+        *library = it.in_context(|state| state.load(Image::in_file(path), false))?
+    }
     "ModuleLoadData" (module: &mut usize, image: usize) { *module = it.in_context(|state| state.load(Image::at(image), true))? }
-    "ModuleUnload" (module: usize) { it.in_context(|state| Ok(state.images.remove(&module)))? }
-    "ModuleGetFunction" (function: &mut usize, module: usize, name: *const c_char) {
+    "ModuleUnload" | "LibraryUnload" (module: usize) { it.in_context(|state| Ok(state.images.remove(&module)))? }
+    "ModuleGetFunction" | "LibraryGetKernel" (function: &mut usize, module: usize, name: *const c_char) {
         *function = it.in_context(|state| state.function(module, unsafe { name_at(name) }))?
     }
-    "ModuleGetGlobal" (address: &mut usize, size: &mut usize, module: usize, name: *const c_char) {
+    "ModuleGetGlobal" | "LibraryGetGlobal" | "LibraryGetManaged" (address: &mut usize, size: &mut usize, module: usize, name: *const c_char) {
         (*address, *size) = it.in_context(|state| state.global(module, &unsafe { name_at(name) }))?
     }
     "ModuleLaunchKernel"

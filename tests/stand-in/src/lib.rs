@@ -13,6 +13,7 @@
 //! | `STAND_IN_DEVICES` | How many devices there are; 1 by default                |
 //! | `STAND_IN_ARCH`    | Which architecture's image to load; the first by default |
 //! | `STAND_IN_ROCM`    | `7` makes HIP's last error sticky, as CUDA's is          |
+//! | `STAND_IN_GREEN`   | Every stream that is made is a green context's, on a driver for CUDA 12 |
 //! | `STAND_IN_FAIL`    | Fails the call with this number, or every one with this name |
 //! | `STAND_IN_TRACE`   | Logs registrations, start-up and contexts to standard error |
 

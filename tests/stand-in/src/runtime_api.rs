@@ -203,6 +203,13 @@ Ok(())
         it.query(|state| unsafe { state.copy(to, from, size, 0) })?
     }
 
+    ["DeviceGetLimit"] (bytes: &mut usize) { *bytes = it.in_context(|state| Ok(state.context()?.stack_limit))? }
+    ["DeviceSetLimit"] (limit: i32, bytes: usize) {
+        it.pass_on(c"cuCtxSetLimit", &[limit as usize, bytes], |state| state.set_stack_limit(bytes))?
+    }
+    ["GetDriverEntryPoint"] (name: *const c_char, function: &mut usize) { *function = driver_api::find(name) }
+    ["GetFuncBySymbol"] (function: &mut usize, stub: usize) { *function = it.load_image_of(stub).map(|()| stub)? }
+    ["RuntimeGetVersion"] (version: &mut i32) { *version = 12060 }
     ["FuncGetName"] (name: &mut *const c_char, stub: usize) { *name = it.in_context(|state| state.name_of(stub))? }
 
     ["Malloc"] (address: &mut usize, size: usize) { *address = it.in_context(|state| state.allocate(size))? }
@@ -219,7 +226,7 @@ Ok(())
     ["HostGetDevicePointer"] (pointer: &mut usize, address: usize) { *pointer = it.query(|state| state.pinned(address))? }
 
     ["StreamCreateWithFlags"] (stream: &mut usize, flags: u32) { *stream = it.in_context(|state| state.create_stream(flags))? }
-    ["StreamSynchronize"] (stream: usize) { it.in_context(|state| state.context_of(stream)?.wait_for(stream))? }
+    ["StreamSynchronize", "StreamQuery"] (stream: usize) { it.in_context(|state| state.context_of(stream)?.wait_for(stream))? }
     ["StreamDestroy"] (stream: usize) { it.in_context(|state| state.destroy_stream(stream))? }
     ["StreamIsCapturing"] (stream: usize, status: &mut i32) {
         *status = it.in_context(|state| state.context_of(stream)?.capture_status(stream))?.into()

@@ -153,7 +153,7 @@ impl State {
         let id = self.new_handle() as u64;
         self.contexts.entry(handle).or_insert_with(|| {
             trace(format_args!("context on device {device}"));
-            Context { id, device, ..Context::default() }
+            Context { id, device, stack_limit: 1024, ..Context::default() }
         });
     }
 

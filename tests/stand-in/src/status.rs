@@ -16,6 +16,7 @@ pub const NOT_READY: i32 = 600;
 pub const CONTEXT_DESTROYED: i32 = 709;
 pub const ALREADY_PINNED: i32 = 712;
 pub const LAUNCH_FAILED: i32 = 719;
+pub const NOT_SUPPORTED: i32 = 801;
 pub const ILLEGAL_IN_CAPTURE: i32 = 900;
 pub const CAPTURE_INVALIDATED: i32 = 901;
 pub const DEPENDS_ON_CAPTURE: i32 = 906;

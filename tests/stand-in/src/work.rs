@@ -136,6 +136,11 @@ impl State {
             .try_for_each(|it| self.launch(it, std::ptr::null_mut(), stream))
     }
 
+    pub fn set_stack_limit(&mut self, bytes: usize) -> Outcome {
+        trace(format_args!("stack limit {bytes}"));
+        self.context().map(|context| context.stack_limit = bytes)
+    }
+
     pub fn create_stream(&mut self, flags: u32) -> Outcome<usize> {
         let stream = self.new_handle();
         self.context()?.streams.insert(stream, flags == 0);
