@@ -118,7 +118,9 @@ def branches() -> None:
     for count in (150, 300, 600):
         lines = (f"if (a[i + {n}] > {n}) a[i * {n + 2}] += i * end;\n" for n in range(count))
         loop = "for (int i = threadIdx.x; i < end; i += 32)"
-        Path("k.cu").write_text(f"__global__ void k(int *a, int end) {{ {loop} {{{''.join(lines)}}} }}")
+        Path("k.cu").write_text(
+            f"__global__ void k(int *a, int end) {{ {loop} {{{''.join(lines)}}} }}"
+        )
         plain = [*CLANG, "-c", "k.cu"]
         ours, peer = compare(["devshadow", "cc", "--sanitize", *plain], plain, runs=3)
         report(f"--sanitize / plain, {count} branches: time", ours.seconds, peer.seconds, "s", 3)

@@ -13,6 +13,7 @@ pub fn add(suite: &mut Suite) {
     suite.anywhere("values::types", each_language, signed_and_large_variables_are_read);
     let relocatable = |mode: Mode| mode.is_newest() && mode.is_usual() && mode.rdc;
     suite.anywhere("values::labels", relocatable, each_unit_labels_its_own_records);
+    suite.anywhere("values::damaged", Mode::is_main, a_damaged_record_holds_up_no_other);
     suite.without_gpu("values::green", Mode::is_main, a_green_contexts_launch_is_read);
     suite.without_gpu("values::fork", Mode::is_main, a_forked_child_can_call_the_api);
 }
@@ -166,6 +167,28 @@ fn each_unit_labels_its_own_records(case: &Case) -> Tested {
     assert_eq!(app.exits(0).stderr, "");
     let csv = case.devshadow("show --csv trace").succeeds();
     csv.says("left(),0,in left\n").says("right(),0,in right\n");
+    Ok(())
+}
+
+fn a_damaged_record_holds_up_no_other(case: &Case) -> Tested {
+    let source = r#"DEVSHADOW_STREAM u64 steps;
+        extern "C" u64 __devshadow_stream_steps[3];
+        __global__ void walk(u64 count) { while (count--) devshadow_append(steps, count); }
+        static void flip_stream_number() {
+          EXPECT_OK(GPU(DeviceSynchronize)());
+          u64 descriptor = from_symbol<u64>(__devshadow_stream_steps, 8) ^ 1ull << 35;
+          EXPECT_OK(GPU(MemcpyToSymbol)(__devshadow_stream_steps, &descriptor, 8, 8, GPU(MemcpyHostToDevice)));
+        }
+        int main() {
+          walk<<<1, 1>>>(5), flip_stream_number();
+          walk<<<1, 1>>>(3), flip_stream_number();
+          walk<<<1, 1>>>(40000);
+        }"#;
+    build(case, source);
+    let traced = case.program("app").env("DEVSHADOW_TRACE", "trace").env("DEVSHADOW_BUFFER", "64K");
+    let [output] = case.run([traced])?;
+    output.exits(0).says("which does not exist");
+    case.devshadow("show --sum trace").run().exits(1).says(" 40005\n").says("may be lost");
     Ok(())
 }
 

@@ -121,6 +121,10 @@ impl Job {
         self.starts_from_source().then(|| last.is_some_and(|flag| !flag.starts_with("-fno")))
     }
 
+    pub fn has_other_plugins(&self) -> bool {
+        self.own.values_joined("-fpass-plugin=").count() > 1
+    }
+
     pub fn is_cc1(&self) -> bool {
         self.own.is_cc1()
     }

@@ -8,6 +8,7 @@ use devshadow_formats::Name;
 use devshadow_formats::annotation::{Annotated, Annotation, Stream};
 use devshadow_formats::manifest::{Language, Manifest, StackGrowth, Variable};
 
+use super::additions::Additions;
 use crate::coverage::{self, DeviceProfile};
 use crate::expose::assembly::Assembly;
 use crate::expose::sign::Signs;
@@ -46,8 +47,7 @@ pub struct Device {
     /// Symbols that need no exposing: an earlier run, or a library's, has dealt with them.
     exposed: HashSet<Name>,
     streams: BTreeSet<Name>,
-    /// What was declared before the first pass. Nothing for IR from a file.
-    declared_at_start: Option<HashSet<Name>>,
+    additions: Additions,
     profile: Option<DeviceProfile>,
     checks: Option<Checks>,
     has_had_a_pass: bool,
@@ -91,8 +91,7 @@ impl Device {
                 .map(|variable| variable.symbol.as_str().into())
                 .collect(),
             streams: BTreeSet::new(),
-            declared_at_start: from_source
-                .then(|| declarations(module).map(|it| it.name()).collect()),
+            additions: Additions::at_start(module, cx.job),
             profile: None,
             checks,
             has_had_a_pass: false,
@@ -190,7 +189,7 @@ impl Device {
         }
         let left = if has_work { self.left_alone(&choices) } else { Vec::new() };
         let is_dense = self.has_checks();
-        let mut added = self.added_by_passes(module);
+        self.additions.note(module, cx.job, &self.origins, &choices);
         if self.language == Language::Cuda && (has_work || cx.job.compiles_gpu_source()) {
             constructors::refuse_on_cuda(module)?;
         }
@@ -205,18 +204,8 @@ impl Device {
         }
         if has_work {
             self.expose(cx, &choices, &signs, streams, adopted, &mut manifest)?;
-            added.extend(
-                manifest
-                    .variables
-                    .iter()
-                    .filter(|it| added.contains(&it.name))
-                    .map(|it| it.symbol.as_str().into())
-                    .collect::<Vec<Name>>(),
-            );
-            let is_added =
-                |it: &Global| it.name_starts_with("__devshadow_") || added.contains(&it.name());
-            let globals = module.variables().into_iter().chain(module.functions());
-            let growth = resources::preserve(cx, self.language, globals.filter(is_added), is_dense);
+            let added = self.additions.globals(module, &manifest);
+            let growth = resources::preserve(cx, self.language, added, is_dense);
             manifest.stack = StackGrowth::most(manifest.stack.into_iter().chain(growth));
             in_image::note_left_alone(module, self.language, left);
             in_image::store(module, &manifest, stored)?;
@@ -282,15 +271,6 @@ impl Device {
             choices.iter().try_for_each(refuse_inline_managed)?;
         }
         Ok(choices)
-    }
-
-    /// The names of the variables that passes have defined, and of all that they have declared.
-    fn added_by_passes(&self, module: Module) -> HashSet<Name> {
-        let defined = self.origins.definitions().iter().filter(|it| it.origin == Origin::Pass);
-        let is_new =
-            |name: &Name| self.declared_at_start.as_ref().is_some_and(|it| !it.contains(name));
-        let declared = declarations(module).map(|it| it.name()).filter(is_new);
-        defined.map(|it| it.name.clone()).chain(declared).collect()
     }
 
     /// The passes' variables that "ignore" or `exclude=` kept from being chosen.
@@ -368,9 +348,4 @@ impl Device {
         }
         Ok(())
     }
-}
-
-fn declarations(module: Module) -> impl Iterator<Item = Global> {
-    let globals = module.variables().into_iter().chain(module.functions());
-    globals.filter(|it| it.is_declaration() && !it.name_starts_with("llvm."))
 }

@@ -1,5 +1,6 @@
 //! Runs the steps in order, at the right points of LLVM's pipeline.
 
+mod additions;
 mod device;
 mod host;
 mod session;

@@ -1,5 +1,6 @@
 //! Everything that changes, behind the library's one lock. [`crate::lifecycle`] has the rules.
 
+mod findings;
 pub mod settings;
 pub mod streams;
 mod unit;
@@ -12,20 +13,18 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use devshadow_formats::abi::Api;
-use devshadow_formats::finding::Site;
 
+pub use self::findings::{CheckedBinary, FindingNotes, UbsanOptions};
 use self::streams::{LaunchReadings, StreamNotes};
 pub use self::unit::{Located, Names, Origin, Unit};
-use crate::gpu::{Context, Mapped};
+use crate::gpu::Context;
 use crate::lifecycle::{Key, Ledger, Owner, UnitId};
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::Image;
-use crate::sys::loader::File;
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Dso};
-use crate::sys::thread::{self, Helper};
-use crate::sys::ubsan::Ubsan;
+use crate::sys::thread;
 use crate::sys::{Address, fatal};
 
 pub struct State {
@@ -74,32 +73,6 @@ pub struct Notes {
     pub cleared: Vec<OsString>,
     /// HIP's functions, for launches of kernels that no unit has.
     pub hip: Option<Arc<Api>>,
-}
-
-pub struct FindingNotes {
-    pub mailboxes: BTreeMap<Context, Arc<Mapped>>,
-    pub binaries: BTreeMap<Option<File>, CheckedBinary>,
-    /// What `UBSAN_OPTIONS` said when it was first needed.
-    pub options: Option<Arc<UbsanOptions>>,
-    /// A site can arrive from each device, unit and reset, and is reported once.
-    pub reported: BTreeSet<Site>,
-    /// The reader goes on for as long as this is set.
-    pub is_reading: bool,
-    pub reader: Option<Helper<()>>,
-}
-
-/// A program or library whose units have checks.
-#[derive(Clone)]
-pub struct CheckedBinary {
-    pub path: Option<PathBuf>,
-    /// The one that it reaches.
-    pub runtime: Option<Arc<Ubsan>>,
-}
-
-pub struct UbsanOptions {
-    pub exit_status: u8,
-    /// The text of the suppression file.
-    pub suppressions: String,
 }
 
 /// A context's stack limit, in bytes.

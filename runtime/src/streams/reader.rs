@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use devshadow_formats::trace::Records;
+use devshadow_formats::trace::{Entry, Loss, Records};
 
 use crate::channel::{Channel, Ring};
 use crate::sinks::trace;
@@ -103,7 +103,7 @@ impl Reader<'_> {
             self.refresh();
             let look_up = || state::with(|state| state.notes.streams.sources.get(&number).cloned());
             let Some(source) = self.sources.entry(number).or_insert_with(look_up) else {
-                warn_of_unknown_stream(number);
+                tell_of_unknown_stream(&self.crew, number);
                 if ring.skip(channel) { continue } else { break }
             };
             let found = ring.next(channel, source.record_size as u64);
@@ -169,12 +169,21 @@ fn delivering(progress: &Progress, deliver: impl FnOnce()) {
     progress.delivering_since.store(0, Ordering::Relaxed);
 }
 
-fn warn_of_unknown_stream(number: u32) {
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    if !HAS_WARNED.swap(true, Ordering::Relaxed) {
-        warn(format_args!(
-            "some records are lost: they name stream {number}, which does not exist; a kernel may have written out of bounds"
-        ));
+/// The records may be any stream's, so the trace doubts them all.
+fn tell_of_unknown_stream(crew: &Crew, number: u32) {
+    static HAS_TOLD: AtomicBool = AtomicBool::new(false);
+    if HAS_TOLD.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    let why = format!(
+        "some name stream {number}, which does not exist; a kernel may have written out of bounds"
+    );
+    warn(format_args!("records are lost: {why}"));
+    let ids = |state: &mut state::State| {
+        Vec::from_iter(state.notes.streams.sources.values().map(|it| it.id))
+    };
+    for stream in state::with(ids) {
+        crew.note(|| Entry::Lost(Loss { stream, count: None, why: why.clone() }));
     }
 }
 
