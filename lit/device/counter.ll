@@ -13,7 +13,7 @@
 ; CHECK: [[SUM:%[0-9]+]] = add i64 %{{.*}}, 3
 ; CHECK: done:
 ; CHECK-NEXT: asm sideeffect "{{.*}}redux.sync{{.*}}(ptr addrspace(1) @hits, i64 [[SUM]])
-define void @summed(ptr %flag) #0 {
+define internal void @summed(ptr %flag) #0 {
   br label %loop
 loop:
   atomicrmw add ptr addrspace(1) @hits, i64 3 monotonic
@@ -28,7 +28,7 @@ done:
 ; CHECK-NEXT: asm sideeffect "{{.*}}red.global{{.*}}@by_glob, i32 1)
 ; CHECK-NEXT: "bar.sync 0;"
 ; CHECK: asm sideeffect "{{.*}}red.global{{.*}}@hits, i32 2)
-define void @synchronised() #0 {
+define internal void @synchronised() #0 {
   atomicrmw add ptr addrspace(1) @by_glob, i64 1 monotonic
   call void asm sideeffect "bar.sync 0;", ""()
   br label %after
