@@ -40,6 +40,18 @@ pub fn prefix() -> Result<PathBuf> {
     if let Some(prefix) = installed.filter(is_ours) {
         return usable(prefix, "install devshadow in another folder");
     }
+    let prefix = cache()?;
+    for (name, bytes) in FILES {
+        if !fs::metadata(prefix.join(name)).is_ok_and(|file| file.len() == bytes.len() as u64) {
+            write(&prefix, name, bytes)?;
+        }
+    }
+    prune_beside(&prefix);
+    Ok(prefix)
+}
+
+/// This release's folder in the user's cache.
+pub fn cache() -> Result<PathBuf> {
     let set = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
     let cache = set.or_else(|| Some(env::home_dir()?.join(".cache")));
     let cache = cache.ok_or_else(|| {
@@ -48,15 +60,7 @@ pub fn prefix() -> Result<PathBuf> {
             "set XDG_CACHE_HOME or HOME",
         )
     })?;
-    let prefix =
-        usable(cache.join("devshadow").join(digest()), "set XDG_CACHE_HOME to another folder")?;
-    for (name, bytes) in FILES {
-        if !fs::metadata(prefix.join(name)).is_ok_and(|file| file.len() == bytes.len() as u64) {
-            write(&prefix, name, bytes)?;
-        }
-    }
-    prune_beside(&prefix);
-    Ok(prefix)
+    usable(cache.join("devshadow").join(digest()), "set XDG_CACHE_HOME to another folder")
 }
 
 /// Once a day, notes that `own` is in use, and removes other releases' folders that are not.

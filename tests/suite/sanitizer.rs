@@ -311,12 +311,11 @@ fn units_and_libraries_report(case: &Case) -> Tested {
     case.link_with_library("--sanitize", "first.o second.o", "app");
     for output in case.run([case.program("app"), case.under_run("--dump dump.json", "app")])? {
         let output = output.passed_with_findings();
-        let kernels = output
-            .stderr
-            .lines()
-            .filter_map(|it| it.strip_prefix("  in kernel in_")?.split('(').next());
-        // Under `-fgpu-rdc` the inline function is one site for both units.
-        let of_second = &["second"; 2][usize::from(case.mode.rdc)..];
+        let reports = output.stderr.split("runtime error").skip(1);
+        let kernels =
+            reports.filter_map(|it| it.split_once("  in kernel in_")?.1.split('(').next());
+        // HIP's `-fgpu-rdc` keeps one copy of the inline function. With CUDA each unit calls its own.
+        let of_second = &["second"; 2][usize::from(case.mode.rdc && case.mode.language != Cuda)..];
         assert_eq!(
             Vec::from_iter(kernels),
             [&["first"; 2], of_second, &["library"; 2]].concat(),
@@ -342,8 +341,24 @@ fn a_library_can_bring_ubsan(case: &Case) -> Tested {
         int main(void) { return ((int (*)(void))dlsym(dlopen("./library.so", RTLD_NOW), "run"))(); }"#,
     );
     case.build(case.host_compiler("gcc").args("main.c -ldl -o app"));
-    for output in case.run([case.program("app"), case.under_run("--dump dump.json", "app")])? {
-        output.exits(1).says("'int'\n  in kernel k(int), block (0,0,0)").never_says("warning");
+    // These start with the library, and have a sanitizer's runtime of their own.
+    case.write("user.c", "int run(void); int main(void) { return run(); }");
+    for checks in ["undefined", "address"] {
+        let words = format!("-fsanitize={checks} user.c library.so -Wl,-rpath,$ORIGIN -o {checks}");
+        case.build(case.llvm("clang").args(&words));
+    }
+    let under_run = case.under_run("--dump dump.json", "app");
+    for output in case.run([
+        case.program("app"),
+        under_run,
+        case.program("undefined"),
+        case.program("address"),
+    ])? {
+        output
+            .exits(1)
+            .says("2147483647 + 1")
+            .says("\n  in kernel k(int), block (0,0,0)")
+            .never_says("warning");
     }
     Ok(())
 }

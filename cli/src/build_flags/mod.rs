@@ -7,6 +7,7 @@ mod host_only;
 mod invocation;
 mod nvcc;
 mod sanitize;
+mod ubsan_runtime;
 
 use std::env;
 use std::ffi::OsString;
@@ -31,9 +32,11 @@ pub fn print(arguments: &Flags) -> Result {
     print_words(&match arguments {
         Flags { link: true, build, .. } => {
             // These flags may be for a shared library.
-            let runtime = (!build.sanitize.is_empty()).then(sanitize::own_runtime).flatten();
+            let runtime =
+                (!build.sanitize.is_empty()).then(ubsan_runtime::link_flags).transpose()?;
             let for_driver = Vec::from_iter(sanitize::for_link(&build.sanitize));
-            [flags::link(&prefix, build), for_driver, runtime.unwrap_or_default()].concat()
+            [flags::link(&prefix, build), for_driver, runtime.flatten().unwrap_or_default()]
+                .concat()
         }
         Flags { header: true, .. } => flags::header(&prefix),
         Flags { plugin: true, .. } => {
@@ -169,7 +172,7 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
     if invocation.links() {
         added.extend(flags::link(prefix, build));
         if !build.sanitize.is_empty() && invocation.links_library_without_runtime() {
-            added.extend(sanitize::own_runtime().ok_or_else(|| {
+            added.extend(ubsan_runtime::link_flags()?.ok_or_else(|| {
                 Diagnostic::error(
                     "cannot find `libclang_rt.ubsan_standalone`, which a sanitized library needs",
                     format!("install clang's runtimes, such as `libclang-rt-{LLVM_MAJOR}-dev`"),

@@ -1,14 +1,10 @@
 //! `--sanitize`: which of UBSan's checks device code can have, and the flags that give it them.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use devshadow_common::command_line::CommandLine;
 use devshadow_formats::abi;
-use devshadow_formats::finding::HANDLER_PREFIX;
 
 use crate::report::{Failure, Result};
 use crate::sys::LLVM_MAJOR;
@@ -153,36 +149,6 @@ fn lists(checks: &[&str], recoverable: &[&str]) -> Vec<OsString> {
 /// Brings the runtime into a link that compiles nothing. GCC knows this name too.
 pub fn for_link(names: &[String]) -> Option<OsString> {
     (!names.is_empty()).then(|| "-fsanitize=undefined".into())
-}
-
-/// Puts the runtime into a shared library, which then loads into any program on any machine. A
-/// program's own runtime still comes first. Nothing if clang's runtimes are not installed.
-pub fn own_runtime() -> Option<Vec<OsString>> {
-    let of_clang = |name: String| {
-        let answer = Command::new(name).arg("-print-resource-dir").output().ok()?.stdout;
-        Some(PathBuf::from(OsStr::from_bytes(answer.trim_ascii_end())))
-    };
-    let beside_llvm = Path::new(env!("DEVSHADOW_LLVM_LIBDIR")).join(format!("clang/{LLVM_MAJOR}"));
-    let on_path = [format!("clang-{LLVM_MAJOR}"), "clang".into()].into_iter().filter_map(of_clang);
-    let archives = [beside_llvm].into_iter().chain(on_path).find_map(|resources| {
-        let folders = fs::read_dir(resources.join("lib")).ok()?.flatten().map(|it| it.path());
-        let folders = Vec::from_iter(folders.filter(|it| !it.to_string_lossy().contains("i386")));
-        let find = |name| {
-            let names = ["-x86_64", ""].map(|arch| format!("libclang_rt.ubsan_{name}{arch}.a"));
-            names
-                .iter()
-                .flat_map(|name| folders.iter().map(move |it| it.join(name)))
-                .find(|it| it.exists())
-        };
-        Some([find("standalone_cxx")?, find("standalone")?])
-    })?;
-    let archives = archives.into_iter().flat_map(|archive| ["-Xlinker".into(), archive.into()]);
-    Some(
-        [format!("-Wl,--undefined={HANDLER_PREFIX}add_overflow").into()]
-            .into_iter()
-            .chain(archives)
-            .collect(),
-    )
 }
 
 /// Lets a report name its kernel, and fail the run.

@@ -136,7 +136,8 @@ impl Ubsan {
             let record = record.as_mut_ptr() as u64;
             mem::transmute::<Address, Handler>(entry)(record, first, second, third, handler);
         }
-        REMARK.set(None);
+        // The runtime of a program that was not linked with our flags does not say when it prints.
+        add_remark();
         true
     }
 }
