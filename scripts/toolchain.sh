@@ -56,10 +56,11 @@ need_python() {
 }
 
 need_python_test_tools() {
-  [ ! -e "$TOOLCHAIN/python/ready-with-duckdb" ] || return 0
+  [ ! -e "$TOOLCHAIN/python/ready-with-readers" ] || return 0
   need_python
-  "$TOOLCHAIN/python/bin/pip" install --quiet lit ruff mypy numpy duckdb matplotlib flit_core
-  touch "$TOOLCHAIN/python/ready-with-duckdb"
+  "$TOOLCHAIN/python/bin/pip" install --quiet lit ruff mypy numpy duckdb matplotlib flit_core \
+    diff-cover markdown-it-py playwright pycobertura
+  touch "$TOOLCHAIN/python/ready-with-readers"
 }
 
 # need_conda NAME SPEC...: fills $TOOLCHAIN/conda/NAME.

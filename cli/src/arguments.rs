@@ -221,22 +221,28 @@ pub struct Cov {
     /// Write web pages, starting at DIR/index.html
     #[arg(long, value_name = "DIR")]
     pub html: Option<PathBuf>,
-    /// Write an lcov file, with the counts of host and device added up
+    /// Write an lcov file, in which a line that has device code takes the device's count
     #[arg(long, value_name = "FILE")]
     pub lcov: Option<PathBuf>,
     /// Write the same as Cobertura's XML
     #[arg(long, value_name = "FILE")]
     pub cobertura: Option<PathBuf>,
+    /// Write a summary for a pull request
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
+    /// List the lines that did not run in the table
+    #[arg(long, conflicts_with = "json")]
+    pub show_missing: bool,
     /// Print JSON in place of the table; the command's own output goes to standard error
     #[arg(long)]
     pub json: bool,
-    /// Fail if less than this percentage of the host's and the device's lines ran
+    /// Fail if less than this percentage of all lines ran, counted as in the lcov file
     #[arg(long, value_name = "N", value_parser = percentage)]
     pub fail_under_lines: Option<f64>,
     /// Fail if less than this percentage of the device's lines ran
     #[arg(long, value_name = "N", value_parser = percentage)]
     pub fail_under_device_lines: Option<f64>,
-    /// Report on just the files that match, by full path, path from here or name
+    /// Report on the files that match, by full path, relative path or name, and not on the project's own
     #[arg(long, value_name = "GLOB")]
     pub include: Vec<String>,
     /// Leave out the files that match
@@ -253,8 +259,8 @@ pub struct Cov {
     pub continuous: bool,
     /// Make no report, and keep what one needs in this new folder
     #[arg(long, value_name = "DIR", requires = "command", conflicts_with_all = [
-        "html", "lcov", "cobertura", "json", "fail_under_lines", "fail_under_device_lines",
-        "include", "exclude", "object", "load", "path_equivalence",
+        "html", "lcov", "cobertura", "markdown", "show_missing", "json", "fail_under_lines",
+        "fail_under_device_lines", "include", "exclude", "object", "load", "path_equivalence",
     ])]
     pub save: Option<PathBuf>,
     /// Add a run that --save kept

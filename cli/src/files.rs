@@ -4,9 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use devshadow_common::output::write_atomically;
+use devshadow_common::paths::tidy;
 use devshadow_formats::Name;
 
 use crate::report::{Failure, Result};
@@ -26,18 +27,6 @@ pub fn label(path: &Path) -> String {
 
 pub fn path_of(name: &Name) -> &Path {
     OsStr::from_bytes(name.as_bytes()).as_ref()
-}
-
-/// Without `.` and `..`, as LLVM spells a path: it follows no links.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        match part {
-            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
-            part => tidy.push(part),
-        }
-    }
-    tidy
 }
 
 /// Finds the usual mistakes in the path of a file that is to be written later.
@@ -119,4 +108,15 @@ pub fn in_folder(folder: &Name, file: &Name) -> Name {
 
 pub fn holds_any(path: &Path, bytes: &[u8]) -> bool {
     path.as_os_str().as_bytes().iter().any(|byte| bytes.contains(byte))
+}
+
+/// The first few of a list, and how many more there are.
+pub fn some_of(all: &[String], separator: &str) -> String {
+    const NAMED: usize = 5;
+    match all.split_at_checked(NAMED) {
+        Some((named, rest @ [_, ..])) => {
+            format!("{}{separator}and {} more", named.join(separator), rest.len())
+        }
+        _ => all.join(separator),
+    }
 }

@@ -8,4 +8,5 @@ pub mod headers;
 pub mod ir;
 pub mod options;
 pub mod output;
+pub mod paths;
 pub mod reserved;

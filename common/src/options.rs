@@ -179,6 +179,11 @@ impl Globs {
         self.0.is_empty()
     }
 
+    /// Each as a list of its own.
+    pub fn each(&self) -> impl Iterator<Item = Self> {
+        self.0.iter().map(|glob| Self(vec![glob.clone()]))
+    }
+
     /// Whether one matches the file's full path, its path from `folder`, or its name.
     pub fn match_file(&self, folder: &Path, file: &Path) -> bool {
         let full = folder.join(file);
@@ -202,6 +207,12 @@ impl Globs {
         self.0
             .iter()
             .any(|glob| spellings.iter().any(|text| glob.as_str() == text || glob.matches(text)))
+    }
+}
+
+impl std::fmt::Display for Globs {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&Vec::from_iter(self.0.iter().map(glob::Pattern::as_str)).join(", "))
     }
 }
 

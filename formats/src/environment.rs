@@ -69,6 +69,35 @@ impl Note {
     }
 }
 
+/// What an image with no host code has counted in one context. It is a file among the notes.
+#[derive(Serialize, Deserialize)]
+pub struct ImageCounts {
+    /// The id of its layout.
+    pub layout: u64,
+    /// By function and counter.
+    pub counts: Vec<Vec<u64>>,
+}
+
+impl ImageCounts {
+    pub const EXTENSION: &str = "counts";
+    pub const MANIFEST_EXTENSION: &str = "image";
+
+    /// `own` sets it apart from the others of this process.
+    pub fn file_name(own: &str) -> String {
+        let process = std::process::id();
+        format!("{process}-{}-{own}.{}", crate::dump::start_time(process), Self::EXTENSION)
+    }
+
+    /// The file that holds the image's manifest, as a [record](crate::record).
+    pub fn manifest_name(layout: u64) -> String {
+        format!("{layout}.{}", Self::MANIFEST_EXTENSION)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("it has only numbers")
+    }
+}
+
 /// A century, which still fits in a kernel's clock.
 pub const FOR_EVER: Duration = Duration::from_secs(3_000_000_000);
 

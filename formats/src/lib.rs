@@ -20,8 +20,11 @@ pub mod loaded;
 pub mod manifest;
 pub mod mapping;
 pub mod name;
+pub mod outline;
 pub mod profile;
+pub mod raw_profile;
 pub mod record;
+pub mod saved_run;
 pub mod trace;
 
 mod compression;

@@ -23,6 +23,7 @@ pub const VARIABLE_BYTES: Limit = Limit::new("the size of a variable in bytes", 
 pub const RECORD_BYTES: Limit = Limit::new("the size of a stream's record in bytes", 256);
 pub const TRACE_CHUNK_BYTES: Limit = Limit::new("the size of a chunk of records in bytes", 1 << 24);
 pub const COUNTERS: Limit = Limit::new("the number of profile counters in a unit", 1 << 24);
+pub const SOURCE_LINES: Limit = Limit::new("the number of a line of source", 1 << 24);
 
 impl Limit {
     const fn new(what: &'static str, most: u64) -> Self {

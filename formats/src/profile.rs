@@ -9,7 +9,8 @@ use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::json::is_default;
 use crate::manifest::is_symbol;
-use crate::mapping::{Mapping, Region};
+use crate::mapping::{Kind, Mapping, Region};
+use crate::outline;
 use crate::{Error, Name, Result, limits};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,6 +71,9 @@ pub struct Layout {
     /// For each slot, the counters that one count in it stands for. Each of the architecture's
     /// functions is named, if only with a weight of zero.
     pub slots: Vec<Vec<Share>>,
+    /// The sources, as this architecture's job has seen them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outlines: Vec<outline::Entry>,
 }
 
 /// Written as `[function, counter, weight]`.
@@ -130,6 +134,27 @@ impl Profile {
 impl Layout {
     pub const MOST_COPIES: u32 = 1024;
 
+    /// Each function's counters, from the bytes of the slot array.
+    pub fn counts(&self, functions: &[Function], bytes: &[u8]) -> Vec<Vec<u64>> {
+        let mut totals = vec![0_u64; self.slots.len()];
+        for copy in bytes.as_chunks().0.chunks(self.stride as usize) {
+            for (total, count) in totals.iter_mut().zip(copy) {
+                *total = total.wrapping_add(u64::from_ne_bytes(*count));
+            }
+        }
+        let mut counts =
+            Vec::from_iter(functions.iter().map(|it| vec![0_u64; it.counters as usize]));
+        for (shares, total) in self.slots.iter().zip(totals) {
+            for share in shares {
+                let count = &mut counts[share.function as usize][share.counter as usize];
+                *count = count.wrapping_add(total.wrapping_mul(share.weight));
+            }
+        }
+        // A count that is the difference of others can be below zero while a kernel runs.
+        counts.iter_mut().flatten().for_each(|count| *count = (*count as i64).max(0) as u64);
+        counts
+    }
+
     pub fn size(&self) -> u64 {
         u64::from(self.copies) * u64::from(self.stride) * 8
     }
@@ -172,7 +197,8 @@ impl Record {
 
     /// Whether it stands for a function that clang mapped but never emitted.
     pub fn is_unused(&self) -> bool {
-        let has_no_counter = |mapping: Mapping| mapping.regions.iter().all(Region::has_no_counter);
+        let counts = |it: &Region| matches!(it.kind, Kind::Code(counter) if !counter.is_zero());
+        let has_no_counter = |mapping: Mapping| !mapping.regions().any(counts);
         self.function_hash == 0 && Mapping::decode(&self.regions.encoded).is_ok_and(has_no_counter)
     }
 }

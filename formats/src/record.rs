@@ -26,8 +26,8 @@ pub fn encode_annotated(manifest: &Annotated) -> Result<Vec<u8>> {
     manifest.validate().and_then(|()| pack(manifest))
 }
 
-fn pack(manifest: &impl serde::Serialize) -> Result<Vec<u8>> {
-    let json = serde_json::to_vec(manifest).expect("a manifest has only string keys");
+pub(crate) fn pack(document: &impl serde::Serialize) -> Result<Vec<u8>> {
+    let json = serde_json::to_vec(document).expect("it has only string keys");
     limits::JSON_BYTES.check(json.len() as u64)?;
     let packed = lz4_flex::block::compress(&json);
     let size = |bytes: &[u8]| (bytes.len() as u32).to_le_bytes();
@@ -39,8 +39,12 @@ pub fn decode_all(bytes: &[u8]) -> Result<Vec<Manifest>> {
     Ok(decode_annotated(bytes)?.into_iter().map(|it| it.manifest).collect())
 }
 
-pub fn decode_annotated(mut bytes: &[u8]) -> Result<Vec<Annotated>> {
-    let mut manifests = Vec::new();
+pub fn decode_annotated(bytes: &[u8]) -> Result<Vec<Annotated>> {
+    unpack_all(bytes, Annotated::from_json)
+}
+
+pub(crate) fn unpack_all<T>(mut bytes: &[u8], parse: fn(&[u8]) -> Result<T>) -> Result<Vec<T>> {
+    let mut documents = Vec::new();
     while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
         let mut record = Cursor::new(WHAT, &bytes[start..]);
         if record.take(MAGIC.len() as u64)? != MAGIC {
@@ -49,10 +53,10 @@ pub fn decode_annotated(mut bytes: &[u8]) -> Result<Vec<Annotated>> {
         let (packed_size, size) = (record.u32()?, record.u32()?);
         let json =
             Packed { method: Method::Lz4Block, bytes: record.take(packed_size)?, size }.unpack()?;
-        manifests.push(Annotated::from_json(&json)?);
+        documents.push(parse(&json)?);
         bytes = record.rest();
     }
-    Ok(manifests)
+    Ok(documents)
 }
 
 #[cfg(test)]

@@ -82,6 +82,8 @@ events       1  kernel()       2       4
 File               Host lines  Device lines  Host branches  Device branches
 /project/clamp.cu  8/9  88.8%    5/6  83.3%     1/2  50.0%       1/2  50.0%
 Total              8/9  88.8%    5/6  83.3%     1/2  50.0%       1/2  50.0%
+
+9 of 10 lines ran (90.0%); a line of both sides counts as the device's.
 ";
     copy_samples(case, "v2");
     for (command, shown) in [

@@ -34,7 +34,7 @@ fn files_can_have_any_name(case: &Case) {
     case.devshadow("show").arg(&dump).succeeds().says("hits");
 
     let reports = format!(
-        "cov --json --html {} --cobertura {}",
+        "cov --json --html {} --cobertura {} --lcov lcov",
         quoted(&format!("{odd}/html")),
         quoted(&format!("{odd}/xml"))
     );

@@ -21,7 +21,7 @@ pub fn add(suite: &mut Suite) {
 }
 
 /// Leaves `module.image`, and for CUDA `ptx.image` and `fat.image`.
-fn build_images(case: &Case, options: &str) {
+pub fn build_images(case: &Case, options: &str) {
     let compile = |flags: &str| {
         let clang = case.cc(&format!("--pinned watched {options}")).arg("--cuda-device-only");
         case.build(clang.arg(case.source("module.cu")).args(flags));
@@ -33,7 +33,7 @@ fn build_images(case: &Case, options: &str) {
     }
 }
 
-fn build_loader(case: &Case) {
+pub fn build_loader(case: &Case) {
     case.compile("loader.cpp", "loader.o", "");
     // What NVIDIA's toolkit has for linking where there is no driver.
     case.write("stub.c", "void cuLaunchKernel(void) {}");
@@ -150,7 +150,9 @@ fn coverage_is_reported_or_named(case: &Case) -> Tested {
         case.program("app").env("LLVM_PROFILE_FILE", "linked.profraw"),
         case.under_run("", "app").env("LLVM_PROFILE_FILE", "run.profraw"),
     ])?;
-    hostless.exits(0).says("module.cu are not reported, since no host code describes them");
+    hostless
+        .exits(0)
+        .says("module.cu are not kept, since it has no host code; run under `devshadow cov`");
     for (output, profile) in [(linked, "linked.profraw"), (preloaded, "run.profraw")] {
         output.passed();
         case.llvm("llvm-profdata")

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use devshadow_common::command_line::{CommandLine, Language, split_words};
+use devshadow_common::command_line::{CommandLine, Language, planned_jobs, split_words};
 
 use devshadow_common::headers::Folders;
 
@@ -45,14 +45,7 @@ impl<'a> Compiler<'a> {
             }
             make => (make, true),
         };
-        let parse = |line| {
-            let mut words = split_words(line).into_iter().skip(1).peekable();
-            words
-                .peek()
-                .is_some_and(|first| first == b"-cc1")
-                .then(|| CommandLine::parse(words.map(OsString::from_vec)))
-        };
-        let jobs = job_lines(&plan).into_iter().filter_map(parse).collect();
+        let jobs = planned_jobs(&plan);
         Ok(Self { path: words[0].as_ref(), make, jobs, plan, has_answered })
     }
 
@@ -119,23 +112,6 @@ impl Make {
             None => Self::Unknown,
         }
     }
-}
-
-/// Each starts with a quoted word. A line break inside quotes belongs to a path.
-fn job_lines(mut plan: &[u8]) -> Vec<&[u8]> {
-    let mut lines = Vec::new();
-    while !plan.is_empty() {
-        let (is_job, mut is_quoted, mut is_escaped) = (plan.starts_with(b" \""), false, false);
-        let end = plan.iter().position(|&byte| {
-            is_quoted ^= is_job && byte == b'"' && !is_escaped;
-            is_escaped = byte == b'\\' && !is_escaped;
-            byte == b'\n' && !is_quoted
-        });
-        let line;
-        (line, plan) = plan.split_at(end.map_or(plan.len(), |end| end + 1));
-        lines.extend(is_job.then_some(line));
-    }
-    lines
 }
 
 /// Both streams, whatever the exit status.

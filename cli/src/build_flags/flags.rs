@@ -86,14 +86,16 @@ fn system_header_coverage() -> impl Iterator<Item = OsString> {
     for_every_job(["-mllvm", "-system-headers-coverage"])
 }
 
-/// For a C or C++ file that has some of the project's headers under `-isystem`.
-pub fn count_in_system_headers(prefix: &Path, build: &Build) -> Vec<OsString> {
+/// For a C or C++ file, which the plugin outlines and leaves unwanted files out of.
+pub fn host_coverage(prefix: &Path, build: &Build, has_own_system_headers: bool) -> Vec<OsString> {
     let covers =
         build.cover.iter().map(|glob| OsString::from_iter(["cover=".as_ref(), glob.as_os_str()]));
     let options = ["coverage".into()].into_iter().chain(covers);
     let options = options.map(|option| joined("-fplugin-arg-devshadow-", option));
     let plugin = joined("-fpass-plugin=", prefix.join(assets::PLUGIN));
-    [plugin].into_iter().chain(options).chain(system_header_coverage()).collect()
+    let maps_system_headers = has_own_system_headers || !build.cover.is_empty();
+    let for_headers = system_header_coverage().filter(|_| maps_system_headers);
+    [plugin].into_iter().chain(options).chain(for_headers).collect()
 }
 
 /// Checked here, so that a mistake is reported once and not by every job.
@@ -172,6 +174,8 @@ pub fn link(prefix: &Path, build: &Build) -> Vec<OsString> {
         flags.push(to_linker("--wrap", &[abi::PROFILE_START]));
         flags.push(to_linker("--undefined", &[abi::PROFILE_RUNTIME]));
         flags.push(profile.remove(0));
+        // A profile names the binary that wrote it by this.
+        flags.extend(build.coverage.then(|| "-Wl,--build-id".into()));
     }
     flags.extend((!build.sanitize.is_empty()).then(sanitize::print_hook));
     flags

@@ -157,8 +157,12 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
             match flags::host_profile(build) {
                 Some(flags) if is_ours.is_ok() => {
                     added.extend(flags);
-                    if build.coverage && compiler.has_own_system_headers() {
-                        added.extend(flags::count_in_system_headers(prefix, build));
+                    if build.coverage {
+                        added.extend(flags::host_coverage(
+                            prefix,
+                            build,
+                            compiler.has_own_system_headers(),
+                        ));
                     }
                 }
                 Some(_) if build.coverage && !links_profile => warn_of_other_compiler(&compiler),

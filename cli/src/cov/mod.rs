@@ -1,21 +1,18 @@
 //! `devshadow cov`: from a command that runs tests to coverage reports.
 //!
 //! ```text
-//! record ──▶ saved run ──▶ split ──▶ llvm ──▶ figures ──▶ table, html, lcov, cobertura
+//! record ──▶ collect ──▶ sum ──▶ sources ──▶ model ──▶ write
+//!                         ▲▼
+//!                        saved
 //! ```
 
-mod binary;
-mod cobertura;
-mod figures;
-mod html;
-mod lcov;
-mod llvm;
-mod markup;
+mod collect;
+mod model;
 mod record;
 mod saved;
-mod selection;
-mod split;
-mod text;
+mod sources;
+mod sum;
+mod write;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -23,10 +20,9 @@ use std::process::ExitCode;
 use devshadow_common::diagnostic::Diagnostic;
 use devshadow_common::output::write_atomically;
 
-use self::figures::{Report, Tally};
-use self::llvm::Llvm;
-use self::saved::Run;
-use self::selection::Files;
+use self::model::Tally;
+use self::sources::Selection;
+use self::sum::Sum;
 use crate::arguments::Cov;
 use crate::files;
 use crate::findings::Collector;
@@ -39,35 +35,32 @@ pub fn run(arguments: &Cov) -> Result {
         let nearest = folder.ancestors().find(|it| it.exists()).unwrap_or(".".as_ref());
         tempfile::tempfile_in(nearest).map_err(|error| Failure::cannot_write(folder, error))?;
     }
-    for object in &arguments.object {
-        std::fs::File::open(object).map_err(|error| Failure::cannot_read(object, error))?;
-    }
-    if let Some(folder) = &arguments.save {
-        let findings = Collector::new(arguments.sarif.as_deref())?;
-        let status = record::tests(arguments, folder, &findings)?;
-        let saved = Run::open(folder).map(|run| run.warnings.iter().for_each(warn_of_loss));
-        return passing_on(status, saved, findings);
-    }
-    let scratch =
-        tempfile::tempdir().map_err(|error| Failure::cannot_write(&std::env::temp_dir(), error))?;
-    let (llvm, files) = (Llvm::find(scratch.path())?, Files::chosen(arguments)?);
-    let mut runs =
-        arguments.load.iter().map(|folder| Run::open(folder)).collect::<Result<Vec<_>>>()?;
-    [&arguments.lcov, &arguments.cobertura]
-        .into_iter()
-        .flatten()
-        .try_for_each(|it| files::check_writable(it))?;
+    arguments.save.iter().try_for_each(|folder| saved::check_is_new(folder))?;
+    let outputs = [&arguments.lcov, &arguments.cobertura, &arguments.markdown];
+    outputs.into_iter().flatten().try_for_each(|path| files::check_writable(path))?;
+    arguments.object.iter().try_for_each(|path| {
+        std::fs::File::open(path).map(drop).map_err(|error| Failure::cannot_read(path, error))
+    })?;
+    let selection = Selection::new(arguments)?;
+    let loaded =
+        arguments.load.iter().map(|folder| saved::open(folder)).collect::<Result<Vec<_>>>()?;
+
+    let conclude = |mut sum: Sum| {
+        loaded.into_iter().for_each(|run| sum.add(run, None));
+        for path in &arguments.object {
+            sum.add(collect::unrun(path)?, path.parent());
+        }
+        sum.run.warnings.iter().for_each(warn_of_loss);
+        let Some(folder) = &arguments.save else { return report(arguments, &selection, sum) };
+        selection.complete(&mut sum);
+        saved::save(folder, &sum.run)
+    };
     if arguments.command.is_empty() {
-        return report(arguments, &llvm, &files, &runs);
+        return conclude(Sum::default());
     }
-    let folder = scratch.path().join("run");
     let findings = Collector::new(arguments.sarif.as_deref())?;
-    let status = record::tests(arguments, &folder, &findings)?;
-    let reported = Run::open(&folder).and_then(|run| {
-        runs.push(run);
-        report(arguments, &llvm, &files, &runs)
-    });
-    passing_on(status, reported, findings)
+    let (status, counted) = record::tests(arguments, &findings)?;
+    passing_on(status, counted.and_then(conclude), findings)
 }
 
 fn passing_on(status: u8, reported: Result, findings: Collector) -> Result {
@@ -89,34 +82,33 @@ fn warn_of_loss(message: &String) {
     report::say(None, &Diagnostic::warning(message, help));
 }
 
-fn report(arguments: &Cov, llvm: &Llvm, files: &Files, runs: &[Run]) -> Result {
-    runs.iter().flat_map(|run| &run.warnings).for_each(warn_of_loss);
-    let sides = split::into_sides(runs, &arguments.object, llvm.scratch())?;
-    llvm.merge(runs)?;
-    let report = Report::new(llvm, files, &sides)?;
-
-    let write = |path: &Path, bytes: &[u8]| match files::is_standard_stream(path) {
+fn report(arguments: &Cov, selection: &Selection, sum: Sum) -> Result {
+    let (report, here) = (model::build(sum, selection)?, &selection.here);
+    let put = |path: &Path, bytes: &[u8]| match files::is_standard_stream(path) {
         true => files::print(|out| out.write_all(bytes)),
         false => write_atomically(path, bytes).map_err(|error| Failure::cannot_write(path, error)),
     };
-    if arguments.lcov.is_some() || arguments.cobertura.is_some() {
-        let both = files.among(llvm.lines(&[&sides.host[..], &sides.device].concat())?);
-        arguments.lcov.iter().try_for_each(|path| write(path, &lcov::write(&both)))?;
-        arguments
-            .cobertura
-            .iter()
-            .try_for_each(|path| write(path, cobertura::write(&both, files).as_bytes()))?;
+    if let Some(path) = &arguments.lcov {
+        put(path, &write::lcov::write(&report)?)?;
     }
-    arguments.html.iter().try_for_each(|folder| html::write(folder, llvm, &sides, &report))?;
+    if let Some(path) = &arguments.cobertura {
+        put(path, write::cobertura::write(&report).as_bytes())?;
+    }
+    if let Some(path) = &arguments.markdown {
+        put(path, write::markdown::write(&report).as_bytes())?;
+    }
+    if let Some(folder) = &arguments.html {
+        write::html::write(folder, &report)?;
+    }
     let printed = match arguments.json {
-        true => files::print_json(&report),
-        false => files::print(|out| text::write(out, &report)),
+        true => files::print_json(&write::json::of(&report, here)),
+        false => {
+            files::print(|out| write::table::write(out, &report, here, arguments.show_missing))
+        }
     };
-
-    let (host, device) = (report.total.host.lines, report.total.device.lines);
     let gates = [
-        meets("lines", host + device, arguments.fail_under_lines),
-        meets("device lines", device, arguments.fail_under_device_lines),
+        meets("lines", report.total.combined.lines, arguments.fail_under_lines),
+        meets("device lines", report.total.device.lines, arguments.fail_under_device_lines),
     ];
     report::conclude(printed, !gates.contains(&false))
 }
@@ -128,7 +120,7 @@ fn meets(what: &str, tally: Tally, least: Option<f64>) -> bool {
         }
         Some(least) if 100.0 * (tally.covered as f64) < least * tally.count as f64 => (
             format!("{} of the {what} ran, and {least}% must", tally.percentage()),
-            "`--html DIR` shows those that did not",
+            "`--show-missing` or `--html DIR` shows those that did not",
         ),
         _ => return true,
     };

@@ -2,85 +2,85 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use devshadow_formats::{Error, without_bom};
-use serde::{Deserialize, Serialize};
+use devshadow_formats::saved_run::{COUNTS_FILE, INDEX_FILE, Index, Run};
+use devshadow_formats::without_bom;
+use serde::Deserialize;
 
-use super::binary::Binary;
+use super::collect::{self, Collected, Profiles};
 use crate::files;
 use crate::report::{Failure, InFile, Result};
 
-pub const PROFILES: &str = "profiles";
-const INDEX: &str = "run.json";
-const VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-pub struct Run {
-    #[serde(skip)]
-    folder: PathBuf,
-    version: u32,
-    /// How many programs and libraries ran.
-    binaries: usize,
-    /// The ids of the layouts that were loaded, which tell the architectures that ran.
-    pub layouts: BTreeSet<u64>,
-    /// What is known to be missing.
-    pub warnings: Vec<String>,
+pub fn check_is_new(folder: &Path) -> Result {
+    match fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        true => {
+            let help = "remove it, or name another; `--load` takes several";
+            Err(Failure::in_file(folder, "this folder is not empty", help))
+        }
+        false => Ok(()),
+    }
 }
 
-fn binary_name(number: usize) -> String {
-    format!("binaries/{number}.o")
+pub fn save(folder: &Path, run: &Run) -> Result {
+    let mut files = [COUNTS_FILE, INDEX_FILE].into_iter().zip(run.encode());
+    files.try_for_each(|(name, bytes)| files::write(folder, name, &bytes))
 }
 
-impl Run {
-    /// The profiles are in place. The index comes last, so a folder that has one is whole.
-    pub fn save(
-        folder: &Path,
-        all: impl Iterator<Item = Result<Binary>>,
+pub fn open(folder: &Path) -> Result<Run> {
+    let path = folder.join(INDEX_FILE);
+    let bytes = fs::read(&path).map_err(|error| {
+        let help = "give a folder that `devshadow cov --save` made";
+        Failure::in_file(&path, format!("cannot read it: {error}"), help)
+    })?;
+    let index = Index::decode(&bytes).in_file(&files::label(&path))?;
+    let opened = match index.version {
+        1 => open_version_1(folder, &bytes),
+        _ => {
+            let path = folder.join(COUNTS_FILE);
+            files::read(&path).and_then(|it| Run::decode(&index, &it).in_file(&files::label(&path)))
+        }
+    };
+    opened.map_err(|failure| match failure {
+        Failure::Error(file, why) => {
+            let message = format!("the saved run is damaged: {}", why.message);
+            let help = "copy the whole folder again, or save the run again";
+            Failure::Error(file, devshadow_common::diagnostic::Diagnostic::error(message, help))
+        }
+        other => other,
+    })
+}
+
+/// It holds LLVM's own data: the coverage sections of each binary, and the raw profiles.
+fn open_version_1(folder: &Path, index: &[u8]) -> Result<Run> {
+    #[derive(Deserialize)]
+    struct Index {
+        binaries: usize,
         layouts: BTreeSet<u64>,
         warnings: Vec<String>,
-    ) -> Result {
-        let mut binaries = 0;
-        for binary in all {
-            files::write(folder, &binary_name(binaries), &binary?.encode())?;
-            binaries += 1;
-        }
-        let run = Self { folder: folder.into(), version: VERSION, binaries, layouts, warnings };
-        files::write(folder, INDEX, &serde_json::to_vec_pretty(&run).expect("its keys are text"))
     }
-
-    pub fn open(folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let path = folder.join(INDEX);
-        let not_a_run = |why: String| {
-            Failure::in_file(
-                &path,
-                format!("cannot read it: {why}"),
-                "give a folder that `devshadow cov --save` made",
-            )
-        };
-        let bytes = fs::read(&path).map_err(|error| not_a_run(error.to_string()))?;
-        if let Ok(Versioned { version }) = serde_json::from_slice(without_bom(&bytes))
-            && version > VERSION
-        {
-            let newer = Error::Newer { what: "saved run", found: version.into(), newest: VERSION };
-            return Err(newer).in_file(&files::label(&path));
-        }
-        let run = serde_json::from_slice(without_bom(&bytes))
-            .map_err(|error| not_a_run(error.to_string()))?;
-        Ok(Self { folder: folder.into(), ..run })
+    let index: Index = serde_json::from_slice(without_bom(index))
+        .map_err(|error| Failure::cannot_read(&folder.join(INDEX_FILE), error))?;
+    let (mut profiles, profiles_folder) = (Profiles::default(), folder.join("profiles"));
+    let paths = profiles_folder.exists().then(|| files::walk(&profiles_folder, None));
+    let paths = paths.into_iter().flatten().collect::<Result<Vec<_>>>()?;
+    // A run whose tests all died has none, and says so.
+    if paths.is_empty() && index.binaries > 0 && index.warnings.is_empty() {
+        return Err(Failure::in_file(&profiles_folder, "its profiles are missing", ""));
     }
+    paths.iter().try_for_each(|path| profiles.add(path))?;
 
-    pub fn binaries(&self) -> impl Iterator<Item = PathBuf> {
-        (0..self.binaries).map(|number| self.folder.join(binary_name(number)))
-    }
-
-    /// Nothing if no process wrote one.
-    pub fn profiles(&self) -> Result<Vec<PathBuf>> {
-        let folder = self.folder.join(PROFILES);
-        if folder.exists() { files::walk(&folder, None).collect() } else { Ok(Vec::new()) }
+    let binaries = (0..index.binaries).map(|number| folder.join(format!("binaries/{number}.o")));
+    let present = |path: std::path::PathBuf| {
+        path.metadata().map_err(|error| Failure::cannot_read(&path, error)).map(|_| path)
+    };
+    let binaries = binaries.map(present).collect::<Result<Vec<_>>>()?;
+    let Collected { sum, covered, mismatched } =
+        collect::binaries(&binaries, &profiles, &index.layouts)?;
+    match mismatched.or_else(|| binaries.into_iter().find(|it| !covered.contains(it))) {
+        Some(path) => {
+            Err(Failure::in_file(&path, "it is not the binary that wrote the profiles", ""))
+        }
+        None => Ok(Run { warnings: index.warnings, ..sum.run }),
     }
 }

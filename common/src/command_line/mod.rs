@@ -3,6 +3,7 @@
 //! A word means nothing by its looks alone: in `-D KERNELS=k.cl -MT -S` there is neither an
 //! OpenCL input nor a `-S`. So every reader goes through this one parser.
 
+mod plan;
 mod response_files;
 
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::LazyLock;
 
+pub use self::plan::planned_jobs;
 pub use self::response_files::{expand_response_files, split_words};
 
 /// Clang's flags for Linux whose value can be the next word, besides the `-X…` family.

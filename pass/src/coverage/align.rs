@@ -5,65 +5,65 @@
 //! show no count at all. So each form gets the spans of the others, wherever it
 //! has code, with the count that it has there.
 
-use devshadow_formats::mapping::{Mapping, Region};
+use devshadow_formats::mapping::{Kind, Mapping, Region};
 
 /// The host's form comes last. Returns whether anything changed.
 pub fn align(forms: &mut [Mapping]) -> bool {
-    let skipped = |form: &Mapping| {
-        Vec::from_iter(form.regions.iter().filter(|region| region.is_skipped()).cloned())
-    };
-    if forms.iter().all(|form| skipped(form) == skipped(&forms[0])) {
+    let mut forms = Vec::from_iter(forms.iter_mut().map(|form| &mut form.bodies[0].regions));
+    let skipped = |form: &[Region]| Vec::from_iter(form.iter().copied().filter(is_skipped));
+    if forms.iter().all(|form| skipped(form) == skipped(forms[0])) {
         return false;
     }
-    let all = || forms.iter().flat_map(|form| &form.regions);
-    let mut spans: Vec<_> =
-        all().filter(|region| region.has_count() || region.is_skipped()).cloned().collect();
+    let all = || forms.iter().flat_map(|form| form.iter().copied());
+    let mut spans = Vec::from_iter(all().filter(|region| has_count(region) || is_skipped(region)));
     // A region that starts in skipped code and runs on past it has another sum there.
-    for gap in all().filter(|region| region.is_skipped()) {
+    for gap in all().filter(is_skipped) {
         let leaving = all().filter(|region| {
-            region.has_count()
+            has_count(region)
                 && gap.start < region.start
                 && region.start < gap.end
                 && gap.end < region.end
         });
-        spans.extend(leaving.cloned().map(|mut part| {
-            part.end = gap.end;
-            part
-        }));
+        spans.extend(leaving.map(|part| Region { end: gap.end, ..part }));
     }
     for (number, form) in (0..).zip(forms.iter_mut().rev()) {
-        let own = form.regions.clone();
+        let own = form.clone();
         for span in &spans {
-            let has_it = form.regions.iter().any(|region| {
-                region.has_count() && (region.start, region.end) == (span.start, span.end)
-            });
-            if !has_it && !own.iter().any(|region| region.is_skipped() && region.contains(span)) {
-                form.regions.extend(innermost(&own, span).map(|around| around.over(span)));
+            let has_it = form.iter().any(|region| has_count(region) && region.has_span_of(span));
+            if !has_it && !own.iter().any(|region| is_skipped(region) && region.contains(span)) {
+                let kind = if matches!(span.kind, Kind::Gap(_)) { Kind::Gap } else { Kind::Code };
+                let counter = innermost(&own, span).and_then(Region::counter);
+                form.extend(counter.map(|counter| Region { kind: kind(counter), ..*span }));
             }
         }
-        form.regions
-            .extend(own.first().filter(|_| number > 0).and_then(|it| just_before(it, number)));
+        form.extend(own.first().filter(|_| number > 0).and_then(|it| just_before(it, number)));
     }
     true
 }
 
+fn is_skipped(region: &Region) -> bool {
+    region.kind == Kind::Skipped
+}
+
+fn has_count(region: &Region) -> bool {
+    region.counter().is_some()
+}
+
 /// `llvm-cov` takes forms that start at one place for instances of a template, and sums them up by
 /// the best one. A region that covers nothing gives a form a start of its own.
-fn just_before(body: &Region, columns: u64) -> Option<Region> {
-    const FAR_RIGHT: u64 = 1 << 20;
-    let mut mark = body.clone();
-    mark.start = match body.start {
+fn just_before(body: &Region, columns: u32) -> Option<Region> {
+    const FAR_RIGHT: u32 = 1 << 20;
+    let start = match body.start {
         (line, column) if column > columns => (line, column - columns),
         (line @ 2.., _) => (line - 1, FAR_RIGHT - columns),
         _ => return None,
     };
-    (mark.end, mark.is_gap) = (mark.start, true);
-    Some(mark)
+    Some(Region { kind: Kind::Gap(body.counter()?), start, end: start })
 }
 
 fn innermost<'a>(regions: &'a [Region], span: &Region) -> Option<&'a Region> {
     let around = regions.iter().filter(|region| {
-        region.has_count() && region.start <= span.start && span.start < region.end
+        has_count(region) && region.start <= span.start && span.start < region.end
     });
     around.max_by_key(|region| (region.start, std::cmp::Reverse(region.end)))
 }

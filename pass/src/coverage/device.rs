@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use devshadow_common::diagnostic::Result;
+use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_formats::manifest::Language;
+use devshadow_formats::outline::Entry;
 use devshadow_formats::profile::{Layout, Profile, Share};
 
-use super::harvest;
+use super::{harvest, naming};
 use crate::counters::{Budgets, Destination, Group, Hit, Planned, Row, Sharing, Stops};
 use crate::invocation::{Context, Job};
 use crate::ir::target::{Dialect, GLOBAL_SPACE, make_visible};
@@ -34,11 +35,12 @@ pub struct DeviceProfile {
     /// By a placeholder's number: its function and counter, and whether that is a test vector's.
     counters: Vec<(u32, u32, bool)>,
     is_atomic: bool,
+    outlines: Vec<Entry>,
 }
 
 impl DeviceProfile {
     /// Nothing if the module has nothing to count.
-    pub fn take_over(cx: &Context, language: Language, cuid: &str) -> Result<Option<Self>> {
+    pub fn take_over(cx: &mut Context, language: Language, cuid: &str) -> Result<Option<Self>> {
         let module = cx.module;
         // Even after an error clang goes on, and its own lowering would crash the backend.
         let harvest = harvest::read(cx).inspect_err(|_| harvest::erase(module))?;
@@ -58,15 +60,23 @@ impl DeviceProfile {
         harvest::erase(module);
         let symbol =
             |role| format!("__devshadow_{role}{}{cuid}", Dialect::of(language).static_infix);
-        let profile = Profile {
+        let mut profile = Profile {
             slots_symbol: symbol("slots"),
             layout_symbol: symbol("layout"),
             functions: harvest.functions,
             layouts: Vec::new(),
             file_tables: harvest.file_table.into_iter().collect(),
         };
-        Ok((!profile.functions.is_empty()).then_some(Self {
+        if cx.job.is_device_only() {
+            let unreadable = |error| Diagnostic::unreadable("clang's coverage data", &error);
+            naming::start_paths_here(cx, &mut profile).map_err(unreadable)?;
+        }
+        // An outline alone is enough, so that all architectures of a unit have a profile or none has.
+        let has_outline = harvest.outlines.iter().any(|it| matches!(it, Entry::File(_)));
+        let has_code = has_outline || !profile.functions.is_empty();
+        Ok(has_code.then_some(Self {
             profile,
+            outlines: harvest.outlines,
             counters,
             is_atomic: cx.options.atomic_counters,
         }))
@@ -155,8 +165,12 @@ impl DeviceProfile {
         let shares = optimised_out.map(|(function, _)| Share { function, counter: 0, weight: 0 });
         slots.extend(Some(Vec::from_iter(shares)).filter(|shares| !shares.is_empty()));
         let stride = (slots.len().max(1) as u32).next_multiple_of(SLOTS_PER_LINE);
-        let id = names::hash(format!("{slots:?}{:?}", self.profile.functions));
-        let layout = Layout { id, copies, stride, slots };
+        let outlines = std::mem::take(&mut self.outlines);
+        let id = names::hash(format!(
+            "{slots:?}{outlines:?}{:?}",
+            (&self.profile.functions, &self.profile.file_tables)
+        ));
+        let layout = Layout { id, copies, stride, slots, outlines };
         let define = |symbol: &str, value| {
             let global = module
                 .define_variable(symbol, value, GLOBAL_SPACE)

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use devshadow_common::diagnostic::{Result, fail};
 use devshadow_formats::Name;
+use devshadow_formats::outline::Entry;
 use devshadow_formats::profile::{DEVICE_SUFFIX, FileTable, Function, Record};
+use devshadow_formats::saved_run::Side;
 
-use super::records;
 use super::{
     INCREMENT, UNUSED_NAMES, VALUE_PROFILE, VERSION_VARIABLE, intrinsic_calls, mcdc, refuse,
 };
+use super::{prepare, records};
 use crate::invocation::Context;
 use crate::ir::{images, names, special_arrays};
 use crate::llvm::{Global, Module, Value};
@@ -18,6 +20,7 @@ pub struct Harvest {
     pub functions: Vec<Function>,
     pub file_table: Option<FileTable>,
     pub increments: Vec<Increment>,
+    pub outlines: Vec<Entry>,
 }
 
 pub struct Increment {
@@ -28,14 +31,14 @@ pub struct Increment {
     pub is_test_vector: bool,
 }
 
-pub fn read(cx: &Context) -> Result<Harvest> {
+pub fn read(cx: &mut Context) -> Result<Harvest> {
     let (module, cover) = (cx.module, &cx.options.cover);
     let is_ir_level = module.get(VERSION_VARIABLE).is_some();
     refuse::on_device(cx, is_ir_level)?;
     if is_ir_level && !cover.is_empty() {
         fail!("`cover=` picks files by their coverage mapping, which `-fprofile-generate` does not make"; "remove `cover=`");
     }
-    records::drop_unwanted(cx)?;
+    let outlines = prepare::on(Side::Device, cx)?;
     let all = records::all(module).filter_map(records::decode);
     let mut functions = Functions {
         list: Vec::new(),
@@ -67,7 +70,12 @@ pub fn read(cx: &Context) -> Result<Harvest> {
     intrinsic_calls(module, VALUE_PROFILE)
         .into_iter()
         .for_each(|call| functions.add_value_site(call));
-    Ok(Harvest { functions: functions.list, file_table: records::file_table(module), increments })
+    Ok(Harvest {
+        functions: functions.list,
+        file_table: records::file_table(module),
+        increments,
+        outlines,
+    })
 }
 
 struct Functions {

@@ -25,13 +25,13 @@ pub struct HostProfile {
 }
 
 impl HostProfile {
-    /// Must run just before the lowering pass.
-    pub fn add(cx: &Context, mut profile: Profile) -> Result<Self> {
+    pub(super) fn add(cx: &Context, stored: &mut Profile) -> Result<Self> {
         let module = cx.module;
         refuse::on_host(module)?;
-        naming::follow_host_folder(cx, &mut profile)
-            .and_then(|()| naming::tell_namesakes_apart(&mut profile))
-            .map_err(|error| Diagnostic::unreadable("clang's coverage data", &error))?;
+        let unreadable = |error| Diagnostic::unreadable("clang's coverage data", &error);
+        naming::start_paths_here(cx, stored).map_err(unreadable)?;
+        let mut profile = stored.clone();
+        naming::tell_namesakes_apart(&mut profile).map_err(unreadable)?;
         let mut own_counters = Vec::new();
         let anchor =
             module.add_function(ANCHOR, module.void().function(&[])).set_linkage(Linkage::Internal);
@@ -125,10 +125,9 @@ fn mention(body: &Builder, name: Global, function: &Function, vectors: u32) {
 
 fn define_record(module: Module, function: &Function) -> Option<Global> {
     let (name_hash, regions) = (names::hash(&function.name), function.regions.clone()?);
-    let contents =
-        module.bytes(&Record { name_hash, function_hash: function.hash, regions }.encode());
+    let record = Record { name_hash, function_hash: function.hash, regions };
     let global =
-        module.define_variable(records::name(name_hash, function.counters > 0), contents, 0);
+        module.define_variable(records::own_name(&record), module.bytes(&record.encode()), 0);
     Some(
         global
             .set_constant(true)
@@ -146,7 +145,7 @@ fn aligned_with_host(module: Module, functions: &[Function]) -> Vec<Function> {
         forms.entry(host_name(&function.name)).or_default().extend(&mut function.regions);
     }
     for (name, device_forms) in forms {
-        let global = module.variable(records::name(names::hash(name), true));
+        let global = module.variable(records::clangs_name(names::hash(name)));
         let mut on_host = global.and_then(records::decode);
         let mut forms: Vec<_> = device_forms
             .into_iter()

@@ -18,7 +18,8 @@ pub const UPDATE: &str = "llvm.instrprof.mcdc.tvbitmap.update";
 const MOST_IN_A_DECISION: u32 = 1024;
 
 pub fn test_vectors(regions: Option<&Regions>) -> Result<u32> {
-    let count = regions.map_or(Ok(0), |it| Mapping::decode(&it.encoded)?.test_vectors());
+    let count =
+        regions.map_or(Ok(0), |it| Mapping::decode(&it.encoded).map(|it| it.test_vectors()));
     count
         .map(|it| it as u32)
         .map_err(|error| Diagnostic::unreadable("clang's coverage data", &error))

@@ -12,14 +12,17 @@ mod host;
 mod mcdc;
 mod merge;
 mod naming;
+mod outline;
+mod prepare;
 mod records;
 mod refuse;
+mod sources;
 
 pub use device::DeviceProfile;
 pub use harvest::erase as erase_profile_data;
 pub use host::HostProfile;
 pub use merge::merge;
-pub use records::drop_unwanted as drop_unwanted_records;
+pub use prepare::on_host as prepare_host;
 
 use crate::llvm::{Global, Module, Value};
 

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use devshadow_common::command_line::{self, CommandLine, expand_response_files};
@@ -156,8 +157,10 @@ impl Job {
     pub fn header_folders(&self) -> Folders {
         // Under `-save-temps` this job reads bitcode, and was told of no headers.
         let unnamed = self.cuda_toolkit().into_iter().chain(["/usr/include".as_ref()]);
+        // A driver that runs its only job itself keeps the folders that it has found to itself.
+        let planned = (self.is_clang() && !self.is_cc1()).then(own_plan).flatten();
         Folders::of(
-            &[&self.own, &self.driver],
+            &Vec::from_iter([&self.own, &self.driver].into_iter().chain(&planned)),
             &Vec::from_iter(unnamed.filter(|_| self.saves_temps())),
         )
     }
@@ -178,7 +181,23 @@ impl Job {
         self.mapped_folder("-fcoverage-compilation-dir=", "-fcoverage-prefix-map=")
     }
 
-    /// The same for its debug information.
+    /// Each old prefix of a file's name in that data, with the new.
+    pub fn coverage_prefix_maps(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let maps = ["-ffile-prefix-map=", "-fcoverage-prefix-map="].into_iter();
+        let split = |map: &[u8]| {
+            let (old, new) = map.split_at(map.iter().position(|&byte| byte == b'=')?);
+            Some((old.to_vec(), new[1..].to_vec()))
+        };
+        maps.flat_map(|flag| self.own.values_joined(flag)).filter_map(split).collect()
+    }
+
+    /// Whether it reads source, and makes a coverage mapping of it.
+    pub fn maps_source(&self) -> bool {
+        self.own.has(&["-fcoverage-mapping"])
+            && (self.compiles_gpu_source() || self.reads(command_line::Language::Host))
+    }
+
+    /// The same as [`Self::coverage_folder`], for its debug information.
     pub fn debug_folder(&self) -> Option<Name> {
         self.mapped_folder("-fdebug-compilation-dir=", "-fdebug-prefix-map=")
     }
@@ -235,6 +254,12 @@ impl Job {
         let flags = ["-mlink-builtin-bitcode-postopt", "-mno-link-builtin-bitcode-postopt"];
         self.own.last_of(&flags) == Some(flags[0])
     }
+}
+
+fn own_plan() -> Option<CommandLine> {
+    let mut driver = Command::new(env::current_exe().ok()?);
+    let plan = driver.arg("-###").args(env::args_os().skip(1)).stdin(Stdio::null()).output();
+    command_line::planned_jobs(&plan.ok()?.stderr).pop()
 }
 
 fn is_clang(process: &str) -> bool {

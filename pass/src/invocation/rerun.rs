@@ -21,6 +21,7 @@ const LEFT_OUT: &[&str] = &[
     "-fprofile-instrument=",
     "-fcoverage-mapping",
     "-fcoverage-mcdc",
+    "-fno-coverage-mcdc",
     "-fsanitize",
     "-emit-",
     "-S",
@@ -42,6 +43,18 @@ pub fn plain_source(job: &Job, flags: &[&OsStr], output: &Path) -> Outcome {
     if !job.compiles_gpu_source() {
         return Err("the input is IR, which is instrumented already".into());
     }
+    front_end(job, flags, output)
+}
+
+/// The job's source, as the preprocessor leaves it.
+pub fn preprocessed(job: &Job) -> Outcome<Vec<u8>> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let output = folder.path().join("preprocessed");
+    front_end(job, &["-E".as_ref()], &output)?;
+    std::fs::read(output).map_err(|error| error.to_string())
+}
+
+fn front_end(job: &Job, flags: &[&OsStr], output: &Path) -> Outcome {
     let mut clang = own_program()?;
     // Of several outputs, a job takes the last.
     clang.args(without_flags(env::args_os().skip(1), LEFT_OUT)).arg("-w").arg("-o").arg(output);
@@ -51,7 +64,7 @@ pub fn plain_source(job: &Job, flags: &[&OsStr], output: &Path) -> Outcome {
     // A driver that runs its only job itself. It chooses the kind of output with flags of its own.
     for &flag in flags {
         match flag.as_bytes() {
-            b"-S" => clang.arg(flag),
+            b"-S" | b"-E" => clang.arg(flag),
             b"-emit-llvm-bc" => clang.args(["-emit-llvm", "-c"]),
             _ => clang.arg("-Xclang").arg(flag),
         };

@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::mem;
 
 use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_formats::Name;
@@ -23,6 +24,8 @@ pub struct Host {
     /// Nothing if there is nothing to register, or an earlier run has registered it.
     manifest: Option<Annotated>,
     profile: Option<HostProfile>,
+    /// Whether the pipeline has come to the pass that lowers counters.
+    is_lowered: bool,
     /// Decided at the start, because AddressSanitizer later changes the globals that show it.
     is_relocatable: bool,
     /// Managed and pinned variables whose host namesake has been looked at, and whether that may be defined elsewhere.
@@ -46,16 +49,21 @@ impl Host {
         let is_relocatable = manifest.is_some()
             && cx.job.is_relocatable() != Some(false)
             && Glue::in_module(cx.module).is_some_and(|glue| glue.relocatable);
-        let mut host = Self { manifest, profile: None, is_relocatable, taken_over: HashMap::new() };
+        let mut host = Self {
+            manifest,
+            profile: None,
+            is_lowered: false,
+            is_relocatable,
+            taken_over: HashMap::new(),
+        };
         host.prepare(cx)?;
         Ok(host)
     }
 
     pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<()> {
-        if pass == version::PROFILE_LOWERING_PASS && self.profile.is_none() {
-            coverage::drop_unwanted_records(cx)?;
-            let device = self.manifest.as_ref().and_then(|manifest| manifest.profile.clone());
-            self.profile = device.map(|device| HostProfile::add(cx, device)).transpose()?;
+        if pass == version::PROFILE_LOWERING_PASS && !mem::replace(&mut self.is_lowered, true) {
+            let device = self.manifest.as_mut().and_then(|manifest| manifest.profile.as_mut());
+            self.profile = coverage::prepare_host(cx, device)?;
         }
         Ok(())
     }

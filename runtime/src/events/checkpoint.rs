@@ -5,28 +5,31 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::idle;
 use crate::lifecycle::{Owner, Scope};
 use crate::reach::route;
 use crate::sinks::coverage;
 use crate::state::{self, Checkpoints, Shared, Unit, settings};
+use crate::sys::gpu::Stream;
 use crate::sys::process;
 use crate::sys::thread::{self, Errand};
 
+/// A stream or an event is given as a stream. No event has the handle of one.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub enum Wait {
     Device,
-    /// A stream or an event.
-    Part,
+    Part(Stream),
     Copy,
-    /// A question whether a stream or an event is done, which a program may ask very often.
-    Query,
+    /// A question whether it is done, which a program may ask very often.
+    Query(Stream),
 }
 
 /// A program may copy many results back after one launch, and only the first copy is news.
 static HAS_NEWS: AtomicBool = AtomicBool::new(false);
 
-pub fn note_launch() {
+pub fn note_launch(stream: Stream) {
+    idle::note_launch(stream);
     if !HAS_NEWS.load(Ordering::Relaxed) {
         HAS_NEWS.store(true, Ordering::Relaxed);
     }
@@ -47,12 +50,16 @@ pub fn is_due_after(wait: Wait, call: impl FnOnce() -> i32) -> (i32, bool) {
     let Some(next) = state::next_checkpoint() else { return (call(), false) };
     WAS_SEEN.set(false);
     let status = call();
-    let is_due = status == 0
-        && !WAS_SEEN.replace(true)
-        && (matches!(wait, Wait::Device | Wait::Part) || HAS_NEWS.load(Ordering::Relaxed))
-        && !thread::errand().is_own_call
-        && next <= process::uptime();
-    (status, is_due)
+    if status != 0 || WAS_SEEN.replace(true) || thread::errand().is_own_call {
+        return (status, false);
+    }
+    idle::note_end(match wait {
+        Wait::Device => None,
+        Wait::Part(stream) | Wait::Query(stream) => Some(stream),
+        Wait::Copy => Some(Stream::DEFAULT),
+    });
+    let has_news = matches!(wait, Wait::Device | Wait::Part(_)) || HAS_NEWS.load(Ordering::Relaxed);
+    (status, has_news && next <= process::uptime())
 }
 
 /// A failure is left for the last read to report.
@@ -66,10 +73,16 @@ pub fn take(wait: Wait) {
     }
     Errand { avoids_default_stream: true, ..thread::errand() }.run(|| {
         for (place, _) in Shared.with(|ledger| ledger.due(&Scope::All)) {
+            if place.is_gone() || !idle::is_idle(place.context) {
+                HAS_NEWS.store(true, Ordering::Relaxed);
+                continue;
+            }
             Shared.claim(place, &Scope::All, false, Duration::ZERO, |claim| {
                 let is_due = |unit: &Unit| unit.has_counters() && route::may_have_run(unit);
-                let mut units = claim.units.iter().filter(|unit| is_due(unit) && !place.is_gone());
-                units.try_for_each(|unit| coverage::collect(unit, place.context, claim.life))
+                let mut units = claim.units.iter().filter(|unit| is_due(unit));
+                units.try_for_each(|unit| {
+                    coverage::collect(unit, place.context, claim.life, idle::is_still)
+                })
             });
         }
     });

@@ -6,14 +6,13 @@ use std::time::Duration;
 
 use devshadow_formats::annotation::Annotated;
 use devshadow_formats::dump::stream::Moment;
-use devshadow_formats::environment::Note;
 use devshadow_formats::loaded;
 use devshadow_formats::manifest::{Initial, Kind, Language, Manifest, Variable};
 
 use super::{last_read, load, unload};
 use crate::gpu::{Context, Place};
 use crate::lifecycle::{Owner, Scope};
-use crate::sinks::notes;
+use crate::sinks::{coverage, notes};
 use crate::state::{self, Origin, Shared, Unit};
 use crate::sys::error::{die, warn};
 use crate::sys::gpu::{Calls, Driver, Hip, Image, Stream};
@@ -61,15 +60,17 @@ pub fn load(loaded: Loaded) {
     for mut manifest in manifests {
         // Units that were linked into one image share some variables.
         manifest.variables.retain(|variable| symbols.insert(variable.symbol.clone()));
-        if manifest.profile.take().is_some() {
-            let message = format!(
-                "the coverage counts of {} are not reported, since no host code describes them; compile and link its host side with `--coverage`",
+        if !notes::are_wanted() && manifest.profile.take().is_some() {
+            warn(format_args!(
+                "the coverage counts of {} are not kept, since it has no host code; run under `devshadow cov`",
                 manifest.source
-            );
-            warn(&message);
-            notes::leave(Note::Warning, message);
+            ));
         }
-        if !manifest.variables.is_empty() {
+        // It is in the report even if none of its kernels is launched.
+        if let Some(Err(error)) = (!is_wrapped).then(|| coverage::describe_image(&manifest)) {
+            warn(&error);
+        }
+        if !manifest.variables.is_empty() || manifest.profile.is_some() {
             let home = matches!(image, Image::Module(_)).then_some(context);
             let (hip, pinned) = (hip.map(|hip| hip.table().into()), pinned_storage(&manifest));
             load::add(manifest, Origin::Image { image, home, hip, pinned }, file);

@@ -250,15 +250,19 @@ impl Reader<'_> {
             self.outcome = Err(error);
         }
         units.retain(|unit| unit.has_counters() && !is_gone);
-        errand.run(|| self.collect(units, context, life));
+        errand.run(|| self.collect(units, context, life, busy));
         self.conclude(any, context, busy, is_gone);
     }
 
-    fn collect(&mut self, units: Vec<Arc<Unit>>, context: Context, life: u32) {
+    fn collect(&mut self, units: Vec<Arc<Unit>>, context: Context, life: u32, busy: Option<Busy>) {
         let mut failures = Vec::new();
         for unit in units {
             let source = unit.manifest.source.clone();
-            let outcome = self.caller.call(move || coverage::collect(&unit, context, life));
+            let outcome = match busy {
+                // The lines that the kernel has not reached would seem to have run.
+                Some(Busy::Kernel) => Some(Err(Error::new(Status::Gpu, "a kernel has not ended"))),
+                _ => self.caller.call(move || coverage::collect(&unit, context, life, || true)),
+            };
             failures.extend(outcome.and_then(Result::err).map(|error| (source, error)));
         }
         if let [(source, error), others @ ..] = &failures[..] {

@@ -57,7 +57,7 @@ impl Runtime {
 }
 
 pub fn before(runtime: Runtime, stream: Stream) {
-    checkpoint::note_launch();
+    checkpoint::note_launch(stream);
     prepare(runtime, stream);
 }
 

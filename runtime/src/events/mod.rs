@@ -5,6 +5,7 @@ pub mod checkpoint;
 pub mod context;
 pub mod fatal;
 pub mod hidden;
+mod idle;
 pub mod images;
 pub mod last_read;
 pub mod launch;

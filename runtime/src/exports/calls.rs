@@ -52,8 +52,8 @@ macro_rules! cuda_runtime_calls {
 
             ["cudaDeviceSynchronize", "cudaThreadSynchronize"] () => Call::Wait(Wait::Device);
             ["cudaStreamSynchronize", "cudaStreamSynchronize_ptsz", "cudaEventSynchronize", "cudaExecutionCtxSynchronize"]
-                (what: usize) => Call::Wait(Wait::Part);
-            ["cudaStreamQuery", "cudaStreamQuery_ptsz", "cudaEventQuery"] (what: usize) => Call::Wait(Wait::Query);
+                (what: Stream) => Call::Wait(Wait::Part(what));
+            ["cudaStreamQuery", "cudaStreamQuery_ptsz", "cudaEventQuery"] (what: Stream) => Call::Wait(Wait::Query(what));
             ["cudaMemcpy3D", "cudaMemcpy3D_ptds"] (copy: usize) => Call::Wait(Wait::Copy);
             ["cudaMemcpyFromArray", "cudaMemcpyFromArray_ptds"]
                 (to: usize, from: usize, x: usize, y: usize, size: usize, kind: i32) => Call::Wait(Wait::Copy);
@@ -161,11 +161,11 @@ macro_rules! shared_library_calls {
             [
                 "cuStreamSynchronize", "cuStreamSynchronize_ptsz", "cuEventSynchronize",
                 "hipStreamSynchronize", "hipStreamSynchronize_spt", "hipEventSynchronize"
-            ] (what: usize) => Call::Wait(Wait::Part);
+            ] (what: Stream) => Call::Wait(Wait::Part(what));
             ["cuMemcpy", "cuMemcpy_ptds", "cuMemcpyDtoH_v2", "cuMemcpyDtoH_v2_ptds", "hipMemcpyDtoH"]
                 (to: usize, from: usize, size: usize) => Call::Wait(Wait::Copy);
             ["cuStreamQuery", "cuStreamQuery_ptsz", "cuEventQuery", "hipStreamQuery", "hipStreamQuery_spt", "hipEventQuery"]
-                (what: usize) => Call::Wait(Wait::Query);
+                (what: Stream) => Call::Wait(Wait::Query(what));
             [
                 "cuMemcpy2D_v2", "cuMemcpy2D_v2_ptds", "cuMemcpy2DUnaligned_v2", "cuMemcpy2DUnaligned_v2_ptds",
                 "cuMemcpy3D_v2", "cuMemcpy3D_v2_ptds", "hipMemcpy3D", "hipMemcpy3D_spt", "hipMemcpyParam2D",
@@ -175,7 +175,8 @@ macro_rules! shared_library_calls {
                 => Call::Wait(Wait::Copy);
             ["hipMemcpyFromSymbol", "hipMemcpyFromSymbol_spt"] (to: usize, from: usize, size: usize, offset: usize, kind: i32)
                 => Call::Wait(Wait::Copy);
-            ["hipMemcpyWithStream"] (to: usize, from: usize, size: usize, kind: i32, stream: Stream) => Call::Wait(Wait::Copy);
+            ["hipMemcpyWithStream"] (to: usize, from: usize, size: usize, kind: i32, stream: Stream)
+                => Call::Wait(Wait::Query(stream));
             ["hipMemcpyFromArray", "hipMemcpyFromArray_spt"] (to: usize, from: usize, x: usize, y: usize, size: usize, kind: i32)
                 => Call::Wait(Wait::Copy);
             ["hipMemcpy2D", "hipMemcpy2D_spt"]

@@ -9,7 +9,7 @@ use crate::sys::thread::{self, Errand};
 /// `DEVSHADOW_CURRENT_DEVICE`.
 const CURRENT_DEVICE: i32 = -1;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Context {
     pub language: Language,
     pub device: i32,

@@ -8,6 +8,7 @@ use std::{env, fs, process};
 
 use devshadow_formats::environment::{self, Note};
 
+use crate::sys::error::{Error, Result, Status};
 use crate::sys::loader;
 
 /// Nothing outside `devshadow cov`. Processes that have the same to say share a note.
@@ -23,6 +24,22 @@ pub fn leave(note: Note, text: impl AsRef<OsStr>) {
 
 pub fn take_back(note: Note, text: impl AsRef<OsStr>) {
     _ = path_of(note, text.as_ref()).map(fs::remove_file);
+}
+
+/// Another process may be leaving the same file, and a reader must find one that is whole.
+pub fn leave_file(name: &str, bytes: &[u8]) -> Result {
+    let Some(folder) = env::var_os(environment::NOTES_VARIABLE).map(PathBuf::from) else {
+        return Ok(());
+    };
+    let (draft, path) = (folder.join(format!("{name}.{}", process::id())), folder.join(name));
+    let written = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, &path));
+    written.map_err(|error| {
+        Error::new(Status::Internal, format!("cannot write {}: {error}", path.display()))
+    })
+}
+
+pub fn has_file(name: &str) -> bool {
+    env::var_os(environment::NOTES_VARIABLE).is_some_and(|it| PathBuf::from(it).join(name).exists())
 }
 
 pub fn are_wanted() -> bool {

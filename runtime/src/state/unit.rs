@@ -123,9 +123,8 @@ impl Unit {
         self.origin.home()
     }
 
-    /// Only host code has counters to add the device's counts to.
     pub fn has_counters(&self) -> bool {
-        self.manifest.profile.is_some() && self.table().is_some()
+        self.manifest.profile.is_some()
     }
 
     pub fn pinned(&self) -> impl Iterator<Item = (usize, &Variable)> {

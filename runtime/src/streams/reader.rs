@@ -103,7 +103,7 @@ impl Reader<'_> {
             self.refresh();
             let look_up = || state::with(|state| state.notes.streams.sources.get(&number).cloned());
             let Some(source) = self.sources.entry(number).or_insert_with(look_up) else {
-                tell_of_unknown_stream(&self.crew, number);
+                tell_of_unknown_stream(self.crew, number);
                 if ring.skip(channel) { continue } else { break }
             };
             let found = ring.next(channel, source.record_size as u64);

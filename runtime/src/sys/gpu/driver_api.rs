@@ -11,7 +11,7 @@ use devshadow_formats::manifest::Language;
 use super::*;
 use crate::sys::loader::{Late, Library, late_functions};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct RawContext(pub usize);
 

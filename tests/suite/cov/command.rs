@@ -1,78 +1,42 @@
-//! `devshadow cov`.
+//! What `devshadow cov` finds, and how it ends.
 
-use harness::{Case, Cmd, Mode, Suite, Tested};
+use harness::{Case, Mode, Suite};
 use serde_json::json;
 
+use super::{build, cov, is_plain, make_repository, read};
+
 pub fn add(suite: &mut Suite) {
-    let plain = |mode: Mode| mode.llvm >= 19 && mode.is_plain();
-    suite.anywhere("cov::elsewhere", plain, saved_runs_are_reported_elsewhere);
     suite.without_gpu("cov::gates", Mode::is_main, gates_and_failures_set_the_status);
     suite.without_gpu("cov::odd_names", Mode::is_main, names_stay_text_in_every_format);
     suite.without_gpu("cov::programs", Mode::is_main, programs_and_libraries_are_found);
-    suite.without_gpu("cov::architectures", plain, other_architectures_are_left_out);
+    suite.without_gpu("cov::architectures", is_plain, other_architectures_are_left_out);
     suite.without_gpu("cov::mistakes", Mode::is_main, mistakes_are_named);
+    let is_old = |mode: Mode| mode.llvm < 19 && mode.is_plain() && mode.language == harness::Cuda;
+    suite.without_gpu("cov::old_clang", is_old, |case| {
+        case.write("main.c", "int main(int count, char **words) {\nif (count > 1)\nreturn 1;\n}\n");
+        case.devshadow("cc --coverage clang main.c -o main").succeeds();
+        cov(case, "", "main").succeeds().says("3 of 4 lines ran");
+    });
 }
 
-/// Builds `tests/programs/both_sides.cu` under another name.
-fn build(case: &Case, source: &str) {
-    case.write(source, std::fs::read(case.source("both_sides.cu")).unwrap());
-    case.build(
-        case.cc("--coverage").arg("-I").arg(case.source("")).arg(source).args("-c -o app.o"),
-    );
-    case.link_with_library("--coverage", "app.o", "app");
-}
-
-fn cov(case: &Case, options: &str, words: &str) -> Cmd {
-    case.under(&format!("cov --exclude gpu.h --exclude runtime_api.h {options}"), words)
-}
-
-const HOST_ONLY: &str = "\
+pub const HOST_ONLY: &str = "\
 File         Host lines  Device lines  Host branches  Device branches
 src/app.cu  9/10  90.0%    0/9   0.0%     3/4  75.0%       0/2   0.0%
 Total       9/10  90.0%    0/9   0.0%     3/4  75.0%       0/2   0.0%
+
+7 of 17 lines ran (41.1%); a line of both sides counts as the device's.
 ";
 
-const BOTH: &str = "\
+pub const BOTH: &str = "\
 File          Host lines  Device lines  Host branches  Device branches
 src/app.cu  10/10 100.0%    8/9  88.8%     4/4 100.0%       1/2  50.0%
 Total       10/10 100.0%    8/9  88.8%     4/4 100.0%       1/2  50.0%
+
+16 of 17 lines ran (94.1%); a line of both sides counts as the device's.
 ";
 
-fn saved_runs_are_reported_elsewhere(case: &Case) -> Tested {
-    build(case, "src/app.cu");
-    let outputs =
-        case.run([case.under("cov --save cpu", "app"), case.under("cov --save gpu", "app 1")])?;
-    outputs.into_iter().for_each(|output| assert_eq!(output.exits(0).stderr, ""));
-
-    let script = "rm -rf there; mkdir there; cp -r cpu gpu src there; cd there; exec \"$@\"";
-    let there = |words: &str| {
-        let load = case
-            .devshadow("cov --include src/* --path-equivalence")
-            .arg(format!("{},.", case.folder.display()));
-        load.args(words).through(case.cmd("sh").arg("-c").arg(script).arg("sh")).succeeds()
-    };
-    assert_eq!(there("--load cpu").stdout, HOST_ONLY);
-    let both = there("--load cpu --load gpu --html html --lcov lcov.info");
-    assert_eq!((&*both.stdout, &*both.stderr), (BOTH, ""));
-    let text = |file: &str| String::from_utf8(case.read(&format!("there/{file}"))).unwrap();
-    assert!(
-        text("lcov.info").starts_with(&format!("SF:{}/there/src/app.cu\n", case.folder.display()))
-    );
-    for line in ["DA:4,11", "DA:7,0", "DA:8,7", "DA:10,4", "BRDA:6,0,1,7"] {
-        assert!(text("lcov.info").lines().any(|it| it == line), "{line}");
-    }
-    let index = text("html/index.html");
-    let links: Vec<_> =
-        index.split("href=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
-    assert_eq!(links.len(), 4);
-    links
-        .iter()
-        .for_each(|link| assert!(text(&format!("html/{link}")).contains("inline int sign")));
-    Ok(())
-}
-
 fn gates_and_failures_set_the_status(case: &Case) {
-    build(case, "src/app.cu");
+    build(case, "both_sides.cu", "src/app.cu", "");
     assert_eq!(cov(case, "", "app").succeeds().stdout, HOST_ONLY);
     cov(case, "--fail-under-device-lines 88.8", "app 1").succeeds();
     cov(case, "--fail-under-device-lines 89", "app 1")
@@ -82,7 +46,7 @@ fn gates_and_failures_set_the_status(case: &Case) {
     cov(case, "--fail-under-lines 50", "app")
         .run()
         .exits(1)
-        .says("47.3% of the lines ran, and 50% must");
+        .says("41.1% of the lines ran, and 50% must");
 
     case.script("tests", "./app; ./app 1; echo noise; exit 7");
     assert_eq!(cov(case, "", "tests").run().exits(7).stdout, format!("noise\n{BOTH}"));
@@ -109,25 +73,35 @@ fn gates_and_failures_set_the_status(case: &Case) {
 }
 
 fn names_stay_text_in_every_format(case: &Case) {
-    let name = "a b/<i>&\"é\" #%+(/app.cu";
-    build(case, name);
+    let name =
+        "a b/<i>&\"é\" #%+(`|@漢字/a name that is long enough to pass any usual width/app.cu";
+    make_repository(case, ".");
+    build(case, "both_sides.cu", name, "");
     let check = r#"
-import html.parser, json, sys, urllib.parse, xml.etree.ElementTree as xml
+import html.parser, markdown_it, sys, xml.etree.ElementTree as xml
 name = sys.argv[1]
 [file] = xml.parse("cobertura.xml").iter("class")
 assert file.get("filename") == name
 lines = {line.get("number"): line for line in file.iter("line")}
 assert (lines["8"].get("hits"), lines["6"].get("condition-coverage")) == ("7", "50% (1/2)")
-class Index(html.parser.HTMLParser):
-    def handle_data(self, text): print(text)
+class Text(html.parser.HTMLParser):
+    text = ""
+    def handle_data(self, text): self.text += text
     def handle_starttag(self, tag, attributes):
-        if tag == "a": open("html/" + urllib.parse.unquote(attributes[0][1]))
-Index().feed(open("html/index.html").read())
+        if tag == "a": open("html/" + attributes[0][1])
+for page in open("html/index.html").read(), markdown_it.MarkdownIt().enable("table").render(open("summary.md").read()):
+    reader = Text()
+    reader.feed(page)
+    assert name in reader.text and "88.8%" in reader.text, page
 "#;
-    let json = cov(case, "--json --html html --cobertura cobertura.xml", "app 1").succeeds().json();
-    assert_eq!(json["files"][0]["file"], name);
-    case.cmd("python3").arg("-c").arg(check).arg(name).succeeds().says(&format!("\n{name}\n"));
+    let options = "--json --html html --cobertura cobertura.xml --markdown summary.md";
+    assert_eq!(cov(case, options, "app 1").succeeds().json()["files"][0]["file"], name);
+    case.python(check).arg(name).succeeds();
     case.cmd("find").arg("html").succeeds().never_says("gpu.h");
+    let table = cov(case, "", "app 1").succeeds().stdout;
+    let width = |line: &str| line.chars().count() + line.matches(['漢', '字']).count();
+    let widths = Vec::from_iter(table.lines().take(3).map(width));
+    assert_eq!(widths, [widths[0]; 3], "{table}");
 }
 
 fn programs_and_libraries_are_found(case: &Case) {
@@ -155,25 +129,25 @@ fn programs_and_libraries_are_found(case: &Case) {
     stock.args(&case.runtime_flags(false)).succeeds();
     case.script("tests", "./main ./libused.so && ./main ./libidle.so");
     let output = cov(case, "--json --object libabsent.so", "tests").succeeds();
-    let json = output.says("a function has the same name and branches in").json();
-    let row = |it: &serde_json::Value| json!([it["file"], it["device"]["lines"]["covered"]]);
-    let rows: Vec<_> = json["files"].as_array().unwrap().iter().map(row).collect();
+    assert_eq!(output.stderr, "");
     assert_eq!(
-        json!(rows),
-        json!([["absent.cu", 0], ["idle.cu", 0], ["main.c", 0], ["used.cu", 2]])
+        read::device_lines(&output.json()),
+        ["absent.cu 0/2", "idle.cu 0/2", "main.c 0/0", "used.cu 2/2"]
     );
 }
 
 fn other_architectures_are_left_out(case: &Case) {
     let source = "__global__ void kernel(int *p) {\n#if __CUDA_ARCH__ == 800 || defined(__gfx1030__)\n\
-                  if (p)\n*p = 1;\n#else\n(void)p;\n#endif\n}\nint main() { kernel<<<1, 1>>>(0); }\n";
+                  if (p)\n*p = 1;\n#else\n(void)p;\n#endif\n}\nint main() { kernel<<<1, 1>>>(0); }\n\
+                  #if __CUDA_ARCH__ == 800 || defined(__gfx1030__)\n\
+                  template <class T> __device__ void idle() {}\n__device__ inline void unused() {}\n#endif\n";
     let second = case.mode.second_arch();
     case.cc_own("--coverage", "app.cu", source)
         .arg(format!("--offload-arch={second}"))
         .arg("-c")
         .succeeds();
     case.link_with_library("--coverage", "app.o", "app");
-    for (arch, covered, count) in [(case.mode.arch(), 5, 5), (second, 4, 5)] {
+    for (arch, covered, count) in [(case.mode.arch(), 5, 5), (second, 4, 7)] {
         let lines = cov(case, "--json", "app").env("STAND_IN_ARCH", arch).succeeds().json();
         assert_eq!(
             lines["total"]["device"]["lines"],
@@ -188,7 +162,7 @@ fn other_architectures_are_left_out(case: &Case) {
         "tests",
         &format!("STAND_IN_ARCH={} ./app; STAND_IN_ARCH={second} ./app", case.mode.arch()),
     );
-    cov(case, "", "tests").succeeds().says("7/8").never_says("left out");
+    cov(case, "", "tests").succeeds().says("7/10").never_says("left out");
 }
 
 fn mistakes_are_named(case: &Case) {
@@ -199,19 +173,16 @@ fn mistakes_are_named(case: &Case) {
     fails("--lcov no/such/file -- touch ran", "no/such/file: error: cannot write it");
     fails("--include [ -- touch ran", "not a valid glob");
     fails("--load . -- touch ran", "give a folder that `devshadow cov --save` made");
-    case.write("new/run.json", r#"{"version": 2}"#);
+    case.write("new/run.json", r#"{"version": 3}"#);
     fails("--load new", "newer than this devshadow reads");
     fails("--save new -- touch ran", "this folder is not empty");
-    case.devshadow("cov -- touch ran")
-        .env("LLVM_COV", "missing")
-        .run()
-        .exits(1)
-        .says("cannot find llvm-cov");
     assert!(!case.has("ran"));
     case.devshadow("cov --fail-under-lines 101 -- true").run().exits(2);
 
-    build(case, "app.cu");
-    cov(case, "--include *.hip", "app").run().exits(1).says("leave no file");
+    build(case, "both_sides.cu", "app.cu", "");
+    let unmatched = cov(case, "--include *.cu --include *.hip", "app").run();
+    unmatched.exits(1).says("`--include *.hip` matches no file");
+    cov(case, "--exclude *.cu", "app").run().exits(1).says("leave no file");
     case.write("main.c", "int main() {}\n");
     case.devshadow("cc --coverage clang main.c -o main").succeeds();
     cov(case, "--fail-under-device-lines 0", "main")

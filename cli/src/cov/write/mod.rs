@@ -1,0 +1,47 @@
+//! The report in each of its formats.
+
+pub mod cobertura;
+pub mod html;
+pub mod json;
+pub mod lcov;
+pub mod markdown;
+pub mod table;
+
+use super::model::Report;
+use crate::files::some_of;
+
+/// Text inside HTML or XML. It must have no control characters, like a [label](crate::files::label).
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// The figure that lcov, Cobertura and `--fail-under-lines` have.
+fn headline(report: &Report) -> String {
+    let lines = report.total.combined.lines;
+    let (covered, count, percentage) = (lines.covered, lines.count, lines.percentage());
+    let has_both = (report.total.host.lines + report.total.device.lines).count > count;
+    let rule = if has_both { "; a line of both sides counts as the device's" } else { "" };
+    format!("{covered} of {count} lines ran ({percentage}){rule}.")
+}
+
+/// What the figures leave out. `quote` keeps a user's text from being taken for markup.
+fn remarks(report: &Report, quote: impl Fn(&str) -> String) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if !report.dependencies.is_empty() {
+        let mut libraries = Vec::from_iter(&report.dependencies);
+        libraries.sort_by_key(|(_, files)| std::cmp::Reverse(**files));
+        let names = some_of(&Vec::from_iter(libraries.iter().map(|it| quote(it.0))), ", ");
+        let count: usize = report.dependencies.values().sum();
+        let files = if count == 1 { "file" } else { "files" };
+        remarks.push(format!("Left out as dependencies: {count} {files} of {names}. To count them, add `--include '*'`."));
+    }
+    if !report.for_other_architectures.is_empty() {
+        let names = some_of(
+            &Vec::from_iter(report.for_other_architectures.iter().map(|it| quote(it))),
+            "; ",
+        );
+        remarks
+            .push(format!("Code for GPU architectures that did not run is left out, in: {names}"));
+    }
+    remarks
+}
