@@ -15,6 +15,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import reports
+
 ROOT = Path(__file__).resolve().parent.parent
 PRODUCTS, SDK = Path(sys.argv[1]), Path(sys.argv[2])
 
@@ -153,7 +155,35 @@ def inspect() -> None:
     report(what, ours.seconds, peer.seconds, "s", 1)
 
 
-BENCHMARKS: list[Callable[[], None]] = [many_variables, growth, branches, rewrite, inspect, thrust]
+def coverage_build() -> None:
+    command = [*CLANG, "-c", str(ROOT / "tests/programs/thrust.cu")]
+    ours, peer = compare(["devshadow", "cc", "--coverage", *command], command, runs=3)
+    report("--coverage / plain, a Thrust file: time", ours.seconds, peer.seconds, "s", 1.5)
+
+
+def coverage_report() -> None:
+    """Ours also runs the program and reads its raw profile. The peer starts from a merged one."""
+    small, large = (reports.build(files) for files in (100, 1000))
+    subprocess.run([large], env={"LLVM_PROFILE_FILE": "app.profraw"}, check=True)
+    subprocess.run(["llvm-profdata", "merge", "app.profraw", "-o", "app.profdata"], check=True)
+    show = ["llvm-cov", "show", "--format=html", "--instr-profile=app.profdata", "-o", "theirs"]
+    cov = ["devshadow", "cov", "--html", "ours", "--"]
+    ours, peer = compare([*cov, str(large)], [*show, str(large)], runs=5)
+    report("cov / llvm-cov on 1,000 files: time", ours.seconds, peer.seconds, "s", 1)
+    costs = compare([*cov, str(large)], [*cov, str(small)], runs=5)
+    report_costs("cov on 1,000 files / 100", costs, (12, 12))
+
+
+BENCHMARKS: list[Callable[[], None]] = [
+    many_variables,
+    growth,
+    branches,
+    coverage_build,
+    coverage_report,
+    rewrite,
+    inspect,
+    thrust,
+]
 
 if __name__ == "__main__":
     by_name = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

@@ -14,6 +14,7 @@ mod sources;
 mod sum;
 mod write;
 
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -83,7 +84,7 @@ fn warn_of_loss(message: &String) {
 }
 
 fn report(arguments: &Cov, selection: &Selection, sum: Sum) -> Result {
-    let (report, here) = (model::build(sum, selection)?, &selection.here);
+    let (report, here) = (ManuallyDrop::new(model::build(sum, selection)?), &selection.here);
     let put = |path: &Path, bytes: &[u8]| match files::is_standard_stream(path) {
         true => files::print(|out| out.write_all(bytes)),
         false => write_atomically(path, bytes).map_err(|error| Failure::cannot_write(path, error)),

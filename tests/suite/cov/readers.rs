@@ -2,7 +2,7 @@
 
 use harness::{Case, Cmd, Mode, Suite, toolchain};
 
-use super::{build, cov, read};
+use super::{cov, read};
 
 pub fn add(suite: &mut Suite) {
     suite.without_gpu("cov::services", Mode::is_main, other_tools_read_the_same_figures);
@@ -81,14 +81,13 @@ fn the_pages_work_in_a_browser(case: &Case) {
     case.write(
         "lib/clip.h",
         "template <int Limit> __global__ void clip(int *p) {\n  if (THREAD_INDEX < Limit)\n    *p = 1;\n  if (!p)\n    return;\n}\n\
-         inline void clips(int *p) { clip<0><<<1, 3>>>(p), clip<9><<<1, 5>>>(p); }\n\
-         static int *memory, started = (GPU(Malloc)((void **)&memory, 4), clips(memory), 0);\n",
+         inline void clips(int *p) { GPU(Malloc)((void **)&p, 4), clip<0><<<1, 3>>>(p), clip<9><<<1, 5>>>(p); }\n",
     );
-    case.write(
-        "all.h",
-        "#include \"gpu.h\"\n#include \"lib/<b>&amp;.h\"\n#include \"lib/clip.h\"\n",
-    );
-    build(case, "both_sides.cu", "src/app.cu", "-include all.h");
+    let program = std::fs::read_to_string(case.source("both_sides.cu")).unwrap();
+    case.write("src/app.cu", program.replace("return sign(-1)", "return clips(0), sign(-1)"));
+    let compile = case.cc("--coverage").arg("-I").arg(case.source("")).args("-c src/app.cu");
+    compile.args("-include gpu.h -include lib/<b>&amp;.h -include lib/clip.h").succeeds();
+    case.link_with_library("--coverage", "app.o", "app");
     cov(case, "--html html", "app 1").succeeds();
     let driven = case.python(include_str!("browse.py")).arg(case.folder.join("html/index.html"));
     driven.succeeds().says("passed");

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use devshadow_formats::outline::{self, Entry};
-use devshadow_formats::profile::{FileTable, Profile, Record};
+use devshadow_formats::profile::{FileTable, Profile, Record, hash};
 use devshadow_formats::record;
 use object::{Object, ObjectSection};
 
@@ -25,6 +25,12 @@ pub struct Binary {
 }
 
 impl Binary {
+    /// Tells it from binaries with other sources.
+    pub fn digest(&self) -> u64 {
+        let tables = self.file_tables.iter().map(|table| table.0.clone());
+        hash(Vec::from_iter(self.records.iter().map(Record::encode).chain(tables)).concat())
+    }
+
     /// Nothing if it was not built for coverage.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let (mapped, label) = (sys::map_file(path)?, files::label(path));

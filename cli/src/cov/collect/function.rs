@@ -1,5 +1,6 @@
 //! From one function's mapping and counters to its lines, branches and decisions.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
@@ -114,17 +115,18 @@ impl<'a> Counted<'a> {
     }
 
     fn branches(&self) -> Vec<Branch> {
-        let has_counter = self.regions().filter(|(_, it)| matches!(it.kind, Kind::Code(_)));
-        let conditions: HashSet<_> =
-            has_counter.map(|(body, it)| (body, it.start, it.end)).collect();
+        let conditions = LazyCell::new(|| {
+            let code = self.regions().filter(|(_, it)| matches!(it.kind, Kind::Code(_)));
+            HashSet::<_>::from_iter(code.map(|(body, it)| (body, it.start, it.end)))
+        });
         let branch = |(body, region): (usize, &'a Region)| {
             let Kind::Branch([yes, no], _) = region.kind else { return None };
             // Clang gives a constant, as in `while (0)`, no counter for one way or both. Since
             // clang 20 a `case` has one way too, but unlike a condition it is no region of its own.
-            let is_case = !conditions.contains(&(body, region.start, region.end));
+            let is_case = || !conditions.contains(&(body, region.start, region.end));
             let ways = match [yes, no].map(Counter::is_zero) {
                 [false, false] => &[yes, no][..],
-                [false, true] if is_case => &[yes],
+                [false, true] if is_case() => &[yes],
                 _ => return None,
             };
             let counts = ways.iter().map(|&way| self.counts.of(way)).collect();

@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use devshadow_formats::environment::ImageCounts;
-use devshadow_formats::profile::{Record, hash};
 use devshadow_formats::record;
 use devshadow_formats::saved_run::Run;
 use rayon::prelude::*;
@@ -44,14 +43,9 @@ pub fn binaries(
         let (writer, counters) = (Writer::of(&binary), profiles.of(&Writer::of(&binary)));
         let has_profile = counters.is_some();
         // Copies of a binary share its profiles, which must count once.
-        let tables = binary.file_tables.iter().map(|table| table.0.clone());
-        let mapping =
-            hash(Vec::from_iter(binary.records.iter().map(Record::encode).chain(tables)).concat());
-        let run = match seen.lock().expect("no holder panics").insert((writer.clone(), mapping)) {
-            true => Some(counters.unwrap_or_default()),
-            false => None,
-        };
-        let run = run.map(|counters| part::of_binary(&binary, &counters, loaded));
+        let identity = (writer.clone(), binary.build_id.is_empty().then(|| binary.digest()));
+        let is_new = seen.lock().expect("no holder panics").insert(identity);
+        let run = is_new.then(|| part::of_binary(&binary, &counters.unwrap_or_default(), loaded));
         let run = run.transpose().in_file(&files::label(path))?.unwrap_or_default();
         Ok(Some((binary.path, writer, has_profile, run)))
     };

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use devshadow_formats::mapping::Mapping;
 use devshadow_formats::outline::{self, Entry};
-use devshadow_formats::profile::{self, FileTable, Profile, Regions, hash, host_name};
+use devshadow_formats::profile::{self, FileTable, Profile, Record, Regions, hash, host_name};
 use devshadow_formats::saved_run::{Architecture, File, Function, Kind, Run, Side, Span};
 use devshadow_formats::{Error, Name, Result, raw_profile};
+use rayon::prelude::*;
 
 use super::binary::Binary;
 use super::counters::{Counters, OfBinary};
@@ -43,15 +44,19 @@ pub fn of_binary(binary: &Binary, counters: &OfBinary, loaded: &BTreeSet<u64>) -
     let names = raw_profile::names(&binary.names)?;
     let names: HashMap<_, _> = names.iter().map(|name| (hash(name), name)).collect();
     let none = Counters::default();
-    for record in &binary.records {
+    let evaluate = |record: &Record| {
         let name = names.get(&record.name_hash).map_or_else(Name::default, |&name| name.clone());
         let counters = counters.get(&(record.name_hash, record.function_hash)).unwrap_or(&none);
         let counters = (!record.is_unused()).then_some(counters);
         match on_device.get(&record.name_hash) {
-            Some(&it) => part.add(Side::Device, it, host_name(&name), &record.regions, counters)?,
-            None => part.add(Side::Host, Architecture::Ran, name, &record.regions, counters)?,
+            Some(&it) => {
+                part.evaluate(Side::Device, it, host_name(&name), &record.regions, counters)
+            }
+            None => part.evaluate(Side::Host, Architecture::Ran, name, &record.regions, counters),
         }
-    }
+    };
+    let functions = binary.records.par_iter().map(evaluate).collect::<Result<Vec<_>>>()?;
+    part.run.functions.extend(functions.into_iter().flatten());
     Ok(part.run)
 }
 
@@ -69,7 +74,9 @@ pub fn of_image(profile: &Profile, counts: &[Counters], loaded: &BTreeSet<u64>) 
             |counts: &[u64]| counts.iter().rev().fold(0, |bits, &it| bits << 1 | u8::from(it > 0));
         counters.bitmap = vectors.chunks(8).map(byte).collect();
         let counters = (function.counters > 0).then_some(&counters);
-        part.add(Side::Device, architecture, host_name(&function.name), regions, counters)?;
+        let name = host_name(&function.name);
+        let evaluated = part.evaluate(Side::Device, architecture, name, regions, counters)?;
+        part.run.functions.extend(evaluated);
     }
     Ok(part.run)
 }
@@ -165,14 +172,14 @@ impl<'a> Part<'a> {
     }
 
     /// `counters` are nothing for a function that is mapped but not emitted.
-    fn add(
-        &mut self,
+    fn evaluate(
+        &self,
         side: Side,
         architecture: Architecture,
         name: Name,
         regions: &Regions,
         counters: Option<&Counters>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Function>> {
         let mapping = Mapping::decode(&regions.encoded)?;
         let table = self.tables.get(&regions.file_table);
         let files =
@@ -183,29 +190,22 @@ impl<'a> Part<'a> {
         })?;
         let none = Counters::default();
         let function = function::evaluate(side, name, &mapping, files, counters.unwrap_or(&none));
-        let Some(function) = function.map(|it| Function { architecture, ..it }) else {
-            return Ok(());
-        };
-        match counters {
-            Some(_) => self.run.functions.push(function),
-            None => self.add_unused(Function { kind: Kind::Absent, ..function }),
-        }
-        Ok(())
+        Ok(match (function.map(|it| Function { architecture, ..it }), counters) {
+            (Some(function), None) => self.as_outlined(Function { kind: Kind::Absent, ..function }),
+            (function, _) => Vec::from_iter(function),
+        })
     }
 
-    /// Clang maps it as one region, blank lines and all, whatever kind of function it is.
-    fn add_unused(&mut self, function: Function) {
-        let Some(outlined) =
-            self.outlined.get(&(function.side, function.span.file, function.span.end.0))
-        else {
-            return self.run.functions.push(function);
+    /// Clang maps an unused function as one region, blank lines and all, whatever its kind.
+    fn as_outlined(&self, function: Function) -> Vec<Function> {
+        let key = (function.side, function.span.file, function.span.end.0);
+        let Some(outlined) = self.outlined.get(&key) else { return vec![function] };
+        let form = |&(outlined, architecture): &Outlined| Function {
+            architecture,
+            lines: missed(&outlined.lines),
+            ..function.clone()
         };
-        for &(outlined, architecture) in
-            outlined.iter().filter(|it| it.0.kind == outline::Kind::Plain)
-        {
-            let lines = missed(&outlined.lines);
-            self.run.functions.push(Function { architecture, lines, ..function.clone() });
-        }
+        outlined.iter().filter(|it| it.0.kind == outline::Kind::Plain).map(form).collect()
     }
 }
 

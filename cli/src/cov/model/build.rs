@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use devshadow_common::diagnostic::Diagnostic;
-use devshadow_formats::saved_run::{Architecture, Kind};
+use devshadow_formats::saved_run::{Architecture, Function, Kind};
 use rayon::prelude::*;
 
 use super::file::{self, Contents};
@@ -18,16 +18,21 @@ pub fn build(all: Sum, selection: &Selection) -> Result<Report> {
         return Err(Diagnostic::error("nothing that ran was built for coverage", help).into());
     }
     let Sources { all: sources, numbers, root } = selection.choose(&all)?;
-    // Now that a file has one number under all its names, more functions turn out to be the same.
-    let mut sum = Sum::default();
-    for mut function in all.run.functions {
-        function.spans_mut().for_each(|span| span.file = numbers[span.file]);
-        sum.add_function(function);
+    let mut functions = all.run.functions;
+    functions
+        .iter_mut()
+        .flat_map(Function::spans_mut)
+        .for_each(|span| span.file = numbers[span.file]);
+    if sources.len() < numbers.len() {
+        // Now that a file has one number under all its names, more functions turn out to be the same.
+        let mut sum = Sum::default();
+        functions.into_iter().for_each(|function| sum.add_function(function));
+        functions = sum.run.functions;
     }
 
     let mut contents = Vec::from_iter(sources.iter().map(|_| Contents::default()));
     let mut for_other_architectures = BTreeSet::new();
-    for function in &sum.run.functions {
+    for function in &functions {
         if function.architecture != Architecture::Other {
             contents[function.span.file].functions.push(function);
             function
@@ -68,5 +73,7 @@ pub fn build(all: Sum, selection: &Selection) -> Result<Report> {
     }
     let files = Vec::from_iter(files.into_iter().map(|(file, _)| file));
     let total = files.iter().map(|file| file.figures).sum();
+    // The process ends with the report, and freeing these one by one takes a tenth of its time.
+    std::mem::forget(functions);
     Ok(Report { files, total, root, dependencies, for_other_architectures })
 }

@@ -111,7 +111,7 @@ impl Selection {
         let project = Project::of(all.iter().map(|it| &it.file));
         all.iter_mut().for_each(|source| source.is_own = project.has(&source.file));
         let own = Vec::from_iter(all.iter().filter(|it| it.is_own).map(|it| &*it.path));
-        Sources { root: project::root(&own, &self.here), all, numbers }
+        Sources { root: project.root(&own, &self.here), all, numbers }
     }
 
     pub fn choose(&self, sum: &Sum) -> Result<Sources> {

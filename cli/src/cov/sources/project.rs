@@ -131,6 +131,23 @@ impl Project {
         }
     }
 
+    /// The folder that CI services expect paths to start from: the repository's, if there is one.
+    pub fn root(&self, files: &[&Path], here: &Path) -> PathBuf {
+        let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
+        let common = files.first().and_then(|file| file.ancestors().skip(1).find(holds_all));
+        let is_repository = |it: &&Path| OF_A_REPOSITORY.iter().any(|sign| it.join(sign).exists());
+        // A generated file may lie outside it.
+        let own = self.packages.iter().filter(|it| it.sign == Sign::Repository);
+        // From a build folder it is the folder above, but it is never one such as `/home`.
+        let is_near = |it: &&Path| *it == here || it.components().count() > 2;
+        (common.into_iter().flat_map(Path::ancestors).find(is_repository))
+            .or_else(|| own.map(|it| path_of(&it.root)).min())
+            .or_else(|| here.ancestors().find(holds_all).filter(is_near))
+            .or(common)
+            .unwrap_or(here)
+            .into()
+    }
+
     pub fn has(&self, file: &File) -> bool {
         file.is_named
             || match &file.package {
@@ -149,25 +166,4 @@ impl Project {
 
 fn is_inside(inner: &Package, outer: &Package) -> bool {
     inner != outer && path_of(&inner.root).starts_with(path_of(&outer.root))
-}
-
-/// The folder that CI services expect paths to start from: the repository's, if the files have one.
-pub fn root(files: &[&Path], here: &Path) -> PathBuf {
-    let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
-    let around =
-        || files.first().into_iter().flat_map(|file| file.ancestors().skip(1)).filter(holds_all);
-    let is_repository = |folder: &&Path| OF_A_REPOSITORY.iter().any(|it| folder.join(it).exists());
-    // A generated file may lie outside.
-    let mut own_repositories = files.iter().flat_map(|file| file.ancestors().find(is_repository));
-    let beside_here = || {
-        here.ancestors()
-            .find(holds_all)
-            .filter(|it| it.parent().is_some_and(|it| it.parent().is_some()))
-    };
-    let root = around().find(is_repository).or_else(|| own_repositories.next());
-    root.or_else(|| Some(here).filter(holds_all))
-        .or_else(beside_here)
-        .or_else(|| around().next())
-        .unwrap_or(here)
-        .into()
 }

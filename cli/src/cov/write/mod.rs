@@ -12,7 +12,17 @@ use crate::files::some_of;
 
 /// Text inside HTML or XML. It must have no control characters, like a [label](crate::files::label).
 fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '&' => escaped += "&amp;",
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '"' => escaped += "&quot;",
+            _ => escaped.push(character),
+        }
+    }
+    escaped
 }
 
 /// The figure that lcov, Cobertura and `--fail-under-lines` have.

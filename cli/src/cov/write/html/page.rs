@@ -138,11 +138,12 @@ fn gaps(line: &Line) -> impl Iterator<Item = ([Position; 2], String)> {
 /// A control character would be dropped or start a line, so it is shown as its picture.
 fn source(text: &[u8]) -> String {
     let text = String::from_utf8_lossy(without_bom(text));
-    let visible = |it: char| match it {
-        ..' ' if it != '\t' => char::from_u32(0x2400 + u32::from(it)).unwrap_or(it),
-        _ => it,
-    };
-    escaped(&String::from_iter(text.chars().map(visible)))
+    let is_hidden = |it: char| it < ' ' && it != '\t';
+    if !text.contains(is_hidden) {
+        return escaped(&text);
+    }
+    let picture = |it: char| char::from_u32(0x2400 + u32::from(it)).filter(|_| is_hidden(it));
+    escaped(&String::from_iter(text.chars().map(|it| picture(it).unwrap_or(it))))
 }
 
 /// What stands above a function: its instances if it is a template, or that nothing uses it.
