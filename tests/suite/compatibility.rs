@@ -96,8 +96,20 @@ Total              8/9  88.8%    5/6  83.3%     1/2  50.0%       1/2  50.0%
     }
 }
 
-/// An object whose manifest the library reads only when asked.
+/// An object whose manifest the library reads only when asked, and saved runs of version 2.
 fn version_3_opens_whole(case: &Case) {
+    const COVERAGE: &str = "\
+File                         Host lines  Device lines  Host branches  Device branches    Host MC/DC  Device MC/DC  Missing
+/project/like_llvm/app.cu  15/15 100.0%  14/15  93.3%   37/46  80.4%     34/44  77.2%  10/19  52.6%  11/19  57.8%  device 13
+/project/lines/app.cu      10/14  71.4%  23/33  69.6%              -                -             -             -  device 12-32, 43; host 23-25, 37
+Total                      25/29  86.2%  37/48  77.0%   37/46  80.4%     34/44  77.2%  10/19  52.6%  11/19  57.8%
+
+47 of 62 lines ran (75.8%); a line of both sides counts as the device's.
+Left out as dependencies: 2 files of library. To count them, add `--include '*'`.
+";
     copy_samples(case, "v3");
     assert_eq!(listed(case), "block_counts 8 0\ncount_step 8 0\n");
+    let report =
+        case.devshadow("cov --load templates-run --load decisions-run --show-missing").succeeds();
+    assert_eq!((&*report.stdout, &*report.stderr), (COVERAGE, ""));
 }
