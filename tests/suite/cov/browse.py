@@ -40,7 +40,11 @@ def use_pages(page):
     page.get_by_role("link", name="Coverage").click()
     page.get_by_role("link", name="clip.h").click()
     page.get_by_text("Device: 2 of 2 instances ran").click()
-    for clicked, expected in ("clip<0>", ["3", "0"]), ("clip<9>", ["5", "5"]), ("clip<9>", ["8", "5"]):
+    for clicked, expected in (
+        ("clip<0>", ["3", "0"]),
+        ("clip<9>", ["5", "5"]),
+        ("clip<9>", ["8", "5"]),
+    ):
         page.get_by_role("button", name=clicked).click()
         assert [counts(page, line)[1] for line in (2, 3)] == expected
 
