@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The name of the package that the inner build makes, and of its folder.
+const PACKAGE: &str = "devshadow_run";
+
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
 }
@@ -39,17 +42,16 @@ fn provide_llvm() {
     fs::write(list, format!("&{paths:?}")).expect("the output folder is writable");
 }
 
-/// It has a profile of its own, and Cargo cannot hand one crate's object file to another,
-/// so this runs Cargo again.
+/// The library is one object that holds all the Rust it needs. That takes a profile of its own, and
+/// Cargo cannot hand one crate's object file to another, so this runs Cargo again.
 fn carry_runtime() {
-    let sources =
-        ["../common", "../formats", "../preload", "../runtime", "../include", "../Cargo.toml"];
-    sources.iter().for_each(|path| println!("cargo::rerun-if-changed={path}"));
+    println!("cargo::rerun-if-changed=include");
     // Builds that set this share one folder, rather than each profile filling its own.
     println!("cargo::rerun-if-env-changed=DEVSHADOW_INNER_TARGET_DIR");
     let out = PathBuf::from(variable("OUT_DIR"));
     let target =
         env::var_os("DEVSHADOW_INNER_TARGET_DIR").map_or_else(|| out.join("target"), PathBuf::from);
+    write_package(&target.join(PACKAGE));
 
     // Just the object: the archive that rustc makes adds megabytes that are never used.
     let object = target.join("devshadow_runtime.o");
@@ -58,24 +60,63 @@ fn carry_runtime() {
         "rustc cannot write {object:?}, since it has a comma; set CARGO_TARGET_DIR"
     );
     let emit = format!("--emit=obj={}", object.display());
-    cargo(&target, "devshadow-runtime-object", &emit);
+    cargo(&target, &["--crate-type=staticlib", "--", &emit]);
     let sealed = out.join("devshadow_runtime.o");
     seal(&object, &sealed);
     list_wrapped(&sealed, &out.join("wrapped.rs"));
     cc::Build::new().cargo_metadata(false).object(sealed).compile("devshadow_runtime");
 
     // Its hooks must call each other, and not a program's functions of the same names.
-    cargo(&target, "devshadow-preload", "-Clink-arg=-Wl,-Bsymbolic-functions,-s");
+    let for_linker = "-Clink-arg=-Wl,-Bsymbolic-functions,-s";
+    cargo(
+        &target,
+        &["--crate-type=cdylib", "--features=devshadow-runtime/preload", "--", for_linker],
+    );
     let preloaded = out.join("libdevshadow_run.so");
-    fs::copy(target.join("runtime/libdevshadow_run.so"), &preloaded).expect("it was built");
+    fs::copy(target.join("release/libdevshadow_run.so"), &preloaded).expect("it was built");
 
     let mut digest = md5::Context::new();
-    let headers = ["", "_managed", "_nvcc"]
-        .map(|name| PathBuf::from(format!("../include/devshadow{name}.h")));
+    let headers =
+        ["", "_managed", "_nvcc"].map(|name| PathBuf::from(format!("include/devshadow{name}.h")));
     for file in [out.join("libdevshadow_runtime.a"), preloaded].iter().chain(&headers) {
         digest.consume(fs::read(file).expect("it was built"));
     }
     println!("cargo::rustc-env=DEVSHADOW_ASSETS_DIGEST={:x}", digest.finalize());
+}
+
+/// A package around the run-time library, whose crates may be in a checkout or in Cargo's cache.
+fn write_package(folder: &Path) {
+    let dependency = |name: &str| {
+        let source = variable(&format!("DEP_DEVSHADOW_{}_SOURCE", name.to_uppercase()));
+        println!("cargo::rerun-if-changed={source}/src");
+        format!("devshadow-{name}.path = \"{}\"", source.replace('\\', "\\\\").replace('"', "\\\""))
+    };
+    let [runtime, common, formats] = ["runtime", "common", "formats"].map(dependency);
+    let manifest = format!(
+        r#"package = {{ name = "{PACKAGE}", edition = "2024" }}
+lib.path = "lib.rs"
+workspace = {{}}
+profile.release = {{ opt-level = "s", lto = "fat", codegen-units = 1, strip = "debuginfo" }}
+dependencies.{runtime}
+patch.crates-io.{common}
+patch.crates-io.{formats}
+"#
+    );
+    // With the outer build's versions, nothing needs to be downloaded.
+    let versions =
+        fs::read_to_string("Cargo.lock").or_else(|_| fs::read_to_string("../Cargo.lock"));
+    let files = [
+        ("Cargo.toml", manifest),
+        ("Cargo.lock", versions.unwrap_or_default()),
+        ("lib.rs", "use devshadow_runtime as _;\n".into()),
+    ];
+    for (name, text) in files {
+        if !fs::read_to_string(folder.join(name)).is_ok_and(|old| old == text) {
+            let written =
+                fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(name), text));
+            written.expect("the output folder is writable");
+        }
+    }
 }
 
 /// Hides the standard library's symbols, which would clash with a program's own Rust code.
@@ -109,10 +150,11 @@ fn list_wrapped(object: &Path, list: &Path) {
         .expect("the output folder is writable");
 }
 
-fn cargo(target: &Path, package: &str, for_rustc: &str) {
+fn cargo(target: &Path, arguments: &[&str]) {
     let status = Command::new(variable("CARGO"))
-        .args(["rustc", "--profile", "runtime", "--package", package, "--", for_rustc])
-        .current_dir("..")
+        .args(["rustc", "--release", "--offline", "--manifest-path"])
+        .arg(target.join(PACKAGE).join("Cargo.toml"))
+        .args(arguments)
         .env("CARGO_TARGET_DIR", target)
         // These are meant for the outer build: clippy, or a build for another folder or target.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
@@ -120,5 +162,5 @@ fn cargo(target: &Path, package: &str, for_rustc: &str) {
         .env_remove("CARGO_BUILD_TARGET")
         .stdout(std::io::stderr())
         .status();
-    assert!(status.is_ok_and(|status| status.success()), "cannot build {package}");
+    assert!(status.is_ok_and(|status| status.success()), "cannot build the run-time library");
 }

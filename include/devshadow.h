@@ -37,6 +37,11 @@
 /* Expose this device variable, even if it is a static that the host never uses. */
 #define DEVSHADOW_DEVICE DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("device")
 
+/* The same for 64-bit counters that device code only adds to, as with devshadow_count.
+ * The adds cost about what coverage costs, and the sums are exact once the kernels have ended. */
+#define DEVSHADOW_COUNTER DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("counter")
+#define devshadow_count(counter, amount) ((void)__atomic_fetch_add(&(counter), amount, __ATOMIC_RELAXED))
+
 /* The GPU runtime allocates it; host and device code both use it directly. */
 #define DEVSHADOW_MANAGED DEVSHADOW_ON_DEVICE_ DEVSHADOW_MARK_("managed")
 
@@ -77,6 +82,18 @@
 #define DEVSHADOW_FIELDS(names) __attribute__((annotate("devshadow.fields=" names)))
 #else
 #define DEVSHADOW_FIELDS(names)
+#endif
+
+/* In device code: devshadow_report(x < 0, "negative-size", "row %u has size %d", row, x).
+ * If the condition holds, this line is reported once, and the run fails. The check's name and
+ * the message are literals. The message takes up to four values, as %d, %u, %x, %p and %g.
+ * It needs the plugin and the library, and does nothing in host code. */
+#if defined(__clang__) && defined(__cplusplus) && (defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__))
+template <class... Values>
+__attribute__((device)) void devshadow_report_at_(const char *, unsigned, bool, const char *, const char *, Values...);
+#define devshadow_report(failed, check, ...) devshadow_report_at_(__FILE__, __LINE__, failed, "" check, "" __VA_ARGS__)
+#else
+#define devshadow_report(failed, check, ...) ((void)sizeof(!(failed)))
 #endif
 
 /* This host declaration stands for the device variable that a pass gives its name. */
@@ -202,6 +219,15 @@ devshadow_status devshadow_remove_last_read(devshadow_last_read callback, void *
 
 /* Does a last read now: callbacks, the dump and coverage. A later one replaces it. */
 devshadow_status devshadow_flush(void);
+
+typedef void (*devshadow_checkpoint)(int device, void *user);
+
+/* Calls `callback` at each checkpoint: when the program has waited for the GPU, and no kernel is
+ * running in a context that has had a launch. That context is current. What a tool reads then
+ * survives a later fault. Checkpoints are spaced to take the share of the run that
+ * DEVSHADOW_CHECKPOINTS allows. */
+devshadow_status devshadow_add_checkpoint(devshadow_checkpoint callback, void *user);
+devshadow_status devshadow_remove_checkpoint(devshadow_checkpoint callback, void *user);
 
 typedef void (*devshadow_unit_loaded)(const devshadow_variable *variables, size_t count, void *user);
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
 use std::{env, fs};
 
-const SUPPORTED: RangeInclusive<u32> = 16..=22;
+const SUPPORTED: RangeInclusive<u32> = 16..=23;
 /// What reading and rewriting IR needs of an LLVM that has only static libraries.
 const COMPONENTS: &str = "all-targets asmparser bitreader bitwriter linker passes";
 const SHIM: [&str; 4] = [

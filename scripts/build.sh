@@ -16,24 +16,29 @@ build_example_pass() { build_pass "$1" block-counter.so "$ROOT/examples/block-co
 
 build_tracer() { build_pass "$1" memory-trace.so "$ROOT/examples/memory-trace/MemoryTrace.cpp"; }
 
+build_nan_finder() { build_pass "$1" first-nan.so "$ROOT/examples/first-nan/FirstNaN.cpp"; }
+
 build_test_passes() { build_pass "$1" test-passes.so "$ROOT"/tests/passes/*.cpp; }
 
+# The tests use `dev`, which compiles in a third of the time and checks for overflows.
+PROFILE=${PROFILE:-release}
+
 # Naming the command each time gives the dependencies one set of features, so none is compiled twice.
-release_build() {
-  cargo build --release --locked --manifest-path "$ROOT/Cargo.toml" --package devshadow-cli "$@"
+cargo_build() {
+  cargo build --profile "$PROFILE" --locked --manifest-path "$ROOT/Cargo.toml" --package devshadow-cli "$@"
+  BUILT=${CARGO_TARGET_DIR:-$ROOT/target}/${PROFILE/dev/debug}
 }
 
 # One target folder serves every LLVM, so the dependencies are compiled once.
 build_devshadow() {
-  local target=${CARGO_TARGET_DIR:-$ROOT/target}
   mkdir -p "$ROOT/build/llvm-$1"
-  LLVM_CONFIG=$TOOLCHAIN/llvm-$1/bin/llvm-config release_build --package devshadow
-  cp --remove-destination "$target"/release/{libdevshadow.so,devshadow} "$ROOT/build/llvm-$1/"
+  LLVM_CONFIG=$TOOLCHAIN/llvm-$1/bin/llvm-config cargo_build --package devshadow
+  cp --remove-destination "$BUILT"/{libdevshadow.so,devshadow} "$ROOT/build/llvm-$1/"
 }
 
 build_stand_in() {
-  release_build --package stand-in --lib
-  cp --remove-destination "${CARGO_TARGET_DIR:-$ROOT/target}/release/libstand_in.so" "$ROOT/build/"
+  cargo_build --package stand-in --lib
+  cp --remove-destination "$BUILT/libstand_in.so" "$ROOT/build/"
   # The driver is known by this name, so an empty library of that name leads to the stand-in.
   mkdir -p "$ROOT/build/stand-in"
   cc -shared -o "$ROOT/build/stand-in/libcuda.so.1" -Wl,-soname,libcuda.so.1,--no-as-needed \
@@ -64,6 +69,7 @@ build_rust_example() {
 # build_for_tests "MAJOR...": the tools and products that the tests look for.
 build_for_tests() {
   export DEVSHADOW_TEST_LLVM=$1
+  PROFILE=dev
   need_rust
   need_python_test_tools
   need_cuda 12.6
@@ -73,7 +79,7 @@ build_for_tests() {
     need_llvm "$llvm"
     [ -z "${SKIP_BUILD:-}" ] || continue
     say "building for LLVM $llvm"
-    (build_example_pass "$llvm" && build_tracer "$llvm" && build_test_passes "$llvm") &
+    (build_example_pass "$llvm" && build_tracer "$llvm" && build_nan_finder "$llvm" && build_test_passes "$llvm") &
     build_devshadow "$llvm"
     wait $!
     [ "$llvm" != 16 ] || build_rust_example

@@ -94,6 +94,8 @@ need_llvm() {
   if apt_installed "llvm-$n-dev" || { can_be_root && apt_offers "llvm-$n-dev"; }; then
     need_apt "clang-$n" "clang-tools-$n" "lld-$n" "llvm-$n-dev" "llvm-$n-tools" "libclang-rt-$n-dev"
     ln -sfn "/usr/lib/llvm-$n" "$TOOLCHAIN/llvm-$n"
+  elif [ "$n" -ge 23 ]; then
+    need_unstable_llvm "$n"
   else
     # Clang's CUDA headers cannot parse a C++ library that is much newer than they are.
     need_conda "llvm-$n" {clangxx,clang-tools,llvmdev,lld,compiler-rt}="$n" {libstdcxx,libgcc}-devel_linux-64=12
@@ -101,6 +103,37 @@ need_llvm() {
     rm -f "$TOOLCHAIN/conda/llvm-$n"/bin/{ld,ld.bfd}
     ln -sfn "conda/llvm-$n" "$TOOLCHAIN/llvm-$n"
   fi
+}
+
+# need_unstable_llvm MAJOR: only Debian unstable has the newest LLVM's headers and tools. They are
+# unpacked, not installed, and run on that release's C library.
+need_unstable_llvm() {
+  local n=$1 root=$TOOLCHAIN/unstable-$1
+  local llvm=$root/usr/lib/llvm-$n libraries=$root/usr/lib/x86_64-linux-gnu
+  need_apt patchelf debian-archive-keyring
+  need_conda "libllvm-$n" "libllvm$n"
+  say "unpacking LLVM $n from Debian unstable"
+  mkdir -p "$root"/apt/{lists,archives}/partial
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' |
+    sed 's/.*/deb & unstable main/;q' >"$root/apt/sources.list"
+  local apt=(apt-get -qq -oDir::Etc::{SourceList="$root/apt/sources.list",SourceParts=/dev/null} -oAPT::Sandbox::User="$(id -un)"
+    -oDir::State::{Lists="$root/apt/lists",Status=/dev/null} -oDir::Cache="$root/apt")
+  "${apt[@]}" update
+  "${apt[@]}" install -y --download-only --no-install-recommends \
+    "clang-$n" "clang-tools-$n" "lld-$n" "llvm-$n-dev" "llvm-$n-tools" "libclang-rt-$n-dev"
+  # With GCC's files here, clang would take that release's C++ library for the system's.
+  rm "$root"/apt/archives/lib{gcc,stdc++,objc}-*-dev_*.deb
+  for deb in "$root"/apt/archives/*.deb; do dpkg -x "$deb" "$root"; done
+  rm -r "$root/apt"
+  for tool in $(find "$llvm/bin" -type f); do
+    ! patchelf --print-interpreter "$tool" >/dev/null 2>&1 ||
+      patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" --force-rpath --set-rpath "$libraries:$llvm/lib" "$tool"
+  done
+  # A search path of their own would hide the tools' from them.
+  patchelf --remove-rpath $(find "$root" -type f -name 'libLLVM.so*' -o -type f -name 'libclang-cpp.so*')
+  # The devshadow command runs on the system's C library, so it loads conda-forge's build.
+  ln -sf "$TOOLCHAIN/conda/libllvm-$n"/lib/libLLVM.so.$n.* "$llvm/lib/libLLVM-$n.so"
+  ln -sfn "$llvm" "$TOOLCHAIN/llvm-$n"
 }
 
 # need_cuda VERSION: $TOOLCHAIN/cuda-VERSION, in the SDK layout that clang expects.

@@ -5,14 +5,18 @@ cd "$(dirname "$0")"
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 export LLVM_PROFILE_FILE=/dev/null
 : >times
+seq 1000 | gzip | head -c 1024 >input
 for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
-  atomic batched_marker atomic_marker sanitized memcheck nvcc clang checkpoints library preloaded streams trace; do
+  atomic batched_marker atomic_marker sanitized memcheck nvcc clang checkpoints library preloaded streams trace \
+  stock-fuzzer guided-fuzzer; do
   case $program in
   preloaded) ./devshadow run --dump /dev/null ./preloaded ;;
   memcheck) compute-sanitizer/compute-sanitizer --log-file memcheck.log ./plain-kernels ;;
   # Thrust binds null references, which is no news here.
   sanitized) UBSAN_OPTIONS=log_path=findings:exitcode=0 ./sanitized ;;
   trace) DEVSHADOW_TRACE=trace ./streams ;;
+  # Each starts from a full input and keeps long ones, so that both give the kernel the same work.
+  *-fuzzer) "./$program" -seed=1 -seed_inputs=input -len_control=0 -reduce_inputs=0 -runs=200000 -max_len=1024 2>fuzzer.log ;;
   *) "./$program" ;;
   esac >one
   sed "s/^/${program%-*}:/" one >>times
@@ -31,6 +35,7 @@ awk '
       ratio("coverage of " kernels[i], "batched:" kernels[i], "plain:" kernels[i], targets[i])
       ratio("  with an atomic add per hit", "atomic:" kernels[i], "plain:" kernels[i])
       ratio("block-counter as a `counter`", "batched_marker:" kernels[i], "plain:" kernels[i])
+      ratio("  beside coverage", "batched_marker:" kernels[i], "batched:" kernels[i], 1.5)
       ratio("  as it is written", "atomic_marker:" kernels[i], "plain:" kernels[i])
     }
     split("1.1 2.5 1.1 2", targets)
@@ -58,4 +63,9 @@ awk '
     ratio("  through one ring", "streams:one-ring", "streams:copy-engine")
     ratio("records to a file / plain writes", "trace:file", "trace:disk", 1 / 0.8)
     ratio("records to no one / empty kernel", "streams:unheard", "streams:empty")
+    ratio("a fuzzed input / with no feedback", "guided:input", "stock:input", 1 / 0.8)
   }' times
+for program in guided-fuzzer stock-fuzzer; do
+  HAS_BUG=1 "./$program" -seed=1 -max_len=1024 -max_total_time=10 -print_final_stats=1 >fuzzer.log 2>&1 && outcome=misses || outcome=finds
+  echo "$program $outcome the bug after $(sed -n 's/stat::number_of_executed_units: *//p' fuzzer.log) inputs"
+done

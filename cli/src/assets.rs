@@ -24,9 +24,9 @@ static FILES: [(&str, &[u8]); 6] = [
     (PLUGIN, BUILT_PLUGIN.0),
     (RUNTIME, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_runtime.a"))),
     (PRELOADED, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_run.so"))),
-    ("include/devshadow.h", include_bytes!("../../include/devshadow.h")),
-    ("include/devshadow_managed.h", include_bytes!("../../include/devshadow_managed.h")),
-    ("include/devshadow_nvcc.h", include_bytes!("../../include/devshadow_nvcc.h")),
+    ("include/devshadow.h", include_bytes!("../include/devshadow.h")),
+    ("include/devshadow_managed.h", include_bytes!("../include/devshadow_managed.h")),
+    ("include/devshadow_nvcc.h", include_bytes!("../include/devshadow_nvcc.h")),
 ];
 
 /// The folder with `lib` and `include`: the command's own installation, or else

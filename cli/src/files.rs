@@ -10,20 +10,8 @@ use devshadow_common::output::write_atomically;
 use devshadow_common::paths::tidy;
 use devshadow_formats::Name;
 
+pub use crate::label::{is_standard_stream, label};
 use crate::report::{Failure, Result};
-
-pub fn is_standard_stream(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-/// A path as one line of text.
-pub fn label(path: &Path) -> String {
-    if is_standard_stream(path) {
-        "<stdin>".into()
-    } else {
-        Name::from(path.as_os_str().as_bytes()).to_string()
-    }
-}
 
 pub fn path_of(name: &Name) -> &Path {
     OsStr::from_bytes(name.as_bytes()).as_ref()

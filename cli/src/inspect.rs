@@ -16,11 +16,11 @@ use crate::{files, table};
 #[derive(Serialize)]
 struct Listing {
     version: u32,
-    variables: Vec<Row>,
+    variables: Vec<SymbolLine>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct SymbolLine {
     file: String,
     /// Demangled, and without a CUID suffix.
     name: String,
@@ -58,13 +58,13 @@ pub fn run(arguments: &Inspect) -> Result {
     report::conclude(printed, all_read)
 }
 
-fn write_table(out: &mut dyn std::io::Write, rows: &[Row]) -> std::io::Result<()> {
+fn write_table(out: &mut dyn std::io::Write, rows: &[SymbolLine]) -> std::io::Result<()> {
     if rows.is_empty() {
         return writeln!(out, "no device variables");
     }
     for rows in rows.chunk_by(|a, b| a.file == b.file) {
         writeln!(out, "{}:", rows[0].file)?;
-        let cells = |row: &Row| {
+        let cells = |row: &SymbolLine| {
             let (unit, shadow) =
                 (row.unit.as_ref().map_or("-".into(), Name::to_string), row.shadow.to_string());
             [
@@ -93,7 +93,7 @@ impl std::fmt::Display for Shadow {
     }
 }
 
-fn list(binary: &Binary) -> Vec<Row> {
+fn list(binary: &Binary) -> Vec<SymbolLine> {
     let mut registered: HashSet<&[u8]> = HashSet::new();
     let mut recorded = HashSet::new();
     if let Some(host) = &binary.host {
@@ -121,7 +121,7 @@ fn list_image(
     file: &str,
     image: &Image,
     shadow: impl Fn(&Symbol, Option<(&Manifest, &Variable)>) -> Shadow,
-) -> Vec<Row> {
+) -> Vec<SymbolLine> {
     let listed = image
         .manifests()
         .flat_map(|manifest| manifest.variables.iter().map(move |variable| (manifest, variable)));
@@ -153,7 +153,7 @@ fn list_image(
                     |(_, variable)| variable.name.clone(),
                 );
                 let own = name.as_bytes().strip_prefix(CONTROL_PREFIX.as_bytes());
-                Row {
+                SymbolLine {
                     file: file.into(),
                     name: own.map_or_else(|| name.readable(), |own| Name::from(own).readable()),
                     symbol: symbol.name.clone(),

@@ -39,7 +39,7 @@ pub fn run(prefix: &Path) -> Result {
         "lib/cmake/devshadow/devshadowConfigVersion.cmake",
         CMAKE_VERSION.as_bytes(),
     )?;
-    files::write(prefix, "share/doc/devshadow/LICENSE", include_bytes!("../../LICENSE"))?;
+    files::write(prefix, "share/doc/devshadow/LICENSE", include_bytes!("../LICENSE"))?;
     for (shell, name) in COMPLETIONS {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut arguments::command(), "devshadow", &mut script);

@@ -10,6 +10,7 @@ mod files;
 mod findings;
 mod inspect;
 mod install;
+mod label;
 mod report;
 mod rewrite;
 mod run;
@@ -24,6 +25,7 @@ use devshadow_common::diagnostic::Diagnostic;
 use report::Failure;
 
 fn main() -> ExitCode {
+    devshadow_common::logging::start("command", |line| eprint!("{line}"));
     let command = arguments::parse();
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match command {
         Command::Rewrite(arguments) => rewrite::run(&arguments),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use devshadow_common::diagnostic::Diagnostic;
 
-use crate::files::label;
+use crate::label::label;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 

@@ -36,9 +36,9 @@ impl Diagnostic {
 
     /// For stored data that cannot be read; `what` says where it is.
     pub fn unreadable(what: impl fmt::Display, error: &devshadow_formats::Error) -> Self {
-        use devshadow_formats::Error::{Corrupt, Newer, PastLimit, Truncated};
+        use devshadow_formats::Error::{Corrupt, Newer, PastLimit, Truncated, Unsupported};
         let help = match error {
-            _ if error.is_unsupported() => {
+            Unsupported(_) => {
                 "build it again without the option or tool that caused this, or upgrade devshadow"
             }
             Newer { .. } => {

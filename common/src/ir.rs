@@ -4,7 +4,6 @@
 //! [`IrTools`]. Both come from one build, so they agree on the layout of these types.
 
 use devshadow_formats::Name;
-use devshadow_formats::annotation::Annotated;
 use devshadow_formats::host::OffloadEntry;
 use devshadow_formats::image::Contents;
 use devshadow_formats::manifest::{Language, Manifest};
@@ -70,7 +69,7 @@ pub struct Rewriting<'a> {
 
 pub enum Rewritten {
     /// With its manifest, if it is a device module.
-    Module { bytes: Vec<u8>, manifest: Option<Box<Annotated>> },
+    Module { bytes: Vec<u8>, manifest: Option<Box<Manifest>> },
     /// The fault is in the image, not in the module.
     BadImage(Diagnostic),
 }

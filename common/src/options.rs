@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use devshadow_formats::annotation::Annotations;
 use devshadow_formats::manifest::Manifest;
 use devshadow_formats::{Name, name};
 
@@ -27,8 +26,6 @@ pub struct Options {
     pub manifests: Vec<PathBuf>,
     /// Manifests that the caller already holds, each with a name for messages.
     pub given_manifests: Vec<(String, Manifest)>,
-    /// Empty, or those of each of `given_manifests`.
-    pub given_annotations: Vec<Annotations>,
     /// Carry clang's profile counters from the device to the host.
     pub coverage: bool,
     /// Give each hit an atomic add of its own, as a reference for the batched form.
@@ -41,6 +38,8 @@ pub struct Options {
     pub sanitize: Option<Sanitize>,
     /// The files whose device code keeps its checks; if empty, all but system headers.
     pub sanitize_in: Globs,
+    /// Carry the edges and comparisons that SanitizerCoverage sees from the device to the host.
+    pub feedback: bool,
 }
 
 /// Where the device job's `-fsanitize` flags came from.
@@ -56,7 +55,7 @@ pub enum Sanitize {
 pub struct Globs(Vec<glob::Pattern>);
 
 /// Every option. The command has a flag of the same name for each.
-pub const KEYS: [&str; 17] = [
+pub const KEYS: [&str; 18] = [
     "include",
     "exclude",
     "managed",
@@ -73,6 +72,7 @@ pub const KEYS: [&str; 17] = [
     "cover",
     "sanitize",
     "sanitize-in",
+    "feedback",
     "stamp",
 ];
 
@@ -107,6 +107,10 @@ impl Options {
             "coverage" if value.is_empty() => self.coverage = true,
             "coverage" => {
                 fail!("the option `coverage` takes no value"; "to choose files, write `cover={text}`")
+            }
+            "feedback" if value.is_empty() => self.feedback = true,
+            "feedback" => {
+                fail!("the option `feedback` takes no value"; "choose what is traced with `-fsanitize-coverage=`")
             }
             "sanitize" if value.is_empty() => self.sanitize = Some(Sanitize::AsGiven),
             "sanitize" if text == "as-on-host" => self.sanitize = Some(Sanitize::AsOnHost),

@@ -1,72 +1,53 @@
 //! What the plugin leaves in a host object for the run-time library.
 //!
-//! Objects outlive releases, so fields and functions are only ever appended,
-//! with a new [`VERSION`].
+//! Objects are build products. The library refuses one that another release has compiled.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-/// A [`Unit`] of version 2 starts a [`ProfiledUnit`], and one of version 3 a [`PassiveUnit`].
-/// Any other unit is of version 1.
-pub const VERSION: u64 = 3;
+/// Rises with any change that the size of a [`UnitTable`] does not show: to a [`VariableRow`], to a tool's
+/// variables, or to the memory that kernels share with the library.
+const REVISION: u64 = 1;
 
-/// `void (const Unit *)`, called by a unit's constructor if the library is linked.
+/// What a [`UnitTable`] of this release starts with.
+pub const UNIT_FORMAT: u64 = REVISION << 32 | size_of::<UnitTable>() as u64;
+
+/// `void (const UnitTable *)`, called by a unit's constructor if the library is linked.
 pub const UNIT_LOADED: &str = "__devshadow_unit_loaded";
 
 /// A unit that cannot work without the library refers to this, so that the
 /// linker's complaint says what to do.
 pub const LIBRARY_NEEDED: &str = "__devshadow_link_with_devshadow_flags_link";
 
+/// The first three fields are the same in every release, so that a refusal can name the source file.
 #[repr(C)]
-pub struct Unit {
-    pub version: u64,
+pub struct UnitTable {
+    pub format: u64,
     /// The unit's manifest, as a [record](crate::record).
     pub record: *const u8,
     pub record_size: usize,
-    /// One for each variable of the manifest, then the profile's slots and layout.
-    pub rows: *const Row,
+    /// One for each variable of the manifest.
+    pub rows: *const VariableRow,
     pub api: *const Api,
     /// The `__dso_handle` of the program or shared library that holds the unit.
     pub dso: *mut c_void,
     /// The host's handle for the manifest's gather kernel, or null.
     pub gather: *const c_void,
-    /// The host counters of each function of the manifest's profile, or null.
-    pub counters: *const *mut u64,
-    /// Nonzero if the unit shares its image with the other such units of its `dso`.
-    pub relocatable: u64,
-}
-
-#[repr(C)]
-pub struct ProfiledUnit {
-    pub unit: Unit,
-    /// One for each function of the manifest's profile.
-    pub bitmaps: *const Bitmap,
-    /// How far the profile runtime has moved the counters, as it does in continuous mode; or null.
-    pub counter_bias: *const isize,
-    pub bitmap_bias: *const isize,
-}
-
-/// A unit that needs nothing of the library: it has no profile, pinned variable, stream or checks.
-/// Its manifest is not read until something asks for its variables.
-#[repr(C)]
-pub struct PassiveUnit {
-    pub unit: Unit,
     pub is_hip: u64,
-}
-
-/// A function's MC/DC bits. Its counters from `first_counter` on each stand for one.
-#[repr(C)]
-pub struct Bitmap {
-    pub bits: *mut u8,
-    pub first_counter: u64,
+    /// Nonzero if the unit shares its image with the other such units of its `dso`.
+    pub is_relocatable: u64,
+    /// Nonzero if the unit needs nothing of the library, which then leaves its manifest unread
+    /// until something asks for variables.
+    pub is_passive: u64,
 }
 
 #[repr(C)]
-pub struct Row {
+pub struct VariableRow {
     pub shadow: *const c_void,
     pub symbol: *const c_char,
     pub size: u64,
     pub constant: u64,
-    /// A pinned variable's storage, or the pointer through which the host reaches a managed one.
+    /// A pinned variable's storage, the pointer through which the host reaches a managed one, or
+    /// the host's half of a tool's variable.
     pub host: *mut c_void,
 }
 
@@ -125,8 +106,6 @@ pub const PROFILE_RUNTIME: &str = "__llvm_profile_initialize_file";
 /// A program exports these, so that the libraries that it loads share its copy of the library.
 pub const EXPORTED: &[&str] = &[
     UNIT_LOADED,
-    "__devshadow_before_launch",
-    "__devshadow_reset",
     "devshadow_error_message",
     "devshadow_list",
     "devshadow_find",
@@ -140,12 +119,14 @@ pub const EXPORTED: &[&str] = &[
     "devshadow_snapshot_destroy",
     "devshadow_add_last_read",
     "devshadow_remove_last_read",
-    "__devshadow_event",
+    "__devshadow_intercept",
     "devshadow_fields",
     "devshadow_pinned_address",
     "devshadow_flush",
     "devshadow_add_unit_loaded",
     "devshadow_remove_unit_loaded",
+    "devshadow_add_checkpoint",
+    "devshadow_remove_checkpoint",
     "devshadow_add_launch",
     "devshadow_remove_launch",
     "devshadow_add_records",

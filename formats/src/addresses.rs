@@ -26,7 +26,10 @@ impl Table {
         let mut indices = Vec::from_iter(0..manifest.variables.len());
         indices.retain(|&index| {
             let variable = &manifest.variables[index];
-            variable.kind == Kind::Device && !variable.constant && !variable.maybe_source
+            variable.kind == Kind::Device
+                && !variable.constant
+                && !variable.maybe_source
+                && variable.role().is_none()
         });
         COUNTS.contains(&indices.len()).then(|| {
             let symbols = Vec::from_iter(indices.iter().map(|&it| &*manifest.variables[it].symbol));

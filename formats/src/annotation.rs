@@ -1,29 +1,16 @@
 //! What a pass says of a variable beyond its type: labels, field names, and that it is a stream.
-//!
-//! These stand beside a manifest's variables, so a reader that knows nothing of them still works.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
 use crate::element::Element;
-use crate::json::{self, is_default};
-use crate::manifest::{self, Manifest};
-use crate::{Error, Name, Result, channel, limits};
+use crate::json::is_default;
+use crate::{Name, channel, limits};
 
 /// By the variable's symbol.
 pub type Annotations = BTreeMap<String, Annotation>;
-
-/// A manifest as it is stored.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Annotated {
-    #[serde(flatten)]
-    pub manifest: Manifest,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub annotations: Annotations,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Annotation {
@@ -71,44 +58,12 @@ pub enum Label {
     },
 }
 
-impl Annotated {
-    pub fn from_json(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Rest {
-            #[serde(default)]
-            annotations: Annotations,
-        }
-        let mut annotated = Self::from(Manifest::from_json(bytes)?);
-        // Most have none, and are spared a second parse.
-        if memchr::memmem::find(bytes, b"\"annotations\"").is_some() {
-            let rest: Rest = json::parse("manifest", manifest::VERSION, bytes)?;
-            annotated.annotations = rest.annotations;
-            annotated.check_annotations()?;
-        }
-        Ok(annotated)
-    }
-
-    pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a manifest has only string keys") + "\n"
-    }
-
-    /// The stream that a variable controls.
-    pub fn stream(&self, variable: &manifest::Variable) -> Option<&Stream> {
-        self.annotations.get(&variable.symbol)?.stream.as_ref()
-    }
-
-    fn check_annotations(&self) -> Result<()> {
-        for variable in &self.variables {
-            let Some(annotation) = self.annotations.get(&variable.symbol) else { continue };
-            let is_control = variable.size == size_of::<channel::Control>() as u64;
-            if !fit(&annotation.fields, &annotation.labels, &variable.element, variable.size)
-                || annotation.stream.as_ref().is_some_and(|it| !is_control || !it.is_sound())
-            {
-                let why = format!("the labels or fields of `{}` do not fit it", variable.name);
-                return Err(Error::corrupt("manifest", why));
-            }
-        }
-        Ok(())
+impl Annotation {
+    /// Whether it can describe a variable of this element and size.
+    pub(crate) fn fits(&self, element: &Element, size: u64) -> bool {
+        let is_control = size == size_of::<channel::Control>() as u64;
+        fit(&self.fields, &self.labels, element, size)
+            && self.stream.as_ref().is_none_or(|stream| is_control && stream.is_sound())
     }
 }
 
@@ -162,50 +117,5 @@ impl fmt::Display for Label {
             Self::Text(text) => text.fmt(out),
             Self::Location { file, line, .. } => write!(out, "{file}:{line}"),
         }
-    }
-}
-
-impl From<Manifest> for Annotated {
-    fn from(manifest: Manifest) -> Self {
-        Self { manifest, annotations: Annotations::new() }
-    }
-}
-
-impl Deref for Annotated {
-    type Target = Manifest;
-
-    fn deref(&self) -> &Manifest {
-        &self.manifest
-    }
-}
-
-impl DerefMut for Annotated {
-    fn deref_mut(&mut self) -> &mut Manifest {
-        &mut self.manifest
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const GOOD: &str = r#"{"version": 1, "language": "cuda", "source": "a.cu", "cuid": "c",
-        "variables": [{"name": "n", "symbol": "n", "size": 16, "align": 8, "kind": "device",
-        "scope": "image", "type": "u64"}],
-        "annotations": {"n": {"labels": ["first", {"file": "a.cu", "line": 3}]}}}"#;
-
-    #[test]
-    fn labels_come_back_and_do_not_disturb_a_plain_reader() {
-        let read = Annotated::from_json(GOOD.as_bytes()).unwrap();
-        let shown = Vec::from_iter(read.annotations["n"].labels.iter().map(Label::to_string));
-        assert_eq!(shown, ["first", "a.cu:3"]);
-        assert_eq!(Annotated::from_json(read.to_json().as_bytes()).unwrap(), read);
-        assert_eq!(Manifest::from_json(GOOD.as_bytes()).unwrap(), read.manifest);
-    }
-
-    #[test]
-    fn labels_that_do_not_fit_are_refused() {
-        let error = Annotated::from_json(GOOD.replace("16", "24").as_bytes()).unwrap_err();
-        assert!(error.to_string().contains("do not fit"));
     }
 }

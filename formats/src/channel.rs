@@ -8,7 +8,7 @@
 //! 3. Its threads write their records side by side.
 //! 4. It writes the [`Descriptor`], which tells the reader that they are there.
 //!
-//! Compiled kernels depend on all of this, so a change that they would misread needs a new [`CONTROL_PREFIX`].
+//! Compiled kernels depend on all of this, so a change that they would misread needs a new revision in [`crate::abi`].
 
 use crate::limits;
 
@@ -44,7 +44,7 @@ pub struct Header {
 
 /// Never zero.
 pub fn kernel_id(mangled_name: impl AsRef<[u8]>) -> u32 {
-    crate::profile::hash(mangled_name) as u32 | 1
+    crate::hash(mangled_name) as u32 | 1
 }
 
 pub const RUNNING_SLOTS: usize = 8;

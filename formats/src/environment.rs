@@ -16,6 +16,8 @@ pub const TIMEOUT_VARIABLE: &str = "DEVSHADOW_TIMEOUT";
 /// The libraries for the preloaded one to load, with `:` between them.
 pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
 
+pub const LOG_VARIABLE: &str = "DEVSHADOW_LOG";
+
 pub const CHECKPOINTS_VARIABLE: &str = "DEVSHADOW_CHECKPOINTS";
 /// The folder in which programs leave a [`Note`] for `devshadow cov`.
 pub const NOTES_VARIABLE: &str = "DEVSHADOW_COVERAGE_NOTES";
@@ -43,6 +45,12 @@ pub struct Sighting {
 }
 
 impl Sighting {
+    /// What follows the file's name: `:LINE:COLUMN`, as far as those are known.
+    pub fn position(&self) -> String {
+        let known = [self.line, self.column].into_iter().take_while(|&number| number != 0);
+        known.map(|number| format!(":{number}")).collect()
+    }
+
     pub fn to_line(&self) -> String {
         serde_json::to_string(self).expect("it has only string keys") + "\n"
     }
@@ -85,7 +93,7 @@ impl ImageCounts {
     /// `own` sets it apart from the others of this process.
     pub fn file_name(own: &str) -> String {
         let process = std::process::id();
-        format!("{process}-{}-{own}.{}", crate::dump::start_time(process), Self::EXTENSION)
+        format!("{process}-{}-{own}.{}", crate::process::start_time(process), Self::EXTENSION)
     }
 
     /// The file that holds the image's manifest, as a [record](crate::record).

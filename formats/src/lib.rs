@@ -12,6 +12,7 @@ pub mod container;
 pub mod dump;
 pub mod element;
 pub mod environment;
+pub mod feedback;
 pub mod finding;
 pub mod host;
 pub mod image;
@@ -19,19 +20,25 @@ pub mod limits;
 pub mod loaded;
 pub mod manifest;
 pub mod mapping;
+pub mod message;
 pub mod name;
 pub mod outline;
+pub mod process;
 pub mod profile;
 pub mod raw_profile;
 pub mod record;
 pub mod saved_run;
 pub mod trace;
+pub mod ubsan;
 
 mod compression;
 mod cursor;
+mod digest;
 mod json;
+mod packed_json;
 
 pub use cursor::little_endian;
+pub use digest::hash;
 pub use name::Name;
 
 /// Why some bytes could not be read. Callers add which file they came from.
@@ -39,9 +46,11 @@ pub use name::Name;
 pub enum Error {
     #[error("the {0} is truncated")]
     Truncated(&'static str),
-    /// Also for what is sound, but of a kind that devshadow does not read: see [`Self::is_unsupported`].
-    #[error("{}{why}", if *what == UNSUPPORTED { String::new() } else { format!("the {what} is corrupt: ") })]
+    #[error("the {what} is corrupt: {why}")]
     Corrupt { what: &'static str, why: String },
+    /// It is sound, but of a kind that devshadow does not read.
+    #[error("{0}")]
+    Unsupported(String),
     #[error("the {what} has version {found}, newer than this devshadow reads ({newest})")]
     Newer { what: &'static str, found: u64, newest: u32 },
     #[error("{what} is {found}, past the limit of {limit}")]
@@ -50,16 +59,13 @@ pub enum Error {
 
 const NO_SECTIONS: &str = "its section table was stripped, so what it holds cannot be found";
 
-/// In place of a variant of its own, which would break the matches in callers' code.
-const UNSUPPORTED: &str = "unsupported input";
-
 impl Error {
     pub fn is_unsupported(&self) -> bool {
-        matches!(self, Self::Corrupt { what: UNSUPPORTED, .. })
+        matches!(self, Self::Unsupported(_))
     }
 
     fn unsupported(why: impl ToString) -> Self {
-        Self::corrupt(UNSUPPORTED, why)
+        Self::Unsupported(why.to_string())
     }
 
     fn corrupt(what: &'static str, why: impl ToString) -> Self {

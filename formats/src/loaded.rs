@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::annotation::Annotated;
 use crate::architecture::preference;
 use crate::cursor::little_endian;
+use crate::manifest::Manifest;
 use crate::{Error, Result, container, image, limits, record};
 
 /// Memory that is known to hold a whole image, so that it can be read as far as its headers say.
@@ -60,7 +60,7 @@ fn bundle_size(memory: &impl Memory) -> Result<u64> {
 
 /// The manifests in an image or container. Given an NVIDIA GPU's number, such as 90, only the
 /// code that it would run is decompressed.
-pub fn manifests(bytes: &[u8], sm: Option<u32>) -> Result<Vec<Annotated>> {
+pub fn manifests(bytes: &[u8], sm: Option<u32>) -> Result<Vec<Manifest>> {
     if !container::is_container(bytes) {
         return in_image(bytes);
     }
@@ -77,10 +77,10 @@ pub fn manifests(bytes: &[u8], sm: Option<u32>) -> Result<Vec<Annotated>> {
     Ok(manifests)
 }
 
-fn in_image(bytes: &[u8]) -> Result<Vec<Annotated>> {
+fn in_image(bytes: &[u8]) -> Result<Vec<Manifest>> {
     // Nearly every image is someone else's, and need not be parsed.
     match memchr::memmem::find(bytes, record::DEVICE_SYMBOL_PREFIX.as_bytes()) {
-        Some(_) => Ok(image::read_annotated(bytes)?.1),
+        Some(_) => Ok(image::read(bytes)?.manifests),
         None => Ok(Vec::new()),
     }
 }

@@ -5,12 +5,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::annotation::{Annotations, Stream};
 use crate::element::Element;
 use crate::json::{self, is_default};
-use crate::profile::Profile;
+use crate::profile::{LAYOUT_ROLE, Layout, Profile, SLOTS_ROLE};
 use crate::{Error, Name, Result, limits, name};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+
+pub const ROLE_PREFIX: &str = "__devshadow_";
 
 const WHAT: &str = "manifest";
 
@@ -29,6 +32,8 @@ pub struct Manifest {
     pub profile: Option<Profile>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub stack: Option<StackGrowth>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub annotations: Annotations,
 }
 
 /// The stack with which a unit's code recurses as deeply as its plain build does.
@@ -75,6 +80,9 @@ pub struct Variable {
     /// Nothing tells it from a source variable; it is one if clang registered it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub maybe_source: bool,
+    /// It is marked as a counter, so a dump keeps its value at each checkpoint.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counter: bool,
     /// Given only where the host has to supply the first value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub initial: Initial,
@@ -127,17 +135,64 @@ impl Manifest {
             gather: None,
             profile: None,
             stack: None,
+            annotations: Annotations::new(),
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.variables.is_empty() && self.profile.is_none()
+    /// The index of the variable that has this [role](Variable::role).
+    pub fn with_role(&self, role: &str) -> Option<usize> {
+        self.variables.iter().rposition(|variable| variable.has_role(role))
+    }
+
+    /// The stream that a variable controls.
+    pub fn stream(&self, variable: &Variable) -> Option<&Stream> {
+        self.annotations.get(&variable.symbol)?.stream.as_ref()
     }
 
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
-        let manifest: Self = json::parse(WHAT, VERSION, bytes)?;
+        let mut manifest: Self = json::parse(WHAT, VERSION, bytes)?;
+        if manifest.version == 1 {
+            manifest.migrate_from_version_1(bytes)?;
+        }
         manifest.validate()?;
         Ok(manifest)
+    }
+
+    /// In version 1 the profile named its two variables itself.
+    fn migrate_from_version_1(&mut self, bytes: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Old {
+            profile: Symbols,
+        }
+        #[derive(Deserialize)]
+        struct Symbols {
+            slots_symbol: String,
+            layout_symbol: String,
+        }
+        self.version = VERSION;
+        let Some(profile) = &self.profile else { return Ok(()) };
+        profile.validate()?;
+        let Old { profile: symbols } = json::parse(WHAT, VERSION, bytes)?;
+        let slots_size = profile.layouts.iter().map(Layout::size).max().unwrap_or(8);
+        let both = [
+            (SLOTS_ROLE, symbols.slots_symbol, slots_size),
+            (LAYOUT_ROLE, symbols.layout_symbol, 8),
+        ];
+        self.variables.extend(both.map(|(role, symbol, size)| Variable {
+            name: format!("{ROLE_PREFIX}{role}").into(),
+            symbol,
+            size,
+            align: 8,
+            kind: Kind::Device,
+            scope: Scope::Unit,
+            element: Element::default(),
+            constant: false,
+            unused: false,
+            maybe_source: false,
+            counter: false,
+            initial: Initial::Zero,
+        }));
+        Ok(())
     }
 
     pub fn to_json(&self) -> String {
@@ -156,12 +211,29 @@ impl Manifest {
             if let Some(flaw) = variable.flaw().or(repeated.then_some("is listed twice")) {
                 return Err(Error::corrupt(WHAT, format!("`{}` {flaw}", variable.name)));
             }
+            let annotation = self.annotations.get(&variable.symbol);
+            if annotation.is_some_and(|it| !it.fits(&variable.element, variable.size)) {
+                let why = format!("the labels or fields of `{}` do not fit it", variable.name);
+                return Err(Error::corrupt(WHAT, why));
+            }
         }
         self.profile.as_ref().map_or(Ok(()), Profile::validate)
     }
 }
 
 impl Variable {
+    /// What devshadow or one of its tools keeps in the variable: its name after [`ROLE_PREFIX`].
+    /// Nothing for a user's variable. The C API and dumps show only those.
+    ///
+    /// Each architecture may give it another size. The host's manifest has the largest.
+    pub fn role(&self) -> Option<&[u8]> {
+        self.name.as_bytes().strip_prefix(ROLE_PREFIX.as_bytes())
+    }
+
+    pub fn has_role(&self, role: &str) -> bool {
+        self.role() == Some(role.as_bytes())
+    }
+
     /// The size of its symbol in the image.
     pub fn image_size(&self) -> u64 {
         match self.kind {
@@ -189,7 +261,7 @@ impl Variable {
     }
 }
 
-pub(crate) fn is_symbol(text: &str) -> bool {
+fn is_symbol(text: &str) -> bool {
     !text.is_empty() && !text.contains(char::is_control)
 }
 
@@ -230,8 +302,21 @@ mod tests {
 
     #[test]
     fn a_newer_version_is_named_before_its_new_fields() {
-        let newer = r#""version": 2, "gather": 7"#;
-        assert!(complaint(r#""version": 1"#, newer).contains("version 2, newer"));
+        let newer = r#""version": 3, "gather": 7"#;
+        assert!(complaint(r#""version": 1"#, newer).contains("version 3, newer"));
+    }
+
+    #[test]
+    fn labels_come_back_unless_they_do_not_fit() {
+        let labels = r#"}], "annotations": {"n": {"labels": [{"file": "a.cu", "line": 3}]}}}"#;
+        let json = GOOD.replace("}]}", labels);
+        let read = Manifest::from_json(json.as_bytes()).unwrap();
+        assert_eq!(read.annotations["n"].labels[0].to_string(), "a.cu:3");
+        assert_eq!(Manifest::from_json(read.to_json().as_bytes()).unwrap(), read);
+        let longer = json.replace(r#""size": 8"#, r#""size": 16"#);
+        assert!(
+            Manifest::from_json(longer.as_bytes()).unwrap_err().to_string().contains("do not fit")
+        );
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::json::is_default;
-use crate::{Name, Result, profile, record};
+use crate::{Name, Result, hash, packed_json};
 
 /// In a host file, this section holds the host's entries. The device's are in its profile.
 pub const HOST_SECTION: &str = ".devshadow_outlines";
@@ -66,11 +66,11 @@ pub enum Kind {
 
 impl Entry {
     pub fn encode(&self) -> Result<Vec<u8>> {
-        record::pack(self)
+        packed_json::pack(self)
     }
 
     pub fn decode_all(section: &[u8]) -> Result<Vec<Self>> {
-        record::unpack_all(section, |json| {
+        packed_json::unpack_all(section, |json| {
             serde_json::from_slice(json).map_err(|error| crate::Error::corrupt("outline", error))
         })
     }
@@ -78,7 +78,5 @@ impl Entry {
 
 /// Tells a source file from others, whichever line ends and byte order mark it was saved with.
 pub fn digest(text: &[u8]) -> u64 {
-    profile::hash(
-        crate::without_bom(text).split(|&byte| byte == b'\r').collect::<Vec<_>>().concat(),
-    )
+    hash(crate::without_bom(text).split(|&byte| byte == b'\r').collect::<Vec<_>>().concat())
 }

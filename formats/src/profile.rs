@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use crate::compression::{Method, Packed};
 use crate::cursor::Cursor;
 use crate::json::is_default;
-use crate::manifest::is_symbol;
 use crate::mapping::{Kind, Mapping, Region};
 use crate::outline;
-use crate::{Error, Name, Result, limits};
+use crate::{Error, Name, Result, hash, limits};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The role of the device array of `u64`: `copies` rows of `stride` slots.
+pub const SLOTS_ROLE: &str = "slots";
+/// The role of the device `u64` that holds the `id` of the layout that was loaded.
+pub const LAYOUT_ROLE: &str = "layout";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
-    /// The device array of `u64`: `copies` rows of `stride` slots.
-    pub slots_symbol: String,
-    /// A device `u64` that holds the `id` of the layout that was loaded.
-    pub layout_symbol: String,
     pub functions: Vec<Function>,
     /// One for each architecture, since each is optimised on its own.
     pub layouts: Vec<Layout>,
@@ -85,9 +85,22 @@ pub struct Share {
     pub weight: u64,
 }
 
-/// The first eight bytes of the MD5, which is how LLVM hashes CUIDs, profile names and file tables.
-pub fn hash(bytes: impl AsRef<[u8]>) -> u64 {
-    u64::from_le_bytes(*md5::compute(bytes).first_chunk().expect("a digest has 16 bytes"))
+/// The host's half of the slots: where the run-time library adds the device's counts.
+#[repr(C)]
+pub struct HostCounters {
+    /// One for each function of the profile.
+    pub functions: *const HostFunction,
+    /// How far the profile runtime has moved the counters, as it does in continuous mode; or null.
+    pub counter_bias: *const isize,
+    pub bitmap_bias: *const isize,
+}
+
+#[repr(C)]
+pub struct HostFunction {
+    pub counters: *mut u64,
+    /// Its MC/DC bits. Its device counters from `first_bit` on each stand for one.
+    pub bits: *mut u8,
+    pub first_bit: u64,
 }
 
 /// Sets a device function apart from the host's of that name, whose code may differ.
@@ -104,11 +117,6 @@ pub fn host_name(name: &Name) -> Name {
 }
 
 impl Profile {
-    /// The size of the slot array in the architecture where it is largest.
-    pub fn slots_size(&self) -> u64 {
-        self.layouts.iter().map(Layout::size).max().unwrap_or(0)
-    }
-
     pub(crate) fn validate(&self) -> Result<()> {
         let sites = |f: &Function| f.value_sites.iter().map(|&n| u64::from(n)).sum::<u64>();
         let counters = self.functions.iter().map(|f| u64::from(f.counters) + sites(f));
@@ -123,8 +131,7 @@ impl Profile {
                     .contains(&layout.stride.into())
                 && layout.slots.iter().flatten().all(exists)
         };
-        let named = is_symbol(&self.slots_symbol) && is_symbol(&self.layout_symbol);
-        if !named || !self.layouts.iter().all(fits) {
+        if !self.layouts.iter().all(fits) {
             return Err(Error::corrupt("manifest", "its profile is inconsistent"));
         }
         Ok(())

@@ -40,21 +40,28 @@ impl<'a> RawProfile<'a> {
         }
         let flags = file.u64()?;
         let version = flags as u32;
-        if !(8..=10).contains(&version) || flags & SINGLE_BYTE_FLAG != 0 {
+        if !(8..=11).contains(&version) || flags & SINGLE_BYTE_FLAG != 0 {
             return Err(Error::unsupported(
-                "the profile does not have the counters of LLVM 16 to 22",
+                "the profile does not have the counters of LLVM 16 to 23",
             ));
         }
         let mut since = |first: u32| if version >= first { file.u64() } else { Ok(0) };
         let (ids_size, records) = (since(8)?, since(8)?);
         let (counters_padding, counters, bitmaps_padding) = (since(8)?, since(8)?, since(8)?);
-        let (bitmaps_size, names_padding, names_size) = (since(9)?, since(9)?, since(8)?);
+        let (bitmaps_size, uniform_padding) = (since(9)?, since(9)?);
+        // Only LLVM's own GPU runtime has counters of uniform branches.
+        let (uniform_counters, names_padding, _) = (since(11)?, since(11)?, since(11)?);
+        let names_size = since(8)?;
         let (counters_offset, bitmaps_offset) = (since(8)?, since(9)?);
         let _about_value_profiles = [since(8)?, since(10)?, since(10)?, since(8)?];
 
         let mut ids = Cursor::new(WHAT, file.take(ids_size)?);
         let build_id = if ids_size == 0 { &[] } else { ids.u64().and_then(|it| ids.take(it))? };
-        let record_size = if version == 8 { 48 } else { 64 };
+        let record_size = match version {
+            8 => 48,
+            9 | 10 => 64,
+            _ => 72,
+        };
         let records = file.take(records.saturating_mul(record_size))?;
         let mut section = |padding, size| {
             file.take(padding)?;
@@ -62,6 +69,7 @@ impl<'a> RawProfile<'a> {
         };
         let counters = section(counters_padding, counters.saturating_mul(8))?;
         let bitmaps = section(bitmaps_padding, bitmaps_size)?;
+        section(uniform_padding, uniform_counters.saturating_mul(8))?;
         let names = section(names_padding, names_size)?.rest();
 
         let function = |(record, position): (&'a [u8], u64)| {
@@ -72,10 +80,11 @@ impl<'a> RawProfile<'a> {
             };
             let mut fields = Cursor::new(WHAT, record);
             let (name_hash, hash, to_counters) = (fields.u64()?, fields.u64()?, fields.u64()?);
+            fields.take(if version >= 11 { 8 } else { 0 })?;
             let to_bitmap = if version == 8 { 0 } else { fields.u64()? };
             let count = fields.at(16)?.u32()?;
             // MC/DC had another form in LLVM 18, which has no device coverage.
-            let bitmap_size = if version == 10 { fields.at(28)?.u32()? } else { 0 };
+            let bitmap_size = if version >= 10 { fields.at(28)?.u32()? } else { 0 };
             Ok(Function {
                 name_hash,
                 hash,

@@ -1,7 +1,6 @@
 //! Manifests as JSON and as records, and the coverage data that they carry.
 #![no_main]
 
-use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::Manifest;
 use devshadow_formats::mapping::Mapping;
 use devshadow_formats::outline::Entry;
@@ -11,7 +10,6 @@ use devshadow_formats::record;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     _ = record::decode_all(bytes);
-    _ = Annotated::from_json(bytes);
     _ = (RawProfile::decode(bytes), raw_profile::names(bytes), Entry::decode_all(bytes));
     _ = FileTable(bytes.to_vec()).names();
     FileTable::decode_all(bytes).iter().flatten().for_each(|table| _ = table.hash());
@@ -25,7 +23,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     if let Ok(manifest) = Manifest::from_json(bytes) {
         manifest.variables.iter().for_each(|variable| _ = variable.name.readable());
-        _ = manifest.profile.as_ref().map(|profile| profile.slots_size());
         assert_eq!(record::decode_all(&record::encode(&manifest).unwrap()).unwrap(), [manifest]);
     }
 });

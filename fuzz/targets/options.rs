@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use devshadow_formats::dump::Process;
+use devshadow_formats::process::Process;
 
 // The run-time library is a static library, which Rust code cannot depend on.
 #[path = "../../runtime/src/sinks/path.rs"]

@@ -6,13 +6,15 @@
 @hits = addrspace(1) global i64 0, !devshadow !{!"counter"}
 @by_glob = addrspace(1) global i64 0
 
-; SAID: batched the adds to `hits`
-; SAID: batched the adds to `by_glob`
+; SAID-DAG: batched the adds to `hits`
+; SAID-DAG: batched the adds to `by_glob`
+; The step is multiplied in afterwards.
+; CHECK: @__devshadow_terms_0 = {{.*}} { ptr addrspace(1) @hits, ptr {{.*}}@__devshadow_one_0{{.*}}, i64 3 }
 ; CHECK-LABEL: @summed(
 ; CHECK-NOT: atomicrmw
-; CHECK: [[SUM:%[0-9]+]] = add i64 %{{.*}}, 3
+; CHECK: [[SUM:%[0-9]+]] = add i64 %{{.*}}, 1
 ; CHECK: done:
-; CHECK-NEXT: asm sideeffect "{{.*}}redux.sync{{.*}}(ptr addrspace(1) @hits, i64 [[SUM]])
+; CHECK-NEXT: asm sideeffect "{{.*}}redux.sync{{.*}}(ptr addrspace(1) @__devshadow_partial_counts_0, i64 [[SUM]])
 define internal void @summed(ptr %flag) #0 {
   br label %loop
 loop:
@@ -23,11 +25,11 @@ done:
   ret void
 }
 
-; No add moves up or down across a barrier.
+; Adds that always run together share one slot, across a barrier too.
 ; CHECK-LABEL: @synchronised(
-; CHECK-NEXT: asm sideeffect "{{.*}}red.global{{.*}}@by_glob, i32 1)
 ; CHECK-NEXT: "bar.sync 0;"
-; CHECK: asm sideeffect "{{.*}}red.global{{.*}}@hits, i32 2)
+; CHECK-NEXT: asm sideeffect "{{.*}}red.global{{.*}}@__devshadow_partial_counts_0{{.*}}, i32 1)
+; CHECK-NOT: red.global
 define internal void @synchronised() #0 {
   atomicrmw add ptr addrspace(1) @by_glob, i64 1 monotonic
   call void asm sideeffect "bar.sync 0;", ""()
@@ -37,16 +39,27 @@ after:
   ret void
 }
 
-; In a kernel, the adds that no barrier follows go by way of copies.
+; A kernel's threads count themselves off, and the last ones empty the slots into the counters.
 ; CHECK-LABEL: @spread(
-; CHECK-NEXT: asm sideeffect "{{.*}}(ptr addrspace(1) @by_glob, i32 1)
-; CHECK-NEXT: "bar.sync 0;"
-; CHECK-NEXT: asm sideeffect "{{.*}}atom.global.exch{{.*}}@hits, i32 2, ptr addrspace(1) @__devshadow_funnel
+; CHECK: asm sideeffect "{{.*}}%ctaid.x{{.*}}@__devshadow_partial_counts_0{{.*}}, i32 1)
+; CHECK: atom.release.gpu.global.add.u32
+; CHECK: atom.global.exch.b64
+; CHECK: red.global.add.u64
 define ptx_kernel void @spread() #0 {
   atomicrmw add ptr addrspace(1) @by_glob, i64 1 monotonic
   call void asm sideeffect "bar.sync 0;", ""()
   atomicrmw add ptr addrspace(1) @hits, i64 2 monotonic
   ret void
+}
+
+; So do those that leave by an `exit`, as CUB's do.
+; CHECK-LABEL: @leaves(
+; CHECK: atom.release.gpu.global.add.u32
+; CHECK: asm sideeffect "exit;"
+define ptx_kernel void @leaves() #0 {
+  atomicrmw add ptr addrspace(1) @hits, i64 1 monotonic
+  call void asm sideeffect "exit;", ""()
+  unreachable
 }
 
 ; Nothing may stand between such a call and its `ret`.
@@ -76,8 +89,13 @@ done:
 @by_host = addrspace(1) global i64 0, !devshadow !{!"managed"}
 @table = addrspace(1) constant ptr addrspace(1) @by_table
 
-; SAID-COUNT-6: did not batch the adds to `by_{{.*}}`: device code reads it
-; SAID: did not batch the adds to `by_host`: the host can watch it
+; SAID-DAG: did not batch the adds to `by_assembly`: device code reads it
+; SAID-DAG: did not batch the adds to `by_call`: device code reads it
+; SAID-DAG: did not batch the adds to `by_load`: device code reads it
+; SAID-DAG: did not batch the adds to `by_result`: device code reads it
+; SAID-DAG: did not batch the adds to `by_store`: device code reads it
+; SAID-DAG: did not batch the adds to `by_table`: device code reads it
+; SAID-DAG: did not batch the adds to `by_host`: the host can watch it
 ; CHECK-LABEL: @observed(
 ; CHECK-NOT: red.global
 ; CHECK: ret void

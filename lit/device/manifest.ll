@@ -1,7 +1,7 @@
 ; RUN: %opt %amdgpu -passes='devshadow<emit-manifest=%t.json>' -disable-output %s
 ; RUN: FileCheck %s < %t.json
 
-; CHECK: "version": 1,
+; CHECK: "version": 2,
 ; CHECK: "language": "hip",
 ; CHECK: "cuid": "1f2e",
 @__hip_cuid_1f2e = addrspace(1) global i8 0

@@ -23,9 +23,9 @@
 ; RUN: not %opt -passes='devshadow<manifest=%t.json>' %s 2>&1 | FileCheck %s --check-prefix=CORRUPT
 ; CORRUPT: .json: the manifest is corrupt: {{.*}} at line 7
 
-; RUN: sed 's/"version": 1/"version": 2/' %inputs/manifest.json > %t.json
+; RUN: sed 's/"version": 1/"version": 3/' %inputs/manifest.json > %t.json
 ; RUN: not %opt -passes='devshadow<manifest=%t.json>' %s 2>&1 | FileCheck %s --check-prefix=NEWER
-; NEWER: the manifest has version 2, newer than this devshadow reads (1)
+; NEWER: the manifest has version 3, newer than this devshadow reads (2)
 ; NEWER-NEXT: help: upgrade devshadow
 
 ; RUN: not %opt -passes='devshadow<manifest=%inputs/manifest.json>' %s 2>&1 | FileCheck %s --check-prefix=GLUE

@@ -6,56 +6,38 @@
 //! host module ◀── register ◀── shadow ◀──────┘
 //! ```
 //!
-//! Built as `libdevshadow.so` this is a pass plugin; as a Rust library it offers
-//! the same rewrite on [`Ir`] files.
+//! Built as `libdevshadow.so` this is a pass plugin. Each module imports only those above it, and
+//! `tests/suite/layering.rs` holds them to that.
+//!
+//! | Module      | Job                                                                    |
+//! |-------------|------------------------------------------------------------------------|
+//! | `llvm`      | All of the crate's `unsafe`, and what differs between versions of LLVM |
+//! | `ir`        | Helpers over IR                                                        |
+//! | `job`       | What the clang job's command line says                                 |
+//! | `device`    | Services for any pass: counters, appends, reports and resource limits  |
+//! | `tool`      | The seam: what a built-in tool can do at each point of a compile       |
+//! | `variables` | The steps in the picture                                               |
+//! | `pipeline`  | Running the steps and the tools at the right points                    |
+//! | `tools`     | The built-in tools, one folder each                                    |
+//! | `entry`     | The calls from LLVM and from the `devshadow` command                   |
 
-// Each module imports only those above it. `tests/suite/layering.rs` holds them to that.
-
-// What the steps are built on.
 mod llvm;
 
 mod ir;
 
-mod invocation;
+mod job;
 
-mod glue;
+mod device;
 
-// Counting, appending and checking in device code.
-mod counters;
+mod tool;
 
-mod coverage;
+mod variables;
 
-mod streams;
-
-mod sanitizer;
-
-mod resources;
-
-// The steps.
-mod select;
-
-mod expose;
-
-mod manifest;
-
-mod shadow;
-
-mod register;
-
-// What runs them.
 mod pipeline;
+
+mod tools;
 
 mod entry;
 
-pub use devshadow_common::command_line::expand_response_files;
-pub use devshadow_common::diagnostic::{Diagnostic, Severity};
-pub use devshadow_common::ir::{HostContents, Side};
-pub use devshadow_common::options::Options;
-pub use devshadow_common::output::{Staged, write_atomically};
-pub use devshadow_common::reserved::is_compilers_name;
-pub use entry::Ir;
-#[doc(hidden)]
+/// For a `devshadow` command that has LLVM linked in, and so cannot load the plugin.
 pub use entry::ir_tools;
-pub use ir::images::read_image;
-pub use llvm::exit_on_fatal_error;
-pub use llvm::version::MAJOR as LLVM_MAJOR;

@@ -51,13 +51,19 @@ static void addLauncher(Function &Kernel) {
   B.CreateRetVoid();
 }
 
-// What pass/src/counters/warp.rs writes, for a warp of one thread.
+// What pass/src/device/counters/warp.rs writes, for a warp of one thread.
 static void writeOut(CallInst &Call, StringRef Text) {
   IRBuilder<> B(&Call);
-  unsigned Fields = 1, Width = 64, Values = Call.arg_size() - 1 - Text.contains("funnel");
+  unsigned Fields = 1, Width = 64, Values = Call.arg_size() - 1;
   sscanf(Text.split("// ").second.str().c_str(), "%u fields of %u bits", &Fields, &Width);
+  Value *Row = Call.getArgOperand(0);
+  if (unsigned Last, Stride; sscanf(Text.split("%ctaid.x;").second.str().c_str(),
+                                    " and.b32 part, part, %u; mad.wide.u32 to, part, %u", &Last, &Stride) == 2) {
+    Value *Block = B.CreateCall(Call.getModule()->getOrInsertFunction("twin_block", B.getInt32Ty()));
+    Row = B.CreateGEP(B.getInt8Ty(), Row, B.CreateMul(B.CreateAnd(Block, Last), B.getInt32(Stride)));
+  }
   for (unsigned Field = 0; Field < Fields; ++Field) {
-    Value *Place = B.CreateConstGEP1_32(B.getInt64Ty(), Call.getArgOperand(0), Field);
+    Value *Place = B.CreateConstGEP1_32(B.getInt64Ty(), Row, Field);
     if (Text.contains("to a table"))
       Place = B.CreateLoad(Place->getType(), Place);
     Value *Word = B.CreateZExt(Call.getArgOperand(1 + Field % Values), B.getInt64Ty());
@@ -66,15 +72,22 @@ static void writeOut(CallInst &Call, StringRef Text) {
   }
 }
 
-// What pass/src/ir/device/*.ll ask, for a warp of one thread in a grid of one dimension.
+// The atomics of pass/src/device/counters/fold.ll.
+static Value *exchangeOrAdd(CallInst &Call, StringRef Text) {
+  bool IsExchange = Text.contains("exch");
+  Value *Operand = IsExchange ? Constant::getNullValue(Call.getType()) : Call.getArgOperand(1);
+  return IRBuilder<>(&Call).CreateAtomicRMW(IsExchange ? AtomicRMWInst::Xchg : AtomicRMWInst::Add, Call.getArgOperand(0),
+                                            Operand, MaybeAlign(), AtomicOrdering::SequentiallyConsistent);
+}
+
+// What pass/src/ir/library/*.ll ask, for a warp of one thread in a grid of one dimension.
 static Value *askOfWarp(CallInst &Call, StringRef What) {
   if (What.starts_with("activemask") || What.contains("amdgcn.ballot"))
     return ConstantInt::get(Call.getType(), 1);
   if (What.starts_with("mov.u32 $0, %lanemask_lt") || What.contains("amdgcn.mbcnt") || What.contains("%ctaid.y"))
     return ConstantInt::get(Call.getType(), 0);
-  if (What.contains("%gridid") || What.contains("amdgcn.dispatch.ptr") ||
-      (What.starts_with("llvm.") && (What.ends_with("id.y") || What.ends_with("id.z"))))
-    return Constant::getNullValue(Call.getType());
+  if (What.starts_with("llvm.") && (What.ends_with("id.y") || What.ends_with("id.z")))
+    return ConstantInt::get(Call.getType(), What.contains("sreg.n"));
   if (What.starts_with("shfl.sync.idx") || What.contains("amdgcn.readfirstlane"))
     return Call.getArgOperand(0);
   return nullptr;
@@ -90,6 +103,14 @@ static void translate(CallInst &Call) {
     Helper = "twin_thread";
   else if (What.contains("sreg.ctaid.x") || What.contains("workgroup.id.x") || What.contains("sreg.smid"))
     Helper = "twin_block";
+  else if (What.contains("sreg.ntid.x"))
+    Helper = "twin_threads";
+  else if (What.contains("sreg.nctaid.x"))
+    Helper = "twin_blocks";
+  else if (What.contains("%gridid") || What.contains("amdgcn.dispatch.ptr"))
+    Helper = "twin_launch";
+  else if (Assembly && What.contains("atom") && What.contains("// devshadow"))
+    Call.replaceAllUsesWith(exchangeOrAdd(Call, What));
   else if (Value *Answer = askOfWarp(Call, What))
     Call.replaceAllUsesWith(Answer);
   else if (What.contains("%globaltimer") || What.contains("amdgcn.s.sleep"))

@@ -45,7 +45,8 @@ impl Mode {
 
     /// The driver that this clang uses unless told otherwise, with the toolkit that all of them take.
     pub fn is_usual(self) -> bool {
-        self.cuda == "12.6" && self.new_driver == (self.language == Cuda && self.llvm >= 20)
+        self.cuda == "12.6"
+            && self.new_driver == (self.llvm >= if self.language == Cuda { 20 } else { 23 })
     }
 
     /// Whole-program, in the usual way.
@@ -61,6 +62,12 @@ impl Mode {
     /// Whether the registration differs from every other such mode's. A whole program's is the same under both drivers.
     pub fn is_distinct(self) -> bool {
         self.rdc || Self { cuda: "12.6", ..self }.is_usual()
+    }
+
+    /// Each registration on the newest LLVM, and the plain one on the others. Their other registrations
+    /// have tests of their own, such as `exposure::oracle`.
+    pub fn is_representative(self) -> bool {
+        self.is_plain() || self.is_newest() && self.is_distinct()
     }
 
     pub fn arch(self) -> &'static str {

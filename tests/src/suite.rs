@@ -1,8 +1,14 @@
 //! Turning each test into one trial for each mode that it applies to.
 
+use std::sync::Mutex;
+use std::time::Instant;
+
 use libtest_mimic::{Arguments, Trial};
 
-use crate::{Backend, Case, Cuda, Mode, Tested, backend};
+use crate::{Backend, Case, Cuda, Mode, Tested, backend, root};
+
+/// A line for each test that has passed, with its seconds.
+static TIMES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
 pub struct Suite {
@@ -96,8 +102,13 @@ impl Suite {
             }
             let (name, test) = (format!("{name}::{mode}"), test.clone());
             let trial = Trial::test(name.clone(), move || {
-                let case = Case::new(&name, mode);
-                if test(&case).is_ok()
+                let (case, start) = (Case::new(&name, mode), Instant::now());
+                let outcome = test(&case);
+                TIMES
+                    .lock()
+                    .unwrap()
+                    .push(format!("{:7.2} {name}\n", start.elapsed().as_secs_f64()));
+                if outcome.is_ok()
                     && backend() == Backend::StandIn
                     && std::env::var_os("DEVSHADOW_TEST_KEEP").is_none()
                 {
@@ -114,6 +125,9 @@ impl Suite {
         let (need_gpu, slow) = (count("::NEEDS_A_GPU"), count("::SLOW"));
         let arguments = Arguments::from_args();
         let conclusion = libtest_mimic::run(&arguments, self.trials);
+        let mut times = TIMES.lock().unwrap();
+        times.sort_by(|one, other| other.cmp(one));
+        std::fs::write(root().join("build/test-times.txt"), times.concat()).unwrap();
         if self.left_out > 0 {
             println!("NOT RUN: {} tests that `--quick` leaves out.", self.left_out);
         }

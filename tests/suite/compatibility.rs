@@ -25,34 +25,31 @@ fn version_1_opens_whole(case: &Case) {
     let mut manifest =
         serde_json::to_value(Manifest::from_json(&case.read("manifest.json")).unwrap()).unwrap();
     let mut dump = serde_json::to_value(Dump::from_json(&case.read("dump.json")).unwrap()).unwrap();
+    // The profile's two variables are now among the others.
+    let moved = manifest["variables"].as_array_mut().unwrap().split_off(5);
+    for (variable, role) in moved.iter().zip(["slots", "layout"]) {
+        assert_eq!(variable["name"], format!("__devshadow_{role}"));
+        manifest["profile"][format!("{role}_symbol")] = variable["symbol"].clone();
+    }
     (manifest["version"], dump["version"]) = (json!(1), json!(1));
     assert_eq!([manifest, dump], ["manifest.json", "dump.json"].map(as_json));
     assert_eq!(summed(case, "dump.json", "hits")["values"], json!([30]));
 
-    // The object links with today's library, which reads its table.
     case.devshadow("inspect unit.o").succeeds().says("hits__static__sample").says("pinned");
-    assert_eq!(listed(case), "hits 8 0\nbins 400 0\nodd 3 2\nscale 4 0\npair 16 1\n");
+    the_object_is_refused(case);
 }
 
-/// What the C API finds in `unit.o`.
-fn listed(case: &Case) -> String {
+/// An object is a build product. It can still be looked at, but not run.
+fn the_object_is_refused(case: &Case) {
     case.devshadow("check unit.o").succeeds();
-    case.write(
-        "main.c",
-        r#"#include <devshadow.h>
-#include <stdio.h>
-int main(void) {
-  devshadow_variable all[8];
-  size_t count;
-  devshadow_list(all, 8, &count);
-  for (size_t i = 0; i < count; ++i)
-    printf("%s %zu %d\n", all[i].name, all[i].size, all[i].kind);
-}
-"#,
-    );
+    case.write("main.c", "int main(void) {}\n");
     case.devshadow("cc gcc -c main.c").succeeds();
     case.link_with_library("", "main.o unit.o", "app");
-    case.program("app").succeeds().stdout
+    let said = case.program("app").run().exits(1).stderr;
+    let named = said.strip_prefix("devshadow: error: ").and_then(|it| {
+        it.strip_suffix(" was compiled by another release of devshadow\n  help: rebuild it\n")
+    });
+    assert!(named.is_some_and(|source| source.ends_with(".cu")), "{said}");
 }
 
 /// A dump of version 2, and the first trace and saved run. The manual's examples wrote them on a GPU.
@@ -96,7 +93,7 @@ Total              8/9  88.8%    5/6  83.3%     1/2  50.0%       1/2  50.0%
     }
 }
 
-/// An object whose manifest the library reads only when asked, and saved runs of version 2.
+/// A manifest and saved runs of version 2.
 fn version_3_opens_whole(case: &Case) {
     const COVERAGE: &str = "\
 File                         Host lines  Device lines  Host branches  Device branches    Host MC/DC  Device MC/DC  Missing
@@ -108,7 +105,9 @@ Total                      25/29  86.2%  37/48  77.0%   37/46  80.4%     34/44  
 Left out as dependencies: 2 files of library. To count them, add `--include '*'`.
 ";
     copy_samples(case, "v3");
-    assert_eq!(listed(case), "block_counts 8 0\ncount_step 8 0\n");
+    let manifest = Manifest::from_json(&case.read("manifest.json")).unwrap();
+    assert_eq!(manifest.to_json().as_bytes(), case.read("manifest.json"));
+    the_object_is_refused(case);
     let report =
         case.devshadow("cov --load templates-run --load decisions-run --show-missing").succeeds();
     assert_eq!((&*report.stdout, &*report.stderr), (COVERAGE, ""));

@@ -5,7 +5,11 @@ use harness::{Backend, Case, Cuda, Mode, Suite, Tested, backend};
 
 pub fn add(suite: &mut Suite) {
     let plain = |mode: Mode| mode.llvm >= 19 && mode.is_plain();
-    suite.anywhere("counting::graphs", plain, |case| generated_graphs_count_alike(case, ""));
+    suite.anywhere(
+        "counting::graphs",
+        move |mode| plain(mode) && (mode.language == Cuda || mode.is_newest()),
+        |case| generated_graphs_count_alike(case, ""),
+    );
     suite.on_gpu("counting::graphs_by_shuffles", Mode::is_main, |case| {
         let older = "--no-offload-arch=sm_90 --offload-arch=sm_70 --cuda-include-ptx=all";
         generated_graphs_count_alike(case, older)

@@ -94,6 +94,7 @@ fn prepare(case: &Case) {
     case.cmd("cp")
         .arg(case.product("block-counter.so"))
         .arg(case.product("memory-trace.so"))
+        .arg(case.product("first-nan.so"))
         .arg(root().join("examples/block-counter/app.cu"))
         .arg(root().join("examples/memory-trace/transpose.cu"))
         .arg(".")

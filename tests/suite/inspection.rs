@@ -4,7 +4,11 @@ use harness::{Case, Cuda, Hip, Mode, Suite};
 use serde_json::{Value, json};
 
 pub fn add(suite: &mut Suite) {
-    suite.without_gpu("inspection::every_file", Mode::is_distinct, every_kind_of_file_is_read);
+    suite.without_gpu(
+        "inspection::every_file",
+        Mode::is_representative,
+        every_kind_of_file_is_read,
+    );
     suite.without_gpu(
         "inspection::stock",
         |mode| mode.language == Cuda && mode.is_distinct() && mode.is_newest(),
@@ -29,7 +33,7 @@ pub fn add(suite: &mut Suite) {
     );
     suite.without_gpu(
         "inspection::host_only",
-        Mode::is_distinct,
+        Mode::is_representative,
         a_variable_that_only_the_host_has_is_found,
     );
     suite.without_gpu(

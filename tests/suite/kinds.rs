@@ -18,7 +18,7 @@ pub fn add(suite: &mut Suite) {
     suite.anywhere("kinds::managed_unoptimised", Mode::is_plain, |case| {
         managed_works(case, "-O0 -g")
     });
-    suite.anywhere("kinds::pinned", Mode::is_distinct, pinned_outlives_resets_and_traps);
+    suite.anywhere("kinds::pinned", Mode::is_representative, pinned_outlives_resets_and_traps);
     suite.anywhere(
         "kinds::linked",
         move |mode| mode.rdc && can(mode),

@@ -19,7 +19,6 @@ pub fn add(suite: &mut Suite) {
     suite.anywhere("lifecycle::threaded_reloads", each_runtime, threads_load_and_unload);
     suite.without_gpu("lifecycle::entry_points", each_language, launches_on_other_devices_are_seen);
     suite.without_gpu("lifecycle::link_order", each_language, a_tool_can_stand_anywhere);
-    suite.without_gpu("lifecycle::first_flags", each_language, the_first_releases_flags_still_link);
 }
 
 fn every_ending_is_read(case: &Case) -> Tested {
@@ -37,9 +36,17 @@ fn every_ending_is_read(case: &Case) -> Tested {
         assert_eq!(total(case, name), expected, "{name}");
     }
     assert!(total(case, "restless") >= 32);
-    // The signal may have come inside the GPU runtime, and then there is a warning.
-    let was_warned = launching.exits(3).stderr.contains("devshadow: warning");
-    assert!(was_warned || total(case, "signal-launching") >= 32);
+    // The signal may have come inside the C library or the GPU runtime, which then cannot be called.
+    let excuses = [
+        "nothing was read: a signal handler ends the program from inside the C library",
+        "the values on device 0 were not all read: the GPU runtime did not answer",
+    ];
+    let said = launching.exits(3).stderr;
+    let is_excuse = |line: &str| {
+        excuses.iter().any(|it| line.starts_with(&format!("devshadow: warning: {it}")))
+    };
+    assert!(said.lines().all(is_excuse), "{said}");
+    assert!(!said.is_empty() || total(case, "signal-launching") >= 32);
     Ok(())
 }
 
@@ -169,18 +176,4 @@ fn a_tool_can_stand_anywhere(case: &Case) {
         let printed = case.program(program).arg("graph").succeeds().stdout;
         assert_eq!(printed, "tool: a unit with 6\npassed\ntool: 32 at point 0\n");
     }
-}
-
-fn the_first_releases_flags_still_link(case: &Case) {
-    build_library(case, "", "");
-    build_scenarios(case, "", "");
-    case.compile("reloads.cpp", "reloads.o", "");
-    case.devshadow("install prefix").succeeds();
-    let flags =
-        std::fs::read_to_string(harness::root().join("tests/samples/v1/link-flags")).unwrap();
-    case.link(&format!("main.o counted.o {flags}"), "app");
-    case.link(&format!("reloads.o {flags}"), "reloads");
-    scenario(case, "resets").run().passed();
-    case.program("reloads").env("DEVSHADOW_DUMP", "reloads.json").run().passed();
-    assert_eq!([total(case, "resets"), total(case, "reloads")], [30, 3200]);
 }

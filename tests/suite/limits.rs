@@ -81,8 +81,7 @@ fn json_is_bounded(case: &Case) {
     refuses(case, as_manifest, "the size of a variable");
 
     let function = json!({"name": "f", "hash": 0, "counters": limits::COUNTERS.most + 1});
-    let profile =
-        json!({"slots_symbol": "s", "layout_symbol": "l", "functions": [function], "layouts": []});
+    let profile = json!({"functions": [function], "layouts": []});
     case.write("bad", manifest(json!([]), profile).to_string());
     refuses(case, as_manifest, "the number of profile counters");
 }

@@ -40,7 +40,7 @@ fn loses_archives(mode: Mode) -> bool {
 pub fn add(suite: &mut Suite) {
     suite.anywhere(
         "modes::two_architectures",
-        |_| true,
+        |mode| mode.is_newest() || mode.is_distinct(),
         |case| round_trip(case, &format!("--offload-arch={}", case.mode.second_arch())),
     );
     for (name, flags, is_accepted) in VARIATIONS {
@@ -54,7 +54,9 @@ pub fn add(suite: &mut Suite) {
             suite.anywhere(&format!("modes::{name}"), applies, move |case| round_trip(case, flags))
         });
     }
-    suite.anywhere("modes::own_counters", |_| true, |case| each_file_reads_its_own(case, ""));
+    suite.anywhere("modes::own_counters", Mode::is_distinct, |case| {
+        each_file_reads_its_own(case, "")
+    });
     suite.anywhere(
         "modes::own_counters_no_cuid",
         |mode| mode.rdc && mode.language == Cuda,
@@ -76,17 +78,25 @@ pub fn add(suite: &mut Suite) {
         },
         |case| stock_and_instrumented_units_link(case, "-flto -foffload-lto -fuse-ld=lld"),
     );
-    suite.anywhere("modes::statics", Mode::is_distinct, source_statics_are_included_and_repaired);
+    suite.anywhere(
+        "modes::statics",
+        Mode::is_representative,
+        source_statics_are_included_and_repaired,
+    );
     suite.anywhere(
         "modes::archive",
         |mode| mode.is_distinct() && !loses_archives(mode),
         works_from_an_archive,
     );
     suite.without_gpu("modes::archive_lost", loses_archives, check_finds_the_code_that_clang_lost);
-    suite.anywhere("modes::shared_libraries", Mode::is_distinct, no_library_interposes_on_another);
+    suite.anywhere(
+        "modes::shared_libraries",
+        Mode::is_representative,
+        no_library_interposes_on_another,
+    );
     suite.anywhere(
         "modes::separate_commands",
-        Mode::is_distinct,
+        Mode::is_representative,
         separate_commands_work_with_a_manifest,
     );
     suite.without_gpu(
@@ -98,10 +108,14 @@ pub fn add(suite: &mut Suite) {
         let compile = case.clang().arg(case.source("round_trip.cu")).args("-save-temps -c");
         compile.run().exits(1).says("runs no pass plugin on HIP device code");
     });
-    suite.without_gpu("modes::architectures_disagree", Mode::is_distinct, architectures_must_agree);
+    suite.without_gpu(
+        "modes::architectures_disagree",
+        Mode::is_representative,
+        architectures_must_agree,
+    );
     suite.without_gpu(
         "modes::parallel_and_repeatable",
-        Mode::is_distinct,
+        Mode::is_representative,
         parallel_builds_give_identical_objects,
     );
 }

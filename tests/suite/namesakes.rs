@@ -3,7 +3,7 @@
 use harness::{Case, Mode, Output, Suite};
 
 pub fn add(suite: &mut Suite) {
-    let applies = |mode: Mode| mode.is_usual() && (mode.is_newest() || mode.is_plain());
+    let applies = |mode: Mode| mode.is_usual() && mode.is_newest();
     suite.without_gpu("namesakes::own", applies, the_programs_variable_stays_its_own);
     suite.without_gpu("namesakes::helper", applies, a_helper_in_another_file_gets_the_shadow);
     let relocatable = move |mode: Mode| applies(mode) && mode.rdc;

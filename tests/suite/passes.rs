@@ -99,7 +99,6 @@ fn flags_for_the_host_alone_are_named(case: &Case) {
     let compile =
         |options, flags| case.cc_own(options, "app.cu", APP).args(flags).arg("-c").succeeds();
     compile("", "--coverage").says("clang applies `--coverage` to the host code only");
-    compile("", "-fsanitize-coverage=trace-pc-guard").says("`-fsanitize-coverage=` to the host");
     assert_eq!(compile("", "-Xarch_host -fsanitize-coverage=trace-pc-guard").stderr, "");
     assert_eq!(compile("--sanitize", "-fsanitize=undefined").stderr, "");
 }

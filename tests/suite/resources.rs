@@ -18,7 +18,7 @@ pub fn add(suite: &mut Suite) {
     let with = move |language| move |mode: Mode| usual(mode) && mode.language == language;
     suite.on_gpu("resources::launches", usual, launches_at_a_limit_work);
     suite.without_gpu("resources::registers", with(Cuda), registers_stay_in_their_class);
-    let whole_hip = move |mode: Mode| with(Hip)(mode) && !mode.rdc;
+    let whole_hip = move |mode: Mode| with(Hip)(mode) && !mode.rdc && mode.is_newest();
     suite.without_gpu("resources::waves", whole_hip, a_waiting_kernel_keeps_its_waves);
     let plain = |mode: Mode| mode.llvm >= 19 && mode.is_plain() && mode.is_newest();
     suite.without_gpu("resources::stack", plain, the_stack_grows_with_the_frames);

@@ -9,7 +9,7 @@ pub fn add(suite: &mut Suite) {
     let each_runtime = |mode: Mode| mode.is_newest() && mode.is_distinct() && !mode.rdc;
     suite.anywhere("streams::callback", Mode::is_plain, a_callback_gets_every_record_in_order);
     suite.anywhere("streams::losses", each_runtime, no_loss_is_silent_and_no_wait_endless);
-    suite.anywhere("streams::trace", each_runtime, a_trace_equals_what_the_host_works_out);
+    suite.anywhere("streams::trace", Mode::is_main, a_trace_equals_what_the_host_works_out);
     suite.anywhere(
         "streams::units",
         |mode| mode.is_newest() && mode.is_distinct(),

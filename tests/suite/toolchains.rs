@@ -32,6 +32,11 @@ pub fn add(suite: &mut Suite) {
         |mode| mode.is_main() && mode.llvm == 22,
         builds_against_static_libraries,
     );
+    suite.slow("toolchains::packages", Mode::is_main, |case| {
+        let package = "package --locked --allow-dirty --workspace --exclude devshadow-tests --exclude stand-in";
+        let cargo = case.cmd("cargo").args(package).args("--target-dir target --manifest-path");
+        cargo.arg(root().join("Cargo.toml")).succeeds().says("Verifying devshadow-cli");
+    });
     suite.without_gpu("toolchains::no_llvm", Mode::is_main, only_ir_needs_llvm);
     let reads_23 = |mode: Mode| mode.llvm == 22 && mode.cuda == "12.6";
     suite.without_gpu("toolchains::clang_23", reads_23, what_clang_23_writes_is_read);

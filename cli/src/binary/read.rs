@@ -115,7 +115,7 @@ fn binary(label: String, bytes: &[u8], depth: Depth) -> Result<Binary> {
         text: vec![&contents.text],
         images: Vec::new(),
     };
-    for bytes in contents.containers.iter().filter(|bytes| !container::is_placeholder(bytes)) {
+    for bytes in contents.containers.iter().filter(|bytes| !image::is_placeholder(bytes)) {
         file.images.extend(grouped(bytes).in_file(&label)?);
     }
     with_host(file, Vec::new(), label)

@@ -7,9 +7,9 @@ use std::{env, fs};
 
 use devshadow_common::command_line::CommandLine;
 use devshadow_common::options::Options;
-use devshadow_formats::abi;
+use devshadow_formats::{abi, feedback};
 
-use super::sanitize;
+use super::{fuzz, sanitize};
 use crate::arguments::Build;
 use crate::assets;
 use crate::files::joined;
@@ -34,12 +34,14 @@ pub fn header(prefix: &Path) -> Vec<OsString> {
 
 /// `passes` are the user's own plugins, and `host` is the host job, where they are known.
 /// `may_have_system_headers` is false if it is known that none of the project's is under `-isystem`.
+/// `for_fuzzer` are the device job's flags for SanitizerCoverage.
 pub fn gpu_compile(
     prefix: &Path,
     build: &Build,
     passes: &[PathBuf],
     host: Option<&CommandLine>,
     may_have_system_headers: bool,
+    for_fuzzer: Vec<OsString>,
 ) -> Result<Vec<OsString>> {
     let plugin = prefix.join(assets::PLUGIN);
     let mut flags = vec![joined("-fpass-plugin=", &plugin)];
@@ -57,7 +59,8 @@ pub fn gpu_compile(
         .chain(manifests)
         .chain(build.profile_use.clone())
         .collect();
-    let options = options(build, &inputs, host.is_some())?;
+    let mut options = options(build, &inputs, host.is_some())?;
+    options.extend((!for_fuzzer.is_empty()).then(|| b"feedback".to_vec()));
     flags.extend(
         options.iter().map(|option| joined("-fplugin-arg-devshadow-", OsStr::from_bytes(option))),
     );
@@ -75,9 +78,12 @@ pub fn gpu_compile(
     if !build.sanitize.is_empty() {
         let given = || Ok(sanitize::as_given(&build.sanitize));
         flags.extend(for_every_job(host.map_or_else(given, sanitize::as_on_host)?));
+    }
+    if !build.sanitize.is_empty() || !for_fuzzer.is_empty() {
         // For HIP, the driver would say that it drops `-fsanitize` from the device jobs.
         flags.push("-Wno-option-ignored".into());
     }
+    flags.extend(for_every_job(for_fuzzer));
     Ok(flags)
 }
 
@@ -155,12 +161,13 @@ fn device_profile(build: &Build) -> Vec<OsString> {
 }
 
 /// They work anywhere on a link line: `-u` pulls the library in, and its references to the GPU runtime are weak.
-pub fn link(prefix: &Path, build: &Build) -> Vec<OsString> {
+pub fn link(prefix: &Path, build: &Build, has_harness: bool) -> Vec<OsString> {
     let to_linker = |flag: &str, names: &[&str]| {
         format!("-Wl{}", names.iter().map(|name| format!(",{flag}={name}")).collect::<String>())
             .into()
     };
-    let wrapped = Vec::from_iter(WRAPPED.iter().copied().filter(|&it| it != abi::PROFILE_START));
+    let is_always_wrapped = |name: &&str| ![abi::PROFILE_START, feedback::HARNESS].contains(name);
+    let wrapped = Vec::from_iter(WRAPPED.iter().copied().filter(is_always_wrapped));
     let mut flags = vec![
         to_linker("--undefined", &[abi::LIBRARY_NEEDED]),
         "-Xlinker".into(),
@@ -178,5 +185,6 @@ pub fn link(prefix: &Path, build: &Build) -> Vec<OsString> {
         flags.extend(build.coverage.then(|| "-Wl,--build-id".into()));
     }
     flags.extend((!build.sanitize.is_empty()).then(sanitize::print_hook));
+    flags.extend(has_harness.then(fuzz::for_link));
     flags
 }

@@ -2,47 +2,72 @@
 
 use devshadow_common::command_line::CommandLine;
 use devshadow_common::diagnostic::Diagnostic;
+use devshadow_formats::ubsan::Check;
 
+use super::fuzz;
 use crate::arguments::Build;
 
-/// `line` is the driver's command line, and `jobs` are what it would run.
-pub fn warnings(line: &CommandLine, jobs: &[CommandLine], build: &Build) -> Vec<Diagnostic> {
-    let mut on_device = jobs.iter().filter(|job| job.has(&["-fcuda-is-device"])).peekable();
-    if on_device.peek().is_none() {
+/// Flags that devshadow has nothing to offer for.
+const OTHERS: [&str; 4] = ["-fcs-profile-generate", "-fmemory-profile", "-fxray-instrument", "-pg"];
+
+/// `line` is the driver's command line, and `jobs` are what it would run. `has_feedback` says that we
+/// give the device jobs the flags of SanitizerCoverage.
+pub fn warnings(
+    line: &CommandLine,
+    jobs: &[CommandLine],
+    build: &Build,
+    has_feedback: bool,
+) -> Vec<Diagnostic> {
+    let Some(on_device) = jobs.iter().find(|job| job.has(&["-fcuda-is-device"])) else {
         return Vec::new();
-    }
-    let has_edges =
-        on_device.any(|job| job.values_joined("-fsanitize-coverage-type=").next().is_some());
-    let is_counted = build.coverage || build.profile_generate;
-    let for_coverage = "put `--coverage` before the compiler's name";
-    let flags = [
-        ("--coverage", is_counted, for_coverage),
-        ("-fprofile-arcs", is_counted, for_coverage),
-        ("-fprofile-instr-generate", is_counted, for_coverage),
-        ("-fprofile-generate", is_counted, "put `--profile-generate` before the compiler's name"),
-        (
-            "-fsanitize=undefined",
-            !build.sanitize.is_empty(),
-            "put `--sanitize` before the compiler's name",
-        ),
-        (
-            "-fsanitize-coverage=",
-            has_edges,
-            "give its cc1 flags, such as `-Xclang -fsanitize-coverage-type=3`",
-        ),
-    ];
-    let is_for_both_sides = |flag: &'static str| {
-        let for_host = line.values_after("-Xarch_host").any(|it| it.starts_with(flag.as_bytes()));
-        line.values_joined(flag).next().is_some() && !for_host
     };
-    let missed = flags.into_iter().filter(|(flag, is_met, _)| !is_met && is_for_both_sides(flag));
-    let warn = |(flag, _, help)| {
+    let is_given = |flag| line.values_joined(flag).next().is_some();
+    // Each flag, with the way to reach the kernels.
+    let mut missed = Vec::<(String, Option<&str>)>::new();
+    if !build.coverage && !build.profile_generate {
+        let for_coverage = "put `--coverage` before the compiler's name";
+        let flags = [
+            ("--coverage", for_coverage),
+            ("-fprofile-arcs", for_coverage),
+            ("-fprofile-instr-generate", for_coverage),
+            ("-fprofile-generate", "put `--profile-generate` before the compiler's name"),
+        ];
+        missed.extend(
+            flags
+                .into_iter()
+                .filter(|it| is_given(it.0))
+                .map(|(flag, help)| (flag.into(), Some(help))),
+        );
+    }
+    for name in line.listed("-fsanitize=") {
+        let is_check = Check::named(name).next().is_some();
+        let is_met = fuzz::is_sanitizer(name)
+            || is_check && !build.sanitize.is_empty()
+            || on_device.listed("-fsanitize=").any(|it| it == name);
+        let help = is_check.then_some("put `--sanitize` before the compiler's name");
+        missed.extend((!is_met).then(|| (format!("-fsanitize={name}"), help)));
+    }
+    if is_given("-fsanitize-coverage=") && fuzz::is_asked_for(line) && !has_feedback {
+        missed.push((
+            "-fsanitize-coverage=".into(),
+            Some("ask for `edge` or `bb` in place of `func`"),
+        ));
+    }
+    let is_other = |name: &&str| ["stack-depth", "indirect-calls", "control-flow"].contains(name);
+    missed.extend(
+        line.listed("-fsanitize-coverage=")
+            .filter(is_other)
+            .map(|it| (format!("-fsanitize-coverage={it}"), None)),
+    );
+    missed
+        .extend(OTHERS.into_iter().filter(|&flag| is_given(flag)).map(|flag| (flag.into(), None)));
+    let warn = |(flag, for_kernels): (String, Option<&str>)| {
+        let for_kernels = for_kernels
+            .map_or("kernels cannot have it".into(), |it| format!("for the kernels too, {it}"));
         Diagnostic::warning(
             format!("clang applies `{flag}` to the host code only"),
-            format!(
-                "for the kernels too, {help}; for the host alone, write `-Xarch_host` before the flag"
-            ),
+            format!("{for_kernels}; for the host alone, write `-Xarch_host` before the flag"),
         )
     };
-    missed.map(warn).collect()
+    missed.into_iter().map(warn).collect()
 }

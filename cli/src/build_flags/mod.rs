@@ -3,6 +3,7 @@
 mod aliases;
 mod compiler;
 mod flags;
+mod fuzz;
 mod host_only;
 mod invocation;
 mod nvcc;
@@ -21,7 +22,6 @@ use devshadow_common::diagnostic::Diagnostic;
 
 use self::compiler::Compiler;
 use self::invocation::Invocation;
-pub use self::sanitize::checked_name;
 use crate::arguments::{Build, Cc, Flags};
 use crate::report::{self, Result};
 use crate::sys::LLVM_MAJOR;
@@ -35,8 +35,12 @@ pub fn print(arguments: &Flags) -> Result {
             let runtime =
                 (!build.sanitize.is_empty()).then(ubsan_runtime::link_flags).transpose()?;
             let for_driver = Vec::from_iter(sanitize::for_link(&build.sanitize));
-            [flags::link(&prefix, build), for_driver, runtime.flatten().unwrap_or_default()]
-                .concat()
+            [
+                flags::link(&prefix, build, build.feedback),
+                for_driver,
+                runtime.flatten().unwrap_or_default(),
+            ]
+            .concat()
         }
         Flags { header: true, .. } => flags::header(&prefix),
         Flags { plugin: true, .. } => {
@@ -53,6 +57,7 @@ pub fn print(arguments: &Flags) -> Result {
                 &[],
                 None,
                 true,
+                if build.feedback { fuzz::for_libfuzzer() } else { Vec::new() },
             )?),
         ),
     })
@@ -89,12 +94,14 @@ pub fn cc(arguments: &Cc) -> Result {
         .transpose()?
         .flatten()
     {
+        log::debug!("linking again, since the alias of a variable hides a shared library's");
         status = link(&again.words)?;
     }
     sys::end_like(status)
 }
 
 fn to_run(words: &[OsString], prefix: &Path) -> Command {
+    log::debug!("running {words:?}");
     let mut command = Command::new(&words[0]);
     // The options are flags by now, where a compiler cache can see them.
     command.args(&words[1..]).env_remove(flags::OPTIONS_VARIABLE);
@@ -133,23 +140,15 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
     if compiles || links_profile {
         let compiler = Compiler::ask(invocation.words)?;
         let is_ours = compiler.require_our_clang();
+        log::debug!(
+            "{} plans {} jobs, {} GPU code",
+            compiler.path.display(),
+            compiler.jobs.len(),
+            if compiler.compiles_gpu_code() { "with" } else { "with no" }
+        );
         if names_gpu_code || compiler.compiles_gpu_code() {
             is_ours?;
-            for warning in host_only::warnings(&invocation.line, &compiler.jobs, build) {
-                report::say(None, &warning);
-            }
-            let host = (!build.sanitize.is_empty())
-                .then(|| compiler.host_job(invocation.words))
-                .transpose()?;
-            added = flags::gpu_compile(
-                prefix,
-                build,
-                &invocation.plugins(&compiler.jobs),
-                host.flatten().as_ref(),
-                compiler.has_own_system_headers(),
-            )?;
-            let wants_mcdc = build.coverage && invocation.asks_for_mcdc();
-            added.extend(flags::for_every_job(wants_mcdc.then_some("-fcoverage-mcdc")));
+            added = for_gpu_code(invocation, &compiler, prefix, build)?;
         } else if compiles {
             if !compiler.has_answered {
                 warn_of_unknown_language(&compiler);
@@ -174,7 +173,11 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
         }
     }
     if invocation.links() {
-        added.extend(flags::link(prefix, build));
+        added.extend(flags::link(
+            prefix,
+            build,
+            build.feedback || fuzz::is_linked(&invocation.line),
+        ));
         if !build.sanitize.is_empty() && invocation.links_library_without_runtime() {
             added.extend(ubsan_runtime::link_flags()?.ok_or_else(|| {
                 Diagnostic::error(
@@ -193,6 +196,35 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
         }
     }
     Ok(added)
+}
+
+fn for_gpu_code(
+    invocation: &Invocation,
+    compiler: &Compiler,
+    prefix: &Path,
+    build: &Build,
+) -> Result<Vec<OsString>> {
+    let wants_feedback = fuzz::is_asked_for(&invocation.line);
+    let host =
+        (wants_feedback || !build.sanitize.is_empty()).then(|| compiler.host_job(invocation.words));
+    let host = host.transpose()?.flatten();
+    let for_fuzzer = match &host {
+        Some(host) if wants_feedback => fuzz::as_on_host(host),
+        _ if build.feedback => fuzz::for_libfuzzer(),
+        _ => Vec::new(),
+    };
+    for warning in
+        host_only::warnings(&invocation.line, &compiler.jobs, build, !for_fuzzer.is_empty())
+    {
+        report::say(None, &warning);
+    }
+    let (passes, has_system_headers) =
+        (invocation.plugins(&compiler.jobs), compiler.has_own_system_headers());
+    let mut flags =
+        flags::gpu_compile(prefix, build, &passes, host.as_ref(), has_system_headers, for_fuzzer)?;
+    let wants_mcdc = build.coverage && invocation.asks_for_mcdc();
+    flags.extend(flags::for_every_job(wants_mcdc.then_some("-fcoverage-mcdc")));
+    Ok(flags)
 }
 
 /// Its files have no counts to give, but still link.

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use devshadow_formats::finding::HANDLER_PREFIX;
+use devshadow_formats::ubsan::HANDLER_PREFIX;
 use object::read::archive::ArchiveFile;
 use object::{Architecture, BinaryFormat, Endianness, SectionKind};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use devshadow_common::reserved::{LEFT_ALONE_PREFIX, is_compilers_name};
 use devshadow_formats::image::Symbol;
-use devshadow_formats::manifest::Manifest;
+use devshadow_formats::manifest::{Manifest, ROLE_PREFIX};
 use devshadow_formats::{Name, architecture};
 
 use super::{Finding, Note, Problem, Report};
@@ -169,11 +169,8 @@ impl Checker<'_> {
 
     fn check_manifest(&mut self, image: Option<usize>, manifest: &Manifest) {
         for variable in manifest.variables.iter().filter(|variable| !variable.maybe_source) {
-            self.check_registered(
-                image,
-                &variable.symbol.as_str().into(),
-                Some(variable.image_size()),
-            );
+            let size = Some(variable.image_size());
+            self.check_registered(image, &variable.symbol.as_str().into(), size);
         }
     }
 
@@ -211,7 +208,7 @@ impl Checker<'_> {
             }
             let (size, place) =
                 expected.get_or_insert_with(|| (symbol.size, format!("for {arch}")));
-            if *size != symbol.size {
+            if *size != symbol.size && !name.starts_with(ROLE_PREFIX) {
                 let message =
                     format!("`{shown}` has {size} bytes {place}, but {} for {arch}", symbol.size);
                 self.find(Problem::SizeDiffers, Some(name), message);

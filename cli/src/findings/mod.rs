@@ -1,4 +1,4 @@
-//! The sanitizer's findings in all the processes of a run, which a test runner may have swallowed.
+//! The findings in all the processes of a run, which a test runner may have swallowed.
 
 mod place;
 mod sarif;
@@ -11,6 +11,7 @@ use std::{env, fs};
 use devshadow_common::diagnostic::Diagnostic;
 use devshadow_common::output::write_atomically;
 use devshadow_formats::environment::{FINDINGS_VARIABLE, Sighting};
+use devshadow_formats::ubsan::Check;
 use tempfile::TempPath;
 
 use self::place::Place;
@@ -72,14 +73,26 @@ impl Collector {
 }
 
 fn print(places: &[Place], is_failure: bool) {
+    // UBSan's findings in host code name no check.
+    let is_ubsans = |check: &str| {
+        check.split(',').all(|it| {
+            it.is_empty() || Check::ALL.iter().any(|known| known.properties().suppression == it)
+        })
+    };
+    let (what, help) = match places.iter().all(|place| is_ubsans(&place.sighting.check)) {
+        true => (
+            "undefined behaviour",
+            "fix each, or list it in the file of `UBSAN_OPTIONS=suppressions=FILE`",
+        ),
+        false => ("findings", "each is shown above, with a command that hits it"),
+    };
     let message = match places.len() {
         0 => return,
-        1 => "the run has undefined behaviour in 1 place".into(),
-        count => format!("the run has undefined behaviour in {count} places"),
+        1 => format!("the run has {what} in 1 place"),
+        count => format!("the run has {what} in {count} places"),
     };
     let text: String = places.iter().map(|place| format!("\n{place}")).collect();
     _ = writeln!(io::stderr(), "{text}");
-    let help = "fix each, or list it in the file of `UBSAN_OPTIONS=suppressions=FILE`";
     let summary = if is_failure { Diagnostic::error } else { Diagnostic::warning };
     report::say(None, &summary(message, help));
 }

@@ -78,12 +78,12 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Sighting { line, column, message, on_device, .. } = &self.sighting;
+        let Sighting { line, message, on_device, .. } = &self.sighting;
         let here = env::current_dir().unwrap_or_default();
         let file = files::label(self.path.strip_prefix(here).unwrap_or(&self.path));
         // A `Name` shows control characters as escapes, so that source cannot steer the terminal.
         let shown = |text: &str| Name::from(text.replace('\t', "    ")).to_string();
-        writeln!(out, "{file}:{line}:{column}: error: {}", shown(message))?;
+        writeln!(out, "{file}{}: error: {}", self.sighting.position(), shown(message))?;
         if let Some(text) = &self.source_line {
             writeln!(out, "{line:>6} | {}", shown(&String::from_utf8_lossy(text)))?;
         }

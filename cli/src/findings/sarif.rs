@@ -19,7 +19,7 @@ pub fn write(places: &[Place]) -> Vec<u8> {
     // A service takes a relative path to start at the repository's root.
     let here = env::current_dir().unwrap_or_default();
     let root = here.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&here);
-    let describe = |id| json!({"id": id, "shortDescription": {"text": format!("UBSan's check `{id}` has failed")}});
+    let describe = |id| json!({"id": id, "shortDescription": {"text": format!("The check `{id}` has failed")}});
     let rules = BTreeSet::from_iter(places.iter().map(rule));
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

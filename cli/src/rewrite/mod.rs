@@ -10,12 +10,12 @@ use std::sync::Mutex;
 use devshadow_common::ir::{Rewriting, Rewritten};
 use devshadow_common::options::Options;
 use devshadow_common::output::Staged;
-use devshadow_formats::annotation::Annotated;
+use devshadow_formats::manifest::Manifest;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use self::layout::{Destination, Task};
-use self::pairing::Unit;
+use self::pairing::UnitModules;
 use crate::arguments::Rewrite;
 use crate::report::{self, Failure, InFile, Result};
 use crate::{files, sys};
@@ -81,7 +81,7 @@ impl Rewriter<'_> {
         outcomes.into_iter().collect()
     }
 
-    fn rewrite_unit(&self, unit: &Unit) -> Result {
+    fn rewrite_unit(&self, unit: &UnitModules) -> Result {
         let mut options = self.options.clone();
         if let Some(cuid) = &unit.cuid {
             options.set("cuid", cuid.as_bytes())?;
@@ -99,8 +99,7 @@ impl Rewriter<'_> {
             if options.given_manifests.is_empty() {
                 self.emit(&manifest)?;
             }
-            options.given_manifests.push((arch.clone(), manifest.manifest));
-            options.given_annotations.push(manifest.annotations);
+            options.given_manifests.push((arch.clone(), manifest));
         }
         match unit.host {
             Some(host) => self.rewrite(host, &options, unit.is_gpu_code).map(drop),
@@ -113,7 +112,7 @@ impl Rewriter<'_> {
         task: &Task,
         options: &Options,
         takes_image: bool,
-    ) -> Result<Option<Annotated>> {
+    ) -> Result<Option<Manifest>> {
         let label = files::label(&task.input);
         let image_path = self.arguments.image.as_deref().filter(|_| takes_image);
         let image = image_path.map(files::read).transpose()?;
@@ -150,7 +149,7 @@ impl Rewriter<'_> {
         Ok(manifest)
     }
 
-    fn emit(&self, manifest: &Annotated) -> Result {
+    fn emit(&self, manifest: &Manifest) -> Result {
         let path = self.arguments.pass.emit_manifest.as_ref();
         path.map_or(Ok(()), |path| self.stage(path.as_ref(), manifest.to_json().as_bytes()))
     }

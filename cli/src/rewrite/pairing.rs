@@ -14,7 +14,7 @@ use crate::report::{Failure, InFile, Result};
 use crate::{files, sys};
 
 #[derive(Default)]
-pub struct Unit<'a> {
+pub struct UnitModules<'a> {
     /// Or any module that is not CUDA or HIP device code.
     pub host: Option<&'a Task>,
     /// Each with its architecture.
@@ -32,7 +32,7 @@ struct Module<'a> {
     has_cuid: bool,
 }
 
-pub fn units<'a>(tasks: &'a [Task], arguments: &Rewrite) -> Result<Vec<Unit<'a>>> {
+pub fn units<'a>(tasks: &'a [Task], arguments: &Rewrite) -> Result<Vec<UnitModules<'a>>> {
     let mut by_source: BTreeMap<Name, Vec<Module>> = BTreeMap::new();
     for skimmed in tasks.par_iter().map(skim).collect::<Vec<_>>() {
         let (source, module) = skimmed?;
@@ -46,10 +46,10 @@ pub fn units<'a>(tasks: &'a [Task], arguments: &Rewrite) -> Result<Vec<Unit<'a>>
                 if module.expects_device_code && !is_told {
                     return Err(no_partner(module.task, "device", &source));
                 }
-                units.push(Unit {
+                units.push(UnitModules {
                     host: Some(module.task),
                     is_gpu_code: module.expects_device_code,
-                    ..Unit::default()
+                    ..UnitModules::default()
                 });
             }
         } else if modules.iter().filter(|module| module.arch.is_none()).count() <= 1 {
@@ -82,7 +82,7 @@ fn skim(task: &Task) -> Result<(Name, Module<'_>)> {
 }
 
 /// Files of one name in several folders are different units.
-fn pair_by_folder<'a>(source: &Name, modules: Vec<Module<'a>>) -> Result<Vec<Unit<'a>>> {
+fn pair_by_folder<'a>(source: &Name, modules: Vec<Module<'a>>) -> Result<Vec<UnitModules<'a>>> {
     let mut by_folder: BTreeMap<Option<&Path>, Vec<Module>> = BTreeMap::new();
     let hosts: Vec<_> =
         modules.iter().filter(|module| module.arch.is_none()).map(|module| module.task).collect();
@@ -101,13 +101,13 @@ fn pair_by_folder<'a>(source: &Name, modules: Vec<Module<'a>>) -> Result<Vec<Uni
             [folder.unwrap_or(Path::new("")).as_os_str().as_bytes(), source.as_bytes()].join(&0);
         let cuid = (!modules.iter().any(|module| module.has_cuid))
             .then(|| format!("{:x}", md5::compute(place))[..16].to_owned());
-        Ok(Unit { cuid, ..pair(source, modules)? })
+        Ok(UnitModules { cuid, ..pair(source, modules)? })
     };
     by_folder.into_iter().map(pair_in).collect()
 }
 
-fn pair<'a>(source: &Name, modules: Vec<Module<'a>>) -> Result<Unit<'a>> {
-    let mut unit = Unit { is_gpu_code: true, ..Unit::default() };
+fn pair<'a>(source: &Name, modules: Vec<Module<'a>>) -> Result<UnitModules<'a>> {
+    let mut unit = UnitModules { is_gpu_code: true, ..UnitModules::default() };
     for Module { task, arch, .. } in modules {
         let Some(arch) = arch else {
             unit.host.replace(task).map_or(Ok(()), |other| {

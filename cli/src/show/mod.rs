@@ -20,7 +20,7 @@ use devshadow_common::diagnostic::Diagnostic;
 use devshadow_formats::dump::stream::{self, Moment};
 
 use self::input::Input;
-use self::rows::Row;
+use self::rows::ValueRow;
 use self::survey::Survey;
 use crate::arguments::Show;
 use crate::report::{self, Failure, InFile, Result};
@@ -88,7 +88,7 @@ fn show_traces(arguments: &Show, inputs: &[Input]) -> Result {
     report::conclude(printed, surveys.iter().all(Survey::is_whole))
 }
 
-fn show_rows(arguments: &Show, mut rows: Vec<Row>) -> Result {
+fn show_rows(arguments: &Show, mut rows: Vec<ValueRow>) -> Result {
     if arguments.sum {
         rows = sum::sum(rows);
     }

@@ -1,10 +1,10 @@
 //! `--nonzero`, `--sort` and `--top`.
 
-use super::rows::{Row, Total, Values};
+use super::rows::{Total, ValueRow, Values};
 use crate::arguments::Show;
 use crate::report::{Failure, Result};
 
-pub fn apply(rows: &mut Vec<Row>, arguments: &Show) -> Result {
+pub fn apply(rows: &mut Vec<ValueRow>, arguments: &Show) -> Result {
     let sort = arguments.sort.as_deref().or(arguments.top.map(|_| ""));
     if let Some(field) =
         sort.filter(|it| !it.is_empty() && rows.iter().all(|row| place_of(row, it).is_none()))
@@ -21,11 +21,11 @@ pub fn apply(rows: &mut Vec<Row>, arguments: &Show) -> Result {
     Ok(())
 }
 
-fn place_of(row: &Row, field: &str) -> Option<usize> {
+fn place_of(row: &ValueRow, field: &str) -> Option<usize> {
     row.fields.iter().position(|name| name == field)
 }
 
-fn narrow(row: &mut Row, drops_zeros: bool, sort_by: Option<usize>, most: usize) {
+fn narrow(row: &mut ValueRow, drops_zeros: bool, sort_by: Option<usize>, most: usize) {
     let (mut values, width) = (row.values.iter(), row.width());
     let mut kept = Vec::<(usize, Vec<Total>)>::new();
     let cut = |kept: &mut Vec<(usize, Vec<Total>)>| {

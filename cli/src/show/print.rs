@@ -7,7 +7,7 @@ use devshadow_formats::element::{Element, Scalar};
 use serde::Serialize;
 
 use super::cell::{self, Cell, Column, Holds};
-use super::rows::{Origin, Row, Total};
+use super::rows::{Origin, Total, ValueRow};
 use super::sheet;
 use crate::arguments::Show;
 use crate::report::Result;
@@ -18,11 +18,11 @@ const BAR_WIDTH: f64 = 40.0;
 #[derive(Serialize)]
 pub struct Json<'a> {
     pub version: u32,
-    pub variables: &'a [Row<'a>],
+    pub variables: &'a [ValueRow<'a>],
 }
 
 /// The dump, the unit, the device and the point.
-fn place(row: &Row) -> [String; 4] {
+fn place(row: &ValueRow) -> [String; 4] {
     let Some(Origin { dump, unit, device, point, .. }) = &row.origin else {
         return Default::default();
     };
@@ -35,7 +35,7 @@ fn place(row: &Row) -> [String; 4] {
 }
 
 /// `[3]` in an array, `.size` or `.1` for a struct's field, and nothing for a scalar.
-fn subscripts(row: &Row) -> impl Iterator<Item = String> + Clone {
+fn subscripts(row: &ValueRow) -> impl Iterator<Item = String> + Clone {
     let (width, is_struct) = (row.width(), matches!(row.element, Element::Struct { .. }));
     // A sum by label has an order of its own.
     let is_array = row.size > row.element.size() && (row.origin.is_some() || row.labels.is_empty());
@@ -49,22 +49,22 @@ fn subscripts(row: &Row) -> impl Iterator<Item = String> + Clone {
     })
 }
 
-fn label(row: &Row, element: usize) -> String {
+fn label(row: &ValueRow, element: usize) -> String {
     row.labels.get(element).map(ToString::to_string).unwrap_or_default()
 }
 
 pub fn table(
     out: &mut dyn Write,
-    rows: &[Row],
+    rows: &[ValueRow],
     names_dumps: bool,
     with_bars: bool,
 ) -> io::Result<()> {
-    let pid = |row: &Row| row.origin.as_ref()?.pid;
+    let pid = |row: &ValueRow| row.origin.as_ref()?.pid;
     let pids: HashSet<_> =
         rows.iter().filter_map(|row| Some((&row.origin.as_ref()?.dump, pid(row)?))).collect();
     let names_processes =
         pids.len() > HashSet::<_>::from_iter(pids.iter().map(|(dump, _)| dump)).len();
-    let first_cells = |row: &Row| {
+    let first_cells = |row: &ValueRow| {
         let [dump, unit, device, point] = place(row);
         let pid = pid(row).filter(|_| names_processes).map(|pid| pid.to_string());
         let copies = row.origin.is_none().then(|| row.copies.to_string());
@@ -114,7 +114,7 @@ pub fn table(
 }
 
 /// For each line, the name, the label, the value and a bar or a remark.
-fn last_cells(row: &Row, with_bars: bool) -> impl Iterator<Item = [String; 4]> + Clone {
+fn last_cells(row: &ValueRow, with_bars: bool) -> impl Iterator<Item = [String; 4]> + Clone {
     let has_bars = with_bars
         && matches!(row.element, Element::Scalar(_))
         && row.values.len() > 1
@@ -140,16 +140,16 @@ fn last_cells(row: &Row, with_bars: bool) -> impl Iterator<Item = [String; 4]> +
     numbers.chain(text).chain(row.missing.iter().map(move |why| line(state, why)))
 }
 
-fn as_text(row: &Row) -> Option<String> {
+fn as_text(row: &ValueRow) -> Option<String> {
     let is_bytes = row.element == Element::BYTE && row.labels.is_empty() && row.indices.is_none();
     let bytes = row.values.iter().map(|value| u8::try_from(value.as_float() as i64).unwrap_or(1));
     (is_bytes && row.copies == 1).then(|| cell::quoted_text(bytes))?
 }
 
 /// A row for each value. Columns that no row needs are left out, but for those that CSV has always had.
-pub fn sheet(arguments: &Show, rows: &[Row]) -> Result {
+pub fn sheet(arguments: &Show, rows: &[ValueRow]) -> Result {
     let is_real = |scalar| matches!(scalar, Scalar::F32 | Scalar::F64);
-    let any = |has: &dyn Fn(&Row) -> bool| rows.iter().any(has);
+    let any = |has: &dyn Fn(&ValueRow) -> bool| rows.iter().any(has);
     // A column of Parquet has one type.
     let parts_reals =
         !arguments.csv && any(&|row| row.element.fields().iter().any(|it| is_real(it.scalar)));

@@ -10,7 +10,7 @@ use devshadow_formats::manifest::Kind;
 use devshadow_formats::trace::{Source, Writer};
 
 use super::cell::{self, Cell, Column, Holds};
-use super::rows::{Row, Total, Values};
+use super::rows::{Total, ValueRow, Values};
 use super::survey::Survey;
 use super::{sheet, sum};
 use crate::arguments::Show;
@@ -193,7 +193,7 @@ pub fn show(arguments: &Show, surveys: &[Survey]) -> Result {
 }
 
 /// For each stream, how many records have each label of its first field that has labels.
-pub fn count(surveys: &[Survey]) -> Result<Vec<Row<'static>>> {
+pub fn count(surveys: &[Survey]) -> Result<Vec<ValueRow<'static>>> {
     let mut rows = Vec::new();
     for survey in surveys {
         let mut counts = HashMap::<_, BTreeMap<u64, i128>>::new();
@@ -222,7 +222,7 @@ fn labelled(source: &Source) -> Option<(Field, &[Label])> {
     Some((source.stream.element.fields()[first], &members[at].labels))
 }
 
-fn counted(source: &Source, mut counts: BTreeMap<u64, i128>) -> Row<'static> {
+fn counted(source: &Source, mut counts: BTreeMap<u64, i128>) -> ValueRow<'static> {
     let known = labelled(source).map(|(_, labels)| labels);
     (0..known.map_or(1, <[_]>::len)).for_each(|index| _ = counts.entry(index as u64).or_default());
     let label = |&index: &u64| match known.map(|labels| labels.get(index as usize)) {
@@ -230,7 +230,7 @@ fn counted(source: &Source, mut counts: BTreeMap<u64, i128>) -> Row<'static> {
         Some(Some(label)) if !label.is_empty() => label.clone(),
         Some(_) => sum::in_unit(&source.unit, index),
     };
-    Row {
+    ValueRow {
         name: source.stream.name.readable(),
         kind: Kind::Device,
         element: Element::Scalar(Scalar::U64),

@@ -13,7 +13,7 @@ use devshadow_formats::manifest::Kind;
 use serde::{Serialize, Serializer};
 
 #[derive(Serialize)]
-pub struct Row<'a> {
+pub struct ValueRow<'a> {
     pub name: String,
     pub kind: Kind,
     #[serde(rename = "type")]
@@ -73,7 +73,11 @@ pub enum Total {
 }
 
 /// With `as_changes`, a reading after a launch gives its difference from the one before.
-pub fn of<'a>(label: &str, readings: Vec<Reading<Text<'a>>>, as_changes: bool) -> Vec<Row<'a>> {
+pub fn of<'a>(
+    label: &str,
+    readings: Vec<Reading<Text<'a>>>,
+    as_changes: bool,
+) -> Vec<ValueRow<'a>> {
     let (mut rows, mut annotations, mut earlier) = (Vec::new(), HashMap::new(), HashMap::new());
     for Reading { id, unit, cuid, device, point, pid, launch, variables } in readings {
         for variable in variables {
@@ -99,7 +103,7 @@ pub fn of<'a>(label: &str, readings: Vec<Reading<Text<'a>>>, as_changes: bool) -
                 let copy = (variable.kind == Kind::Device).then(|| copy.to_owned());
                 copies.extend(earlier.insert((key, copy), values).map(|before| (before, false)));
             }
-            rows.push(Row {
+            rows.push(ValueRow {
                 name: variable.name.readable(),
                 origin: Some(Origin { dump: label.into(), unit: unit.clone(), device, point, pid }),
                 launch: launch.as_ref().map(|launch| launch.number),
@@ -119,7 +123,7 @@ pub fn of<'a>(label: &str, readings: Vec<Reading<Text<'a>>>, as_changes: bool) -
     rows
 }
 
-impl Row<'_> {
+impl ValueRow<'_> {
     /// How many numbers an element has.
     pub fn width(&self) -> usize {
         self.element.fields().len().max(1)

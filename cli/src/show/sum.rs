@@ -6,12 +6,12 @@ use devshadow_formats::Name;
 use devshadow_formats::annotation::Label;
 use devshadow_formats::element::Scalar;
 
-use super::rows::{Row, Total, Values};
+use super::rows::{Total, ValueRow, Values};
 use crate::files;
 
 /// Copies add up if they have one name and type, and either labels or one size. Addresses never do.
-pub fn sum(rows: Vec<Row>) -> Vec<Row> {
-    let (mut groups, mut places) = (Vec::<Vec<Row>>::new(), HashMap::new());
+pub fn sum(rows: Vec<ValueRow>) -> Vec<ValueRow> {
+    let (mut groups, mut places) = (Vec::<Vec<ValueRow>>::new(), HashMap::new());
     for row in rows {
         let size = row.labels.is_empty().then_some(row.size);
         let key =
@@ -29,11 +29,11 @@ pub fn sum(rows: Vec<Row>) -> Vec<Row> {
     groups.into_iter().filter_map(add_up).collect()
 }
 
-fn has_addresses(row: &Row) -> bool {
+fn has_addresses(row: &ValueRow) -> bool {
     row.element.fields().iter().any(|field| field.scalar == Scalar::Ptr)
 }
 
-fn add_up(mut group: Vec<Row>) -> Option<Row> {
+fn add_up(mut group: Vec<ValueRow>) -> Option<ValueRow> {
     if has_addresses(&group[0]) {
         return group.pop();
     }
@@ -52,7 +52,7 @@ fn add_up(mut group: Vec<Row>) -> Option<Row> {
     Some(sum)
 }
 
-fn add_by_label(group: &[Row]) -> (Vec<Label>, Vec<Total>) {
+fn add_by_label(group: &[ValueRow]) -> (Vec<Label>, Vec<Total>) {
     let (mut labels, mut totals, mut places) = (Vec::new(), Vec::<Total>::new(), HashMap::new());
     for row in group.iter().filter(|row| row.values.len() > 0) {
         let (mut values, width) = (row.values.iter(), row.width());

@@ -107,6 +107,13 @@ impl CommandLine {
     pub fn values_joined(&self, flag: &'static str) -> impl Iterator<Item = &[u8]> {
         self.flags.iter().filter_map(move |(given, _)| given.strip_prefix(flag.as_bytes()))
     }
+
+    /// Each name of each `FLAGNAME,NAME…`.
+    pub fn listed(&self, flag: &'static str) -> impl Iterator<Item = &str> {
+        self.values_joined(flag)
+            .filter_map(|list| str::from_utf8(list).ok())
+            .flat_map(|list| list.split(','))
+    }
 }
 
 /// `words` less the flags that start in one of these ways, and less their values.

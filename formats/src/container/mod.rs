@@ -60,12 +60,6 @@ pub fn is_container(bytes: &[u8]) -> bool {
     magics.iter().any(|magic| bytes.starts_with(magic))
 }
 
-/// Compiler tests embed a line of text where an image would be. No runtime could load that.
-pub fn is_placeholder(bytes: &[u8]) -> bool {
-    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-    bytes.iter().all(is_text) && crate::image::target(bytes).is_none()
-}
-
 /// Such containers hold one architecture each, so those of one object belong together.
 pub fn is_offload_binary(bytes: &[u8]) -> bool {
     bytes.starts_with(offload::MAGIC)

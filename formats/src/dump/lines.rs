@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::{Process, VERSION};
+use super::VERSION;
+use crate::process::Process;
 
 /// Between two readings.
 pub const SEPARATOR: &str = ",\n";

@@ -7,11 +7,9 @@ pub mod lines;
 pub mod stream;
 
 mod number;
-mod process;
 mod whole;
 
 pub use self::number::{Number, numbers};
-pub use self::process::{Process, parent, start_time};
 pub use self::whole::{Dump, Point, Reading, Variable, extend};
 
 pub const VERSION: u32 = 2;

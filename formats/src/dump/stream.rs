@@ -8,10 +8,11 @@ use serde_json::value::RawValue;
 
 use super::lines::{self, Header};
 use super::number::each_number;
-use super::{Number, Process, VERSION};
+use super::{Number, VERSION};
 use crate::annotation::{self, Label, Member};
 use crate::element::Element;
 use crate::manifest::Kind;
+use crate::process::Process;
 use crate::trace::Launch;
 use crate::{Error, Name, Result, json, limits};
 

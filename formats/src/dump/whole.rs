@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Number, Process, VERSION, stream};
+use super::{Number, VERSION, stream};
 use crate::element::Element;
 use crate::manifest::Kind;
+use crate::process::Process;
 use crate::{Error, Name, Result};
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -7,7 +7,6 @@ use object::elf::{self, FileHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 
 use super::{Contents, Symbol};
-use crate::annotation::Annotated;
 use crate::cursor::Cursor;
 use crate::manifest::Language;
 use crate::{Error, NO_SECTIONS, Name, Result, container, limits, record};
@@ -67,7 +66,7 @@ fn is_marked_one_arch(bytes: &[u8]) -> Option<bool> {
     None
 }
 
-pub fn read(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
+pub fn read(bytes: &[u8]) -> Result<Contents> {
     let corrupt = |error: object::Error| Error::corrupt(WHAT, error);
     let language = language(bytes).ok_or_else(|| Error::corrupt(WHAT, "it is not for a GPU"))?;
     let sections =
@@ -80,7 +79,7 @@ pub fn read(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
     let table = if full.is_empty() { &dynamic } else { &full };
     let exported: HashSet<_> = dynamic.iter().map(|symbol| symbol.st_value(LE)).collect();
 
-    let (mut contents, mut manifests) = (Contents::default(), Vec::new());
+    let mut contents = Contents::default();
     let mut bytes_read = 0;
     for (index, symbol) in table.enumerate() {
         let Some(section) = table.symbol_section(LE, symbol, index).map_err(corrupt)? else {
@@ -106,7 +105,7 @@ pub fn read(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
             let offset = symbol.st_value(LE).wrapping_sub(section.sh_addr(LE));
             let stored = data.at(offset)?.take(symbol.st_size(LE))?;
             bytes_read += stored.len() as u64;
-            manifests.extend(record::decode_annotated(stored)?);
+            contents.manifests.extend(record::decode_all(stored)?);
         } else if let Some(constant) = is_constant(language, &sections, section).map_err(corrupt)? {
             contents.variables.push(Symbol {
                 name,
@@ -121,7 +120,7 @@ pub fn read(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
             });
         }
     }
-    Ok((contents, manifests))
+    Ok(contents)
 }
 
 fn is_visible(symbol: &Sym64<LE>) -> bool {

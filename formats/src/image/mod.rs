@@ -4,7 +4,6 @@ mod elf;
 mod ptx;
 
 pub use self::elf::register_counts;
-use crate::annotation::Annotated;
 use crate::manifest::{Language, Manifest};
 use crate::{Error, Name, Result};
 
@@ -14,12 +13,6 @@ pub struct Contents {
     pub kernels: Vec<Name>,
     /// One for each unit that exposes something.
     pub manifests: Vec<Manifest>,
-}
-
-impl Contents {
-    pub fn with_manifests((contents, manifests): (Self, Vec<Annotated>)) -> Self {
-        Self { manifests: manifests.into_iter().map(|it| it.manifest).collect(), ..contents }
-    }
 }
 
 /// A variable in global or constant memory.
@@ -59,13 +52,14 @@ pub fn target(bytes: &[u8]) -> Option<(Language, Option<String>)> {
 
 /// Reads a cubin, an AMDGPU code object or PTX. Bitcode needs LLVM.
 pub fn read(bytes: &[u8]) -> Result<Contents> {
-    read_annotated(bytes).map(Contents::with_manifests)
-}
-
-/// The same, with the manifests apart and whole.
-pub fn read_annotated(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
     if is_spirv(bytes) {
         return Err(Error::unsupported("it is SPIR-V, which devshadow does not read"));
     }
     if is_elf(bytes) { elf::read(bytes) } else { ptx::read(bytes) }
+}
+
+/// Compiler tests embed a line of text where an image would be. No runtime could load that.
+pub fn is_placeholder(bytes: &[u8]) -> bool {
+    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    bytes.iter().all(is_text) && target(bytes).is_none()
 }

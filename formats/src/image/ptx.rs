@@ -1,7 +1,6 @@
 //! The declarations of a PTX module. LLVM and nvcc both start each on a line of its own.
 
 use super::{Contents, Symbol};
-use crate::annotation::Annotated;
 use crate::{Error, Name, Result, record};
 
 const WHAT: &str = "PTX";
@@ -15,12 +14,12 @@ pub fn arch(bytes: &[u8]) -> Option<String> {
     Some(format!("compute_{}", name.map(|&byte| char::from(byte)).collect::<String>()))
 }
 
-pub fn read(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
+pub fn read(bytes: &[u8]) -> Result<Contents> {
     let text = String::from_utf8_lossy(bytes);
     if !text.lines().any(|line| line.trim_start().starts_with(".version")) {
         return Err(Error::unsupported("it is not ELF, PTX or bitcode"));
     }
-    let (mut contents, mut manifests) = (Contents::default(), Vec::new());
+    let mut contents = Contents::default();
     for line in text.lines().map(str::trim).filter(|line| line.starts_with('.')) {
         let line = line.split_once("//").map_or(line, |(code, _)| code.trim_end());
         let (head, value) = line.split_once('=').unwrap_or((line, ""));
@@ -39,13 +38,13 @@ pub fn read(bytes: &[u8]) -> Result<(Contents, Vec<Annotated>)> {
                 )));
             };
             if symbol.name.starts_with(record::DEVICE_SYMBOL_PREFIX) {
-                manifests.extend(record::decode_annotated(&byte_list(value, symbol.size)?)?);
+                contents.manifests.extend(record::decode_all(&byte_list(value, symbol.size)?)?);
             } else {
                 contents.variables.push(symbol);
             }
         }
     }
-    Ok((contents, manifests))
+    Ok(contents)
 }
 
 const LINKAGES: [&str; 3] = [".visible", ".weak", ".common"];
@@ -99,7 +98,7 @@ mod tests {
         let ptx = ".version 8.5\r\n.visible .global .align 8 .u64 hits = 3;\n\
             .const .align 4 .b8 table[4][3];\n.extern .global .u32 other;\n\
             .shared .u32 tile;\n.visible .entry k(\n.param .u64 .ptr .global .align 1 p\n";
-        let contents = super::read(ptx.as_bytes()).unwrap().0;
+        let contents = super::read(ptx.as_bytes()).unwrap();
         let describe = |s: &super::Symbol| (s.name.to_string(), s.size, s.constant, s.local);
         let found: Vec<_> = contents.variables.iter().map(describe).collect();
         assert_eq!(found, [("hits".into(), 8, false, false), ("table".into(), 12, true, true)]);
@@ -110,7 +109,7 @@ mod tests {
     fn a_declaration_is_read_or_refused() {
         let read =
             |line| super::read(format!(".version 8.5\n.global .texref t;\n{line}").as_bytes());
-        assert_eq!(read(".global .v4 .f32 v; // = 1").unwrap().0.variables[0].size, 16);
+        assert_eq!(read(".global .v4 .f32 v; // = 1").unwrap().variables[0].size, 16);
         assert!(read(".global .u32 a, b;").unwrap_err().is_unsupported());
     }
 }

@@ -35,7 +35,7 @@ pub type Writer = u64;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Entry {
-    Process(crate::dump::Process),
+    Process(crate::process::Process),
     Stream(Source),
     Launch(Launch),
     Lost(Loss),

@@ -21,7 +21,7 @@ pub struct Reader<R> {
 }
 
 pub enum Chunk<'a> {
-    Process(crate::dump::Process),
+    Process(crate::process::Process),
     Stream(Rc<Source>),
     Launch(Launch),
     Lost(Rc<Source>, Loss),

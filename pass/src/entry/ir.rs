@@ -4,18 +4,18 @@ use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_common::ir::HostContents;
 use devshadow_common::options::Options;
 use devshadow_formats::Name;
-use devshadow_formats::annotation::Annotated;
 use devshadow_formats::host::OffloadEntry;
 use devshadow_formats::image::{self, Contents};
 use devshadow_formats::manifest::Manifest;
 
-use crate::glue::entries::Entry;
-use crate::invocation::{Job, cuid};
 use crate::ir::images;
 use crate::ir::target::{self, Side, Target};
+use crate::job::{Job, cuid};
 use crate::llvm::{Global, OwnedModule, version};
 use crate::pipeline::Session;
-use crate::{glue, register};
+use crate::tools;
+use crate::variables::glue::entries::Entry;
+use crate::variables::{glue, register};
 
 pub struct Ir(OwnedModule);
 
@@ -96,18 +96,8 @@ impl Ir {
         with_remarks: bool,
         said: &mut Vec<Diagnostic>,
     ) -> Result<Option<Manifest>> {
-        Ok(self.rewrite_annotated(options, with_remarks, said)?.map(|it| it.manifest))
-    }
-
-    /// The same, with the labels and streams that the host needs as `Options::given_annotations`.
-    pub fn rewrite_annotated(
-        &mut self,
-        options: &Options,
-        with_remarks: bool,
-        said: &mut Vec<Diagnostic>,
-    ) -> Result<Option<Annotated>> {
         said.extend(self.why_it_is_left_alone());
-        let mut session = Session::new(Job::default(), with_remarks);
+        let mut session = Session::new(Job::default(), tools::ALL, with_remarks);
         let manifest = session.finish(self.0.module(), options);
         said.extend(session.take_diagnostics());
         manifest
@@ -144,7 +134,7 @@ impl Ir {
     }
 
     pub fn device_contents(&self) -> devshadow_formats::Result<Contents> {
-        images::contents(self.0.module()).map(Contents::with_manifests)
+        images::contents(self.0.module())
     }
 
     pub fn host_contents(&self) -> devshadow_formats::Result<HostContents> {
@@ -163,7 +153,7 @@ impl Ir {
             containers: glue::embedded_images(module),
             records: images::records(module, register::RECORD_NAME)?
                 .into_iter()
-                .map(|(_, record)| record.manifest)
+                .map(|(_, record)| record)
                 .collect(),
             entries: entries
                 .filter_map(|entry| {

@@ -1,8 +1,7 @@
-//! The ways in: as a pass plugin, as a Rust library, and from the `devshadow` command.
+//! The ways in: as a pass plugin, and from the `devshadow` command.
 
+mod command;
 mod ir;
 mod plugin;
-mod tools;
 
-pub use self::ir::Ir;
-pub use self::tools::ir_tools;
+pub use self::command::ir_tools;

@@ -3,15 +3,16 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
+use devshadow_common::logging;
 use devshadow_common::options::Options;
 
-use crate::invocation::Job;
+use crate::job::Job;
 use crate::llvm::plugin::{self, Hooks};
 use crate::llvm::{Global, Module};
 use crate::pipeline::Session;
-use crate::sanitizer;
+use crate::tools;
 
-plugin::export!(Plugin, super::ir_tools);
+plugin::export!(Plugin, super::command::ir_tools);
 
 /// The session starts with the first pass, where there is a module to report errors on.
 #[derive(Default)]
@@ -28,12 +29,14 @@ impl Hooks for Plugin {
     }
 
     fn simplify(&mut self, function: Global) -> bool {
-        self.session.as_ref().is_some_and(Session::has_checks)
-            && self.step(function.module(), |_| Ok(sanitizer::simplify(function)))
+        self.session.as_ref().is_some_and(Session::wants_to_simplify)
+            && self.step(function.module(), |session| Ok(session.simplify(function)))
     }
 
-    fn lower_counters(&mut self, module: Module) -> bool {
-        self.step(module, |session| Ok(session.lower_counters(module)))
+    fn after_inlining(&mut self, module: Module, parameters: &[u8]) -> bool {
+        self.step(module, |session| {
+            Ok(session.after_inlining(module, &options(session, parameters)?))
+        })
     }
 
     fn finish(&mut self, module: Module, parameters: &[u8]) {
@@ -55,7 +58,8 @@ impl Plugin {
         }
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
             step(self.session.get_or_insert_with(|| {
-                Session::new(Job::of_this_process(), module.remarks_enabled())
+                logging::start("plugin", |line| eprint!("{line}"));
+                Session::new(Job::of_this_process(), tools::ALL, module.remarks_enabled())
             }))
         }));
         let said = self.session.as_mut().map(Session::take_diagnostics);

@@ -2,21 +2,17 @@
 
 use std::collections::HashSet;
 
-use devshadow_formats::annotation::Annotated;
 use devshadow_formats::image::{self, Contents, Symbol};
 use devshadow_formats::manifest::Language;
+use devshadow_formats::manifest::Manifest;
 use devshadow_formats::{Error, record};
 
 use super::target::{self, CONSTANT_SPACE, GENERIC_SPACE, GLOBAL_SPACE};
 use crate::llvm::{Global, Linkage, Module, OwnedModule, Visibility};
 
 pub fn read_image(bytes: &[u8]) -> devshadow_formats::Result<Contents> {
-    read_annotated(bytes).map(Contents::with_manifests)
-}
-
-pub fn read_annotated(bytes: &[u8]) -> devshadow_formats::Result<(Contents, Vec<Annotated>)> {
     if !image::is_bitcode(bytes) {
-        return image::read_annotated(bytes);
+        return image::read(bytes);
     }
     let what = "device bitcode";
     let owned = OwnedModule::from_bitcode(what, bytes, false)
@@ -24,7 +20,7 @@ pub fn read_annotated(bytes: &[u8]) -> devshadow_formats::Result<(Contents, Vec<
     contents(owned.module())
 }
 
-pub fn contents(module: Module) -> devshadow_formats::Result<(Contents, Vec<Annotated>)> {
+pub fn contents(module: Module) -> devshadow_formats::Result<Contents> {
     let is_hip = target::language(&module.triple()) == Some(Language::Hip);
     let managed: HashSet<_> = module.annotated_for_nvptx("managed").into_iter().collect();
     let is_data = |variable: &Global| {
@@ -46,13 +42,12 @@ pub fn contents(module: Module) -> devshadow_formats::Result<(Contents, Vec<Anno
             reachable: !is_hip || !local && variable.visibility() != Visibility::Hidden,
         }
     };
-    let contents = Contents {
+    let records = records(module, record::DEVICE_SYMBOL_PREFIX)?;
+    Ok(Contents {
         variables: module.variables().into_iter().filter(is_data).map(describe).collect(),
         kernels: kernels(module).into_iter().map(|kernel| kernel.name()).collect(),
-        manifests: Vec::new(),
-    };
-    let records = records(module, record::DEVICE_SYMBOL_PREFIX)?;
-    Ok((contents, records.into_iter().map(|(_, manifest)| manifest).collect()))
+        manifests: records.into_iter().map(|(_, manifest)| manifest).collect(),
+    })
 }
 
 pub fn kernels(module: Module) -> Vec<Global> {
@@ -66,18 +61,14 @@ pub fn kernels(module: Module) -> Vec<Global> {
 }
 
 /// The manifests that an earlier run stored in variables whose names start with `prefix`.
-pub fn records(
-    module: Module,
-    prefix: &str,
-) -> devshadow_formats::Result<Vec<(Global, Annotated)>> {
+pub fn records(module: Module, prefix: &str) -> devshadow_formats::Result<Vec<(Global, Manifest)>> {
     let mut records = Vec::new();
     for variable in
         module.variables().into_iter().filter(|variable| variable.name_starts_with(prefix))
     {
         let bytes = variable.initializer().and_then(|stored| stored.as_bytes()).unwrap_or_default();
-        records.extend(
-            record::decode_annotated(&bytes)?.into_iter().map(|manifest| (variable, manifest)),
-        );
+        records
+            .extend(record::decode_all(&bytes)?.into_iter().map(|manifest| (variable, manifest)));
     }
     Ok(records)
 }

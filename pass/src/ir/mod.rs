@@ -1,10 +1,10 @@
 //! Helpers over IR that know nothing of how devshadow was called.
 
 pub mod calls;
-pub mod device;
 pub mod graph;
 pub mod helpers;
 pub mod images;
+pub mod library;
 pub mod markers;
 pub mod names;
 pub mod redirect;

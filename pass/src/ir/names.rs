@@ -1,8 +1,8 @@
 //! Names that a target accepts, and the names by which people know a variable.
 
 use devshadow_formats::Name;
+pub use devshadow_formats::hash;
 use devshadow_formats::manifest::Language;
-pub use devshadow_formats::profile::hash;
 
 pub fn is_legal(name: &Name, language: Language) -> bool {
     let Ok(text) = str::from_utf8(name.as_bytes()) else {

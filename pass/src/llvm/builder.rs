@@ -28,6 +28,10 @@ impl Builder {
         builder
     }
 
+    pub fn module(&self) -> Module {
+        self.module
+    }
+
     /// In a new block that runs before `instruction` if `condition` holds, which it seldom does.
     pub fn rarely_before(instruction: Value, condition: Value) -> Self {
         Self::before(instruction.add_rare_branch(condition))
@@ -45,11 +49,6 @@ impl Builder {
 
     pub fn call(&self, function: Global, arguments: &[Value]) -> Value {
         self.call_as(function.value_type(), *function, arguments)
-    }
-
-    /// A call that touches nothing that the program can see, but is never dropped.
-    pub fn call_for_effect(&self, function: Global, arguments: &[Value]) {
-        unsafe { ffi::devshadow_set_hidden_effect(self.call(function, arguments).0) }
     }
 
     /// Calls a function of the GPU runtime or the C library, however the module declares it.
@@ -208,6 +207,15 @@ impl Builder {
     /// Sign-extends or truncates.
     pub fn resize_signed(&self, value: Value, to: Type) -> Value {
         Value(unsafe { LLVMBuildIntCast2(self.raw, value.0, to.0, 1, UNNAMED) })
+    }
+
+    /// The bits of a floating-point number as a `double`.
+    pub fn as_double_bits(&self, number: Value) -> Value {
+        unsafe {
+            let double = LLVMDoubleTypeInContext(self.module.context());
+            let wide = LLVMBuildFPCast(self.raw, number.0, double, UNNAMED);
+            Value(LLVMBuildBitCast(self.raw, wide, self.module.int(64).0, UNNAMED))
+        }
     }
 
     pub fn cast_pointer(&self, pointer: Value, to: Type) -> Value {

@@ -1,6 +1,6 @@
 //! Metadata on globals and on the module.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::ptr;
 
 use devshadow_formats::Name;
@@ -44,6 +44,37 @@ impl Operand {
         let node =
             self.0.filter(|it| unsafe { ffi::devshadow_is_tuple(LLVMValueAsMetadata(it.0)) })?;
         Some(operands(node).into_iter().map(Self).collect())
+    }
+}
+
+/// A place in the source. A relative `file` starts at `folder`.
+pub struct Location {
+    pub file: Name,
+    pub folder: Name,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Value {
+    /// An instruction's debug location, unless it has none or that names no line.
+    pub fn location(self) -> Option<Location> {
+        assert!(self.is_instruction());
+        let text = |get: unsafe extern "C" fn(_, *mut u32) -> *const c_char| {
+            let mut length = 0;
+            let start = unsafe { get(self.0, &raw mut length) };
+            let bytes =
+                || unsafe { std::slice::from_raw_parts(start.cast::<u8>(), length as usize) };
+            Name::from(if start.is_null() { &[][..] } else { bytes() })
+        };
+        unsafe {
+            let line = Some(LLVMGetDebugLocLine(self.0)).filter(|&line| line != 0)?;
+            Some(Location {
+                file: text(LLVMGetDebugLocFilename),
+                folder: text(LLVMGetDebugLocDirectory),
+                line,
+                column: LLVMGetDebugLocColumn(self.0),
+            })
+        }
     }
 }
 

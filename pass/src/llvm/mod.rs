@@ -30,7 +30,7 @@ pub use builder::Builder;
 pub use function::{Loop, expect_huge_functions};
 pub use global::{Global, Linkage, Visibility};
 pub use llvm_sys::LLVMIntPredicate as Comparison;
-pub use metadata::Operand;
+pub use metadata::{Location, Operand};
 pub use module::Module;
 pub use owned::{OwnedModule, exit_on_fatal_error};
 pub use process::c_library_defines;

@@ -17,7 +17,7 @@ pub trait Hooks: Default {
     /// control flow must not.
     fn simplify(&mut self, function: Global) -> bool;
     /// Runs between inlining and loop optimisation. Returns whether code changed.
-    fn lower_counters(&mut self, module: Module) -> bool;
+    fn after_inlining(&mut self, module: Module, parameters: &[u8]) -> bool;
     fn finish(&mut self, module: Module, parameters: &[u8]);
 }
 
@@ -48,7 +48,7 @@ struct Table {
     destroy: unsafe extern "C" fn(*mut c_void),
     before_pass: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes, Bytes) -> bool,
     simplify: unsafe extern "C" fn(*mut c_void, LLVMValueRef) -> bool,
-    lower_counters: unsafe extern "C" fn(*mut c_void, LLVMModuleRef) -> bool,
+    after_inlining: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes) -> bool,
     finish: unsafe extern "C" fn(*mut c_void, LLVMModuleRef, Bytes),
 }
 
@@ -64,7 +64,7 @@ pub fn describe<H: Hooks>() -> Info {
         destroy: destroy::<H>,
         before_pass: before_pass::<H>,
         simplify: simplify::<H>,
-        lower_counters: lower_counters::<H>,
+        after_inlining: after_inlining::<H>,
         finish: finish::<H>,
     };
     let mut info = Info(Default::default());
@@ -120,8 +120,12 @@ unsafe extern "C" fn simplify<H: Hooks>(hooks: *mut c_void, function: LLVMValueR
     unsafe { (*hooks.cast::<H>()).simplify(Global(Value(function))) }
 }
 
-unsafe extern "C" fn lower_counters<H: Hooks>(hooks: *mut c_void, module: LLVMModuleRef) -> bool {
-    unsafe { (*hooks.cast::<H>()).lower_counters(Module(module)) }
+unsafe extern "C" fn after_inlining<H: Hooks>(
+    hooks: *mut c_void,
+    module: LLVMModuleRef,
+    parameters: Bytes,
+) -> bool {
+    unsafe { (*hooks.cast::<H>()).after_inlining(Module(module), parameters.or_empty()) }
 }
 
 unsafe extern "C" fn finish<H: Hooks>(

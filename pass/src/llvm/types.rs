@@ -30,6 +30,17 @@ unsafe extern "C" {
     fn type_kind(ty: LLVMTypeRef) -> u32;
 }
 
+impl std::fmt::Display for Type {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        unsafe {
+            let text = LLVMPrintTypeToString(self.0);
+            let written = out.write_str(&CStr::from_ptr(text).to_string_lossy());
+            LLVMDisposeMessage(text);
+            written
+        }
+    }
+}
+
 impl Type {
     pub fn shape(self) -> Shape {
         use llvm_sys::LLVMTypeKind::*;

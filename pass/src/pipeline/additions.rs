@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use devshadow_formats::Name;
 use devshadow_formats::manifest::{Kind, Manifest};
 
-use crate::invocation::Job;
+use crate::job::Job;
 use crate::llvm::{Global, Module};
-use crate::select::choose::Choice;
-use crate::select::origin::{Origin, Origins};
+use crate::variables::select::choose::Choice;
+use crate::variables::select::origin::{Origin, Origins};
 
 pub struct Additions {
     /// Nothing for IR from a file, which we have not seen before its passes.

@@ -5,32 +5,33 @@ use std::mem;
 
 use devshadow_common::diagnostic::Result;
 use devshadow_formats::Name;
-use devshadow_formats::annotation::{Annotated, Annotation, Stream};
+use devshadow_formats::annotation::{Annotation, Stream};
 use devshadow_formats::manifest::{Language, Manifest, StackGrowth, Variable};
 
 use super::additions::Additions;
-use crate::coverage::{self, DeviceProfile};
-use crate::expose::assembly::Assembly;
-use crate::expose::sign::Signs;
-use crate::expose::{
-    self, Described, adopt, annotate, batch, gather, indirect, ptx, repair, stream,
-};
-use crate::invocation::{Context, Job, cuid};
+use super::counters::Counters;
+use crate::device::report::{self, Checks};
+use crate::device::{append, resources};
 use crate::ir::helpers::Hidden;
 use crate::ir::markers::{self, Marker};
 use crate::ir::{images, special_arrays, target, warp_sync};
-use crate::llvm::{Global, Module, Spares, version};
-use crate::manifest::{file, handover, in_image};
-use crate::sanitizer::Checks;
-use crate::select::choose::{
+use crate::job::{Context, cuid};
+use crate::llvm::{Global, Module, Spares};
+use crate::tool::{DevicePass, Tools};
+use crate::variables::expose::assembly::Assembly;
+use crate::variables::expose::sign::Signs;
+use crate::variables::expose::{
+    self, Described, adopt, annotate, gather, indirect, ptx, repair, stream,
+};
+use crate::variables::manifest::{file, handover, in_image};
+use crate::variables::select::choose::{
     Choice, choose, declared_streams, is_exposed_by_default, refuse_inline_managed,
     why_not_included,
 };
-use crate::select::constructors;
-use crate::select::libraries::Libraries;
-use crate::select::origin::{Definition, Origin, Origins};
-use crate::select::protect::{self, Protection};
-use crate::{resources, streams};
+use crate::variables::select::constructors;
+use crate::variables::select::libraries::Libraries;
+use crate::variables::select::origin::{Definition, Origin, Origins};
+use crate::variables::select::protect::{self, Protection};
 
 pub struct Device {
     language: Language,
@@ -48,8 +49,11 @@ pub struct Device {
     exposed: HashSet<Name>,
     streams: BTreeSet<Name>,
     additions: Additions,
-    profile: Option<DeviceProfile>,
-    checks: Option<Checks>,
+    counters: Counters,
+    checks: Checks,
+    tools: Tools,
+    /// Those of the tools that are asked for.
+    passes: Vec<Box<dyn DevicePass>>,
     has_had_a_pass: bool,
     spares: Spares,
 }
@@ -57,6 +61,7 @@ pub struct Device {
 impl Device {
     pub fn start(
         cx: &mut Context,
+        tools: Tools,
         language: Language,
         unsupported: Option<String>,
     ) -> Result<Self> {
@@ -65,7 +70,15 @@ impl Device {
         if unsupported.is_none() {
             repair::unsuffixed_statics(module);
         }
-        let checks = Checks::take_over(cx)?;
+        let (mut checks, mut passes) = (Checks::default(), Vec::new());
+        for tool in tools.iter().filter(|tool| tool.is_asked_for(cx.options)) {
+            log::debug!(
+                "{}: the tool `{}` instruments device code",
+                module.source_name(),
+                tool.name()
+            );
+            passes.push(tool.start_on_device(cx, language, &mut checks)?);
+        }
         let from_libraries = from_source.then(|| Libraries::read(cx.job)).transpose()?;
         if language == Language::Cuda && cx.job.is_clang() && !cx.job.is_optimising() {
             warp_sync::bar_if_recursive(module);
@@ -92,8 +105,10 @@ impl Device {
                 .collect(),
             streams: BTreeSet::new(),
             additions: Additions::at_start(module, cx.job),
-            profile: None,
+            counters: Counters::new(language),
             checks,
+            tools,
+            passes,
             has_had_a_pass: false,
             spares: Spares::reserve(module, || images::kernels(module)),
         })
@@ -101,12 +116,15 @@ impl Device {
 
     /// Returns whether the code of a function has changed.
     pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<bool> {
-        if pass == version::PROFILE_LOWERING_PASS && cx.options.coverage && self.profile.is_none() {
-            let cuid = cuid::of_unit(cx);
-            self.profile = DeviceProfile::take_over(cx, self.language, &cuid)?;
+        // The tools may have changed code in `start`, which could not say so.
+        let mut has_changed =
+            !mem::replace(&mut self.has_had_a_pass, true) && !self.passes.is_empty();
+        for tool in &mut self.passes {
+            has_changed |= tool.before_pass(cx, pass)?;
         }
         let may_instrument = !["devshadow", "VerifierPass"].contains(&pass);
-        let has_linked = self.libraries.link_hooks(cx.module)?
+        has_changed |= self.libraries.link_hooks(cx.module)?
+            | report::take_requests(cx, &mut self.checks)?
             | (may_instrument && self.helpers.hide(cx.module));
         if !self.origins.is_current(cx.module) {
             self.take_in_new_variables(cx.module)?;
@@ -121,22 +139,33 @@ impl Device {
                 continue;
             }
             if let Some(choice) = choose(definition, cx.options)?.filter(|it| !it.maybe_source) {
+                self.counters.note(cx, &choice);
                 self.protection.protect(*variable, name.clone());
                 self.streams.extend(choice.is_stream.then(|| name.clone()));
             }
         }
         let defined = self.streams.iter().filter_map(|name| cx.module.variable(name));
-        let mut all = defined.chain(declared_streams(cx.module, cx.options)?);
-        // `Checks::take_over` changed code in `start`, which could not say so.
-        let has_changed =
-            !mem::replace(&mut self.has_had_a_pass, true) && self.has_checks() || has_linked;
-        all.try_fold(has_changed, |has_changed, stream| {
-            Ok(streams::hold_appends(stream)? || has_changed)
-        })
+        for stream in defined.chain(declared_streams(cx.module, cx.options)?) {
+            has_changed |= append::replace_stores(stream)?;
+        }
+        Ok(self.unsupported.is_none() && self.counters.update(cx, &self.protection)? || has_changed)
     }
 
-    pub fn has_checks(&self) -> bool {
-        self.checks.is_some()
+    pub fn wants_to_simplify(&self) -> bool {
+        self.checks.is_used()
+    }
+
+    pub fn simplify(&self, function: Global) -> bool {
+        let has_changed = self.passes.iter().fold(false, |any, tool| any | tool.simplify(function));
+        has_changed | report::erase_needless(function)
+    }
+
+    pub fn after_inlining(&mut self, cx: &mut Context) -> bool {
+        self.unsupported.is_none()
+            && self
+                .passes
+                .iter_mut()
+                .fold(self.counters.lower(cx), |any, it| any | it.after_inlining(cx))
     }
 
     /// A pass may have linked in a library, whose source has markers too.
@@ -147,19 +176,15 @@ impl Device {
         Ok(())
     }
 
-    pub fn lower_counters(&mut self, module: Module, job: &Job) -> bool {
-        let profile = self.profile.as_mut().filter(|_| self.unsupported.is_none());
-        profile.is_some_and(|profile| profile.lower(module, self.language, job))
-    }
-
     /// Returns the manifest, unless the target is unsupported.
-    pub fn finish(&mut self, cx: &mut Context) -> Result<Option<Annotated>> {
+    pub fn finish(&mut self, cx: &mut Context) -> Result<Option<Manifest>> {
         let module = cx.module;
-        self.lower_counters(module, cx.job);
-        if cx.options.coverage {
-            coverage::erase_profile_data(module);
-        }
         self.libraries.link_hooks(module)?;
+        report::take_requests(cx, &mut self.checks)?;
+        let mut of_tools = Vec::new();
+        for tool in self.passes.iter_mut().filter(|_| self.unsupported.is_none()) {
+            of_tools.extend(tool.finish(cx)?.into_iter().map(Choice::plain));
+        }
         self.helpers.restore(module);
         self.protection.lift(module);
         let (own, libraries): (Vec<_>, Vec<_>) = in_image::load(module)?
@@ -167,8 +192,8 @@ impl Device {
             .partition(|(_, manifest)| self.own_cuids.contains(&manifest.cuid));
         let adopted = self.adopt(module, libraries)?;
         let mut choices = self.choose(cx)?;
-        let has_work = self.profile.is_some()
-            || self.has_checks()
+        let has_work = self.passes.iter().any(|tool| tool.has_work())
+            || self.checks.is_used()
             || !adopted.is_empty()
             || choices.iter().any(|choice| !choice.maybe_source);
 
@@ -176,9 +201,7 @@ impl Device {
         let mut own = own.into_iter();
         let (stored, mut manifest) = match own.next() {
             Some((stored, manifest)) => (Some(stored), manifest),
-            None => {
-                (None, Manifest::new(self.language, module.source_name(), cuid::of_unit(cx)).into())
-            }
+            None => (None, Manifest::new(self.language, module.source_name(), cuid::of_unit(cx))),
         };
         if let Some(target) = &self.unsupported {
             let chosen = choices.iter().find(|choice| !choice.maybe_source);
@@ -188,17 +211,18 @@ impl Device {
             }
         }
         let left = if has_work { self.left_alone(&choices) } else { Vec::new() };
-        let is_dense = self.has_checks();
+        let is_dense = self.checks.is_used() || self.passes.iter().any(|tool| tool.is_dense());
         self.additions.note(module, cx.job, &self.origins, &choices);
         if self.language == Language::Cuda && (has_work || cx.job.compiles_gpu_source()) {
             constructors::refuse_on_cuda(module)?;
         }
         let signs = Signs::new(cx.job, &choices);
         let streams = stream::lower(cx, self.language, &mut choices, &signs)?;
-        if let Some(checks) = self.checks.take() {
-            choices.extend(checks.lower(module, self.language, cx.job).map(Choice::plain));
-        }
+        choices.extend(of_tools);
+        choices.extend(mem::take(&mut self.checks).lower(cx, self.language).map(Choice::plain));
         if self.unsupported.is_none() {
+            choices.iter().for_each(|choice| self.counters.note(cx, choice));
+            self.counters.finish(cx)?;
             indirect::lower_declarations(cx, self.language)?;
             repair::illegal_declarations(module, self.language)?;
         }
@@ -221,11 +245,11 @@ impl Device {
 
         let mut listed: HashSet<_> =
             manifest.variables.iter().map(|it| it.symbol.clone()).collect();
-        for (_, Annotated { manifest: other, mut annotations }) in own {
+        for (_, mut other) in own {
             for variable in
                 other.variables.into_iter().filter(|it| listed.insert(it.symbol.clone()))
             {
-                manifest.annotations.extend(annotations.remove_entry(&variable.symbol));
+                manifest.annotations.extend(other.annotations.remove_entry(&variable.symbol));
                 manifest.variables.push(variable);
             }
         }
@@ -239,11 +263,12 @@ impl Device {
     fn adopt(
         &mut self,
         module: Module,
-        libraries: Vec<(Global, Annotated)>,
+        libraries: Vec<(Global, Manifest)>,
     ) -> Result<Vec<Described>> {
         let mut adopted = Vec::new();
         for (record, library) in libraries {
-            adopted.extend(adopt::from_manifest(record, library)?);
+            self.tools.iter().try_for_each(|tool| tool.check_library(&library))?;
+            adopted.extend(adopt::from_manifest(record, library));
         }
         self.take_in_new_variables(module)?;
         adopted.extend(
@@ -291,7 +316,7 @@ impl Device {
         signs: &Signs,
         streams: Vec<(usize, Stream)>,
         adopted: Vec<Described>,
-        manifest: &mut Annotated,
+        manifest: &mut Manifest,
     ) -> Result<()> {
         let (module, language) = (cx.module, self.language);
         let (mut annotations, mut variables): (Vec<_>, Vec<_>) = adopted.into_iter().unzip();
@@ -301,7 +326,6 @@ impl Device {
         }
         let assembly = Assembly::of(module, language);
         special_arrays::release(module, &Vec::from_iter(choices.iter().map(|it| it.variable)));
-        batch::counters(cx, language, choices, &assembly);
 
         let mut old_names = Vec::from_iter(variables.iter().map(|it| it.symbol.as_str().into()));
         let mut kept = Vec::new();
@@ -343,9 +367,7 @@ impl Device {
         self.exposed.extend(variables.iter().map(|variable| variable.symbol.as_str().into()));
         manifest.variables.extend(variables);
         gather::add_if_worthwhile(module, manifest);
-        if let Some(profile) = self.profile.take() {
-            manifest.profile = Some(profile.finish());
-        }
+        self.passes.iter_mut().for_each(|tool| tool.describe(manifest));
         Ok(())
     }
 }

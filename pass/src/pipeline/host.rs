@@ -2,30 +2,25 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::mem;
 
 use devshadow_common::diagnostic::{Diagnostic, Result, fail};
 use devshadow_formats::Name;
-use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::{Kind, Manifest, Variable};
 
-use crate::coverage::{self, HostProfile};
-use crate::glue::{Glue, entries};
-use crate::invocation::Context;
 use crate::ir::markers::{self, Marker};
 use crate::ir::{images, special_arrays};
-use crate::llvm::{Global, version};
-use crate::manifest::incoming;
-use crate::register::{self, RECORD_NAME};
-use crate::sanitizer;
-use crate::shadow::{managed, own, pinned, strays};
+use crate::job::Context;
+use crate::llvm::Global;
+use crate::tool::{HostPass, Tools};
+use crate::variables::glue::{Glue, entries};
+use crate::variables::manifest::incoming;
+use crate::variables::register::{self, RECORD_NAME};
+use crate::variables::shadow::{managed, own, pinned, strays};
 
 pub struct Host {
     /// Nothing if there is nothing to register, or an earlier run has registered it.
-    manifest: Option<Annotated>,
-    profile: Option<HostProfile>,
-    /// Whether the pipeline has come to the pass that lowers counters.
-    is_lowered: bool,
+    manifest: Option<Manifest>,
+    tools: Vec<Box<dyn HostPass>>,
     /// Decided at the start, because AddressSanitizer later changes the globals that show it.
     is_relocatable: bool,
     /// Managed and pinned variables whose host namesake has been looked at, and whether that may be defined elsewhere.
@@ -33,15 +28,15 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn start(cx: &mut Context) -> Result<Self> {
+    pub fn start(cx: &mut Context, all_tools: Tools) -> Result<Self> {
         markers::adopt_source_markers(cx.module)?;
         strays::remove(cx);
-        sanitizer::narrow_on_host(cx);
+        let tools = all_tools.iter().filter_map(|tool| tool.start_on_host(cx)).collect();
         entries::check_managed_can_register(cx.module)?;
         let records = images::records(cx.module, RECORD_NAME);
         let registered =
             records.map_err(|error| Diagnostic::unreadable("the host module", &error))?;
-        let mut manifest = incoming::load(cx, !registered.is_empty())?;
+        let mut manifest = incoming::load(cx, all_tools, !registered.is_empty())?;
         if let Some((_, earlier)) = registered.first() {
             manifest.take().map_or(Ok(()), |manifest| check_same(earlier, &manifest))?;
         }
@@ -49,23 +44,15 @@ impl Host {
         let is_relocatable = manifest.is_some()
             && cx.job.is_relocatable() != Some(false)
             && Glue::in_module(cx.module).is_some_and(|glue| glue.relocatable);
-        let mut host = Self {
-            manifest,
-            profile: None,
-            is_lowered: false,
-            is_relocatable,
-            taken_over: HashMap::new(),
-        };
+        let mut host = Self { manifest, tools, is_relocatable, taken_over: HashMap::new() };
         host.prepare(cx)?;
         Ok(host)
     }
 
     pub fn before_pass(&mut self, cx: &mut Context, pass: &str) -> Result<()> {
-        if pass == version::PROFILE_LOWERING_PASS && !mem::replace(&mut self.is_lowered, true) {
-            let device = self.manifest.as_mut().and_then(|manifest| manifest.profile.as_mut());
-            self.profile = coverage::prepare_host(cx, device)?;
-        }
-        Ok(())
+        self.tools
+            .iter_mut()
+            .try_for_each(|tool| tool.before_pass(cx, pass, self.manifest.as_mut()))
     }
 
     pub fn finish(&mut self, cx: &mut Context) -> Result<()> {
@@ -73,9 +60,6 @@ impl Host {
         let Some(manifest) = self.manifest.take() else {
             return Ok(());
         };
-        if manifest.profile.is_some() && self.profile.is_none() {
-            fail!("the device code has profile counters, but the host code is not being profiled"; "compile with the flags of `devshadow flags --coverage`");
-        }
         let glue = match Glue::in_module(cx.module) {
             Some(glue) => Glue { relocatable: self.is_relocatable, ..glue },
             None => match register::create_glue(cx, &manifest)? {
@@ -90,7 +74,7 @@ impl Host {
         let in_doubt =
             in_doubt.filter(|variable| self.taken_over.get(&variable.name) == Some(&true));
         let in_doubt: Vec<_> = in_doubt.cloned().collect();
-        register::register(cx, &glue, manifest, self.profile.take())?;
+        register::register(cx, &glue, manifest, &mut self.tools)?;
         own::warn_at_start(cx.module, &in_doubt);
         Ok(())
     }

@@ -6,17 +6,19 @@
 
 use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_common::options::Options;
-use devshadow_formats::annotation::Annotated;
 use devshadow_formats::manifest::Language;
+use devshadow_formats::manifest::Manifest;
 
 use super::device::Device;
 use super::host::Host;
-use crate::invocation::{Context, Job, Report};
 use crate::ir::target::{self, Target};
-use crate::llvm::Module;
+use crate::job::{Context, Job, Report};
+use crate::llvm::{Global, Module};
+use crate::tool::Tools;
 
 pub struct Session {
     job: Job,
+    tools: Tools,
     report: Report,
     work: Option<Work>,
 }
@@ -28,8 +30,8 @@ enum Work {
 }
 
 impl Session {
-    pub fn new(job: Job, wants_remarks: bool) -> Self {
-        Self { job, report: Report::new(wants_remarks), work: None }
+    pub fn new(job: Job, tools: Tools, wants_remarks: bool) -> Self {
+        Self { job, tools, report: Report::new(wants_remarks), work: None }
     }
 
     pub fn is_under_clang(&self) -> bool {
@@ -53,20 +55,26 @@ impl Session {
         }
     }
 
-    pub fn has_checks(&self) -> bool {
-        matches!(&self.work, Some(Work::Device(device)) if device.has_checks())
+    pub fn wants_to_simplify(&self) -> bool {
+        matches!(&self.work, Some(Work::Device(device)) if device.wants_to_simplify())
+    }
+
+    /// Runs after each round of LLVM's own simplifications. Returns whether code changed.
+    pub fn simplify(&self, function: Global) -> bool {
+        matches!(&self.work, Some(Work::Device(device)) if device.simplify(function))
     }
 
     /// Runs between inlining and loop optimisation. Returns whether code changed.
-    pub fn lower_counters(&mut self, module: Module) -> bool {
+    pub fn after_inlining(&mut self, module: Module, options: &Options) -> bool {
+        let mut cx = Context { module, options, job: &self.job, report: &mut self.report };
         match &mut self.work {
-            Some(Work::Device(device)) => device.lower_counters(module, &self.job),
+            Some(Work::Device(device)) => device.after_inlining(&mut cx),
             _ => false,
         }
     }
 
     /// Returns a device module's manifest.
-    pub fn finish(&mut self, module: Module, options: &Options) -> Result<Option<Annotated>> {
+    pub fn finish(&mut self, module: Module, options: &Options) -> Result<Option<Manifest>> {
         match self.enter(module, options)? {
             (Work::Device(device), mut cx) => device.finish(&mut cx),
             (Work::Host(host), mut cx) => host.finish(&mut cx).map(|()| None),
@@ -88,13 +96,13 @@ impl Session {
             None => match Target::of(module) {
                 _ if cx.job.is_opencl() => Work::Nothing,
                 Target::Device(language) => {
-                    Work::Device(Device::start(&mut cx, language, None)?.into())
+                    Work::Device(Device::start(&mut cx, self.tools, language, None)?.into())
                 }
                 Target::Unsupported(name) => {
                     let language = target::language(&module.triple()).unwrap_or(Language::Cuda);
-                    Work::Device(Device::start(&mut cx, language, Some(name))?.into())
+                    Work::Device(Device::start(&mut cx, self.tools, language, Some(name))?.into())
                 }
-                Target::Host => Work::Host(Host::start(&mut cx)?.into()),
+                Target::Host => Work::Host(Host::start(&mut cx, self.tools)?.into()),
                 Target::OtherLanguage => Work::Nothing,
             },
         };

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::checkpoint;
 use crate::lifecycle::Owner;
-use crate::state::streams::Crew;
+use crate::state::streams::ReaderPool;
 use crate::state::{self, Located, Shared, Unit};
-use crate::streams::crew;
+use crate::streams::pool;
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status};
 
@@ -22,8 +23,11 @@ pub fn add(callback: Callback) {
         state.notes.callbacks.push(callback);
         state.ledger.units().cloned().collect()
     });
+    if callback.is_for_checkpoints() {
+        checkpoint::begin();
+    }
     if callback.is_for_records() {
-        reconnect().inspect(|crew| _ = crew.tell());
+        reconnect().inspect(|pool| _ = pool.tell());
     }
     units.iter().for_each(|unit| tell(&[callback], unit));
 }
@@ -34,12 +38,12 @@ pub fn remove(callback: Callback) -> Result {
         Some(state.notes.callbacks.remove(index))
     });
     removed.ok_or_else(|| Error::new(Status::NotFound, "this callback was not added"))?;
-    let crew = callback.is_for_records().then(reconnect).flatten();
-    crew.map_or(Ok(()), |crew| crew.drain())
+    let pool = callback.is_for_records().then(reconnect).flatten();
+    pool.map_or(Ok(()), |pool| pool.drain())
 }
 
 /// Has the next launch connect the streams or disconnect them. Returns the readers, if there are any.
-fn reconnect() -> Option<Arc<Crew>> {
+fn reconnect() -> Option<Arc<ReaderPool>> {
     Shared.with(|ledger| ledger.prepare_again(0));
-    crew::running().filter(|_| !state::is_forked_child())
+    pool::running().filter(|_| !state::is_forked_child())
 }

@@ -1,9 +1,11 @@
 //! The end of a context: a reset, a destruction, or the last release of a primary one.
 
+use std::collections::BTreeMap;
+
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
-use super::{images, last_read, unload};
+use super::{last_read, stack, unload};
 use crate::gpu::Context;
 use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Shared};
@@ -24,11 +26,11 @@ pub(super) fn has_ended(context: Context) {
     state::with(|state| {
         state.ledger.end(context);
         state.notes.pinned.retain(|&(_, there)| there != context);
-        state.notes.stacks.remove(&context);
         state.notes.spare.retain(|buffer| buffer.context != context);
     });
+    stack::forget(context);
     if context.language == Language::Cuda {
-        images::forget_modules_of(context);
+        unload::forget_modules_of(context);
     }
 }
 
@@ -44,16 +46,21 @@ pub fn destroy(raw: RawContext, call: impl FnOnce() -> i32) -> i32 {
     }
 }
 
+/// How often the program has retained each device's primary context.
+#[derive(Default)]
+struct Retained(BTreeMap<i32, u32>);
+
 pub fn retained(device: i32) {
-    state::with(|state| *state.notes.retained.entry(device).or_default() += 1);
+    state::with_own(|Retained(counts)| *counts.entry(device).or_default() += 1);
 }
 
 pub fn release(device: i32, call: impl FnOnce() -> i32) -> i32 {
-    let (is_last, is_exiting) = state::with(|state| {
-        let count = state.notes.retained.entry(device).or_default();
+    let is_last = state::with_own(|Retained(counts)| {
+        let count = counts.entry(device).or_default();
         *count = count.saturating_sub(1);
-        (*count == 0, state.notes.exit.is_some())
+        *count == 0
     });
+    let is_exiting = state::with(|state| state.notes.exit.is_some());
     if !is_last {
         return call();
     }

@@ -9,12 +9,15 @@ use crate::lifecycle::Scope;
 use crate::state::{self, settings};
 use crate::sys::fatal;
 
-/// For a binary whose profile `write` saves. It has just started, or is about to go.
-pub fn profile(write: extern "C" fn(), is_loaded: bool) {
-    state::with(|state| {
-        let writers = &mut state.notes.profile_writers;
-        writers.retain(|&other| other as usize != write as usize);
-        writers.extend(is_loaded.then_some(write));
+/// For each binary that has results in host memory, the function that saves them.
+#[derive(Default)]
+struct Savers(Vec<extern "C" fn()>);
+
+/// For a binary whose results `save` writes out. It has just started, or is about to go.
+pub fn set_saver(save: extern "C" fn(), is_loaded: bool) {
+    state::with_own(|Savers(all)| {
+        all.retain(|&other| other as usize != save as usize);
+        all.extend(is_loaded.then_some(save));
     });
     if is_loaded {
         catch();
@@ -29,7 +32,7 @@ pub(super) fn catch() {
 }
 
 fn save() {
-    let writers = state::with(|state| state.notes.profile_writers.clone());
+    let writers = state::with_own(|Savers(all)| all.clone());
     // The GPU may not answer, so what is known already is written first.
     writers.iter().for_each(|write| write());
     if state::has_launched() {

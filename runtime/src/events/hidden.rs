@@ -1,9 +1,10 @@
 //! Launches that a linked library cannot see.
 //!
-//! It knows of them where a project's own `--wrap` has taken the place of ours. For a unit with the
-//! sanitizer's checks it always allows for them, since a finding must not be missed.
+//! It knows of them where a project's own `--wrap` has taken the place of ours. For a unit whose
+//! kernels can report, it always allows for them, since a finding must not be missed.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use devshadow_formats::manifest::Language;
 
@@ -20,15 +21,23 @@ pub fn expect(is_hip: bool) {
     process::before_exit_handlers(assume);
 }
 
-/// For the first unit with checks.
+static HAS_MAILBOXES: AtomicBool = AtomicBool::new(false);
+
+/// A unit has been loaded whose kernels can report.
 pub(super) fn allow_for() {
-    process::before_exit_handlers(assume);
+    if !HAS_MAILBOXES.swap(true, Ordering::AcqRel) {
+        process::before_exit_handlers(assume);
+    }
+}
+
+pub fn is_allowed_for() -> bool {
+    HAS_MAILBOXES.load(Ordering::Acquire)
 }
 
 fn may_be_hidden(unit: &Unit, notes: &Notes) -> bool {
     // Asking HIP which devices are in use would start it.
     notes.has_hidden_launches[unit.language() as usize]
-        || unit.mailbox.is_some() && unit.language() == Language::Cuda && unit.table().is_some()
+        || unit.mailbox().is_some() && unit.language() == Language::Cuda && unit.table().is_some()
 }
 
 /// Where launches may be hidden, takes every device in use to have had one.

@@ -4,21 +4,20 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use devshadow_formats::annotation::Annotated;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::loaded;
 use devshadow_formats::manifest::{Initial, Kind, Language, Manifest, Variable};
 
-use super::{last_read, load, unload};
+use super::{dormant, last_read, load, unload};
 use crate::gpu::{Context, Place};
 use crate::lifecycle::{Owner, Scope};
-use crate::sinks::{coverage, notes};
 use crate::state::{self, Origin, Shared, Unit};
 use crate::sys::error::{die, warn};
 use crate::sys::gpu::{Calls, Driver, Hip, Image, Stream};
 use crate::sys::loader::File;
 use crate::sys::memory::Allocation;
 use crate::sys::thread;
+use crate::tool;
 
 pub struct Loaded<'a> {
     pub image: Image,
@@ -49,7 +48,8 @@ pub fn load(loaded: Loaded) {
     };
     let mut symbols = HashSet::new();
     if !manifests.is_empty() {
-        load::wake();
+        load::start();
+        dormant::wake();
     }
     if let (Image::Library(handle), true) = (image, is_wrapped && !manifests.is_empty()) {
         for unit in bind_host_units(handle, file, &manifests) {
@@ -60,17 +60,8 @@ pub fn load(loaded: Loaded) {
     for mut manifest in manifests {
         // Units that were linked into one image share some variables.
         manifest.variables.retain(|variable| symbols.insert(variable.symbol.clone()));
-        if !notes::are_wanted() && manifest.profile.take().is_some() {
-            warn(format_args!(
-                "the coverage counts of {} are not kept, since it has no host code; run under `devshadow cov`",
-                manifest.source
-            ));
-        }
-        // It is in the report even if none of its kernels is launched.
-        if let Some(Err(error)) = (!is_wrapped).then(|| coverage::describe_image(&manifest)) {
-            warn(&error);
-        }
-        if !manifest.variables.is_empty() || manifest.profile.is_some() {
+        tool::all().for_each(|tool| tool.load_image(&mut manifest, is_wrapped));
+        if !manifest.variables.is_empty() {
             let home = matches!(image, Image::Module(_)).then_some(context);
             let (hip, pinned) = (hip.map(|hip| hip.table().into()), pinned_storage(&manifest));
             load::add(manifest, Origin::Image { image, home, hip, pinned }, file);
@@ -93,7 +84,7 @@ fn destination(hip: Option<Hip>) -> Option<(Context, Option<u32>)> {
     Some((context, driver.architecture(context.device).ok()))
 }
 
-fn bind_host_units(handle: usize, file: Option<File>, manifests: &[Annotated]) -> Vec<Arc<Unit>> {
+fn bind_host_units(handle: usize, file: Option<File>, manifests: &[Manifest]) -> Vec<Arc<Unit>> {
     let cuids: HashSet<_> = manifests.iter().map(|it| (&it.cuid, &it.source)).collect();
     let is_its_host = |unit: &&Arc<Unit>| {
         unit.file == file
@@ -148,13 +139,5 @@ pub fn unload(image: Image) {
             None if is_exiting => _ = Shared.retire(unit.id, Duration::ZERO),
             None => unload::remove(unit),
         }
-    }
-}
-
-/// A context takes its modules with it.
-pub(super) fn forget_modules_of(context: Context) {
-    for unit in state::units().iter().filter(|unit| unit.home() == Some(context)) {
-        state::with(|state| unit.image().map(|image| state.notes.images.remove(&image)));
-        unload::remove(unit);
     }
 }

@@ -4,40 +4,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use devshadow_formats::dump::stream::Moment;
-use devshadow_formats::environment::Note;
-use devshadow_formats::manifest::{Kind, Language};
 
-use super::wait::{Busy, Caller};
-use crate::findings;
+use super::caller::{Busy, Caller};
+use super::values::{self, STALLED};
+use super::{dormant, synchronize};
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Claim, Owner, Scope};
-use crate::reach::gather;
-use crate::reach::range::{Operation, Range};
-use crate::reach::route::{self, Route};
-use crate::reach::snapshot::{self, Snapshot};
-use crate::sinks::dump::{self, Occasion, Value, each_launch};
-use crate::sinks::{coverage, notes};
-use crate::state::streams::{Crew, PendingReading};
-use crate::state::{self, Located, Notes, Shared, Unit, settings};
-use crate::streams::{crew, lost};
+use crate::reach::{gather, route};
+use crate::sinks::dump::{self, Occasion, each_launch};
+use crate::state::streams::{PendingReading, ReaderPool};
+use crate::state::{self, Notes, Shared, Unit, settings};
+use crate::streams::{lost, pool};
 use crate::sys::callback::Callback;
 use crate::sys::error::{Error, Result, Status, say, warn};
 use crate::sys::fatal;
-use crate::sys::gpu::{Driver, Stream};
 use crate::sys::signals::{self, Interrupted};
-use crate::sys::thread::{self, Errand};
+use crate::sys::thread::{self, ThreadMode};
+use crate::{findings, tool};
 
-const STALLED: &str = "the GPU runtime did not answer; a signal or a running kernel holds it up";
 const GONE: &str = "its context was reset or destroyed by a call that devshadow did not see";
 
 /// Whether anything would be done with the unit's values. Allocates nothing.
 pub fn is_wanted(unit: &Unit, notes: &Notes) -> bool {
-    unit.mailbox.is_some() || has_output(unit, notes)
+    !unit.roles.is_empty() || has_output(unit, notes)
 }
 
 /// Whether it has values that a fatal signal would lose.
 pub fn has_output(unit: &Unit, notes: &Notes) -> bool {
-    unit.has_counters()
+    tool::collecting(unit).next().is_some()
         || notes.callbacks.iter().any(Callback::is_for_last_read)
         || (notes.dormant.contains(&unit.id) || !unit.listed.is_empty()) && settings::wants_dump()
         || has_records(unit, notes)
@@ -53,16 +47,17 @@ pub fn run(moment: Moment, scope: &Scope) -> Result {
     read(moment, scope, false)
 }
 
-/// Waits for kernels and takes their counts, and leaves dumps and tools alone.
-pub fn take_counts() {
-    if state::has_counters() {
+/// Waits for kernels and has the built-in tools collect. Dumps and callbacks are left alone.
+pub fn collect() {
+    if state::with(|state| state.ledger.units().any(|unit| tool::collecting(unit).next().is_some()))
+    {
         _ = read(Moment::Flush, &Scope::All, true);
     }
 }
 
-fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
+fn read(moment: Moment, scope: &Scope, only_collects: bool) -> Result {
     let has_work = |state: &mut state::State| {
-        state.notes.streams.crew.is_some()
+        state.notes.streams.pool.is_some()
             || state.ledger.is_being_read()
             || state.ledger.has_unread(|it| is_wanted(it, &state.notes))
     };
@@ -78,7 +73,8 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
         );
         return Ok(());
     }
-    super::load::wake_for_dump();
+    dormant::wake_for_dump();
+    log::debug!("last read at {moment:?}");
     let has_timed_out =
         state::with(|state| state.notes.exit.is_some_and(|exit| exit.has_timed_out));
     let timeout = match settings::timeout() {
@@ -89,12 +85,12 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
     };
     let caller = Caller::new(timeout, moment == Moment::Exit, interrupted != Interrupted::Nothing);
     let mut reader =
-        Reader { moment, scope, is_for_counts, caller, is_stuck: false, outcome: Ok(()) };
-    let errand = Errand {
-        works_alone: moment != Moment::Flush || thread::errand().works_alone,
-        ..thread::errand()
+        Reader { moment, scope, only_collects, caller, is_stuck: false, outcome: Ok(()) };
+    let mode = ThreadMode {
+        works_alone: moment != Moment::Flush || thread::mode().works_alone,
+        ..thread::mode()
     };
-    errand.run(|| {
+    mode.run(|| {
         for (place, units) in Shared.with(|ledger| ledger.due(scope)) {
             reader.visit(place, units);
         }
@@ -106,7 +102,7 @@ fn read(moment: Moment, scope: &Scope, is_for_counts: bool) -> Result {
 struct Reader<'a> {
     moment: Moment,
     scope: &'a Scope,
-    is_for_counts: bool,
+    only_collects: bool,
     caller: Caller,
     /// The streams' readers have been waited for in vain.
     is_stuck: bool,
@@ -126,14 +122,16 @@ impl Reader<'_> {
                 busy = self.caller.settle(unit, place.context);
             }
         }
-        for unit in units.iter().filter(|it| it.mailbox.is_some() && route::is_open(it) && !is_gone)
+        for unit in
+            units.iter().filter(|it| it.mailbox().is_some() && route::is_open(it) && !is_gone)
         {
             let unit = unit.clone();
             // After a fault there is nothing left to read.
             self.caller.call(move || findings::read_backlog(&unit, place.context));
         }
         findings::drain(place.context);
-        if !self.is_for_counts {
+        synchronize::tell_tools();
+        if !self.only_collects {
             let is_over = |it: &PendingReading| {
                 it.block.context == place.context && units.iter().any(|unit| unit.id == it.unit.id)
             };
@@ -148,12 +146,12 @@ impl Reader<'_> {
 
     fn deliver_records(&mut self, units: &[Arc<Unit>], context: Context, busy: Option<Busy>) {
         let channel = state::with(|state| state.notes.streams.channel(context));
-        let Some(channel) = channel.filter(|_| !self.is_for_counts) else { return };
-        let errand = Errand { avoids_default_stream: true, ..thread::errand() };
+        let Some(channel) = channel.filter(|_| !self.only_collects) else { return };
+        let mode = ThreadMode { avoids_default_stream: true, ..thread::mode() };
         let mut trouble = None;
         for unit in units.iter().filter(|unit| !unit.streams.is_empty() && route::is_open(unit)) {
             let own = unit.clone();
-            let counted = errand.run(|| self.caller.call(move || lost::count(&own, context)));
+            let counted = mode.run(|| self.caller.call(move || lost::count(&own, context)));
             let why = match counted {
                 Some(Ok(())) if busy.is_none() || self.moment == Moment::Flush => continue,
                 Some(Ok(())) => "a kernel had not ended".into(),
@@ -176,7 +174,7 @@ impl Reader<'_> {
                 context.device
             ));
         }
-        self.ask_readers(Crew::drain);
+        self.ask_readers(ReaderPool::drain);
     }
 
     /// A trace is whole once no stream is left unread.
@@ -184,16 +182,16 @@ impl Reader<'_> {
         let is_open =
             state::with(|state| state.ledger.has_unread(|it| has_records(it, &state.notes)));
         match self.moment {
-            _ if self.is_for_counts => {}
-            Moment::Flush => self.ask_readers(Crew::drain),
+            _ if self.only_collects => {}
+            Moment::Flush => self.ask_readers(ReaderPool::drain),
             _ if is_open => {}
-            _ => self.ask_readers(Crew::conclude),
+            _ => self.ask_readers(ReaderPool::conclude),
         }
     }
 
-    fn ask_readers(&mut self, request: fn(&Crew) -> Result) {
+    fn ask_readers(&mut self, request: fn(&ReaderPool) -> Result) {
         if let Some(Err(error)) =
-            crew::running().filter(|_| !self.is_stuck).map(|crew| request(&crew))
+            pool::running().filter(|_| !self.is_stuck).map(|pool| request(&pool))
         {
             self.is_stuck = true;
             self.report(error.message);
@@ -204,18 +202,19 @@ impl Reader<'_> {
     fn call_back(&mut self, unit: &Arc<Unit>, context: Context, is_busy: bool) -> bool {
         let mut callbacks = state::with(|state| state.notes.callbacks.clone());
         callbacks.retain(Callback::is_for_last_read);
-        if callbacks.is_empty() || self.is_for_counts || thread::errand().is_in_callback {
+        if callbacks.is_empty() || self.only_collects || thread::mode().is_in_callback {
             return false;
         }
         let (unit, moment) = (unit.clone(), self.moment);
-        let errand =
-            Errand { is_in_callback: true, avoids_default_stream: is_busy, ..thread::errand() };
+        let mode =
+            ThreadMode { is_in_callback: true, avoids_default_stream: is_busy, ..thread::mode() };
         let tell = move || {
-            errand.run(|| {
+            mode.run(|| {
                 callbacks.iter().for_each(|it| it.tell_of_last_read(moment, context.device))
             });
         };
-        self.caller.call_for(settings::timeout(), move || with_current(&unit, context, tell));
+        self.caller
+            .call_for(settings::timeout(), move || route::with_current(&unit, context, tell));
         true
     }
 
@@ -235,22 +234,22 @@ impl Reader<'_> {
             Busy::Capture => "it was read during a stream capture, without waiting for kernels",
         });
         // Other threads may go on with the default stream.
-        let errand = Errand { avoids_default_stream: true, ..thread::errand() };
+        let mode = ThreadMode { avoids_default_stream: true, ..thread::mode() };
         let occasion = Occasion { moment: self.moment, context, life, doubt };
         let caller = &mut self.caller;
-        let to_dump = if self.is_for_counts { &[] } else { &units[..] };
+        let to_dump = if self.only_collects { &[] } else { &units[..] };
         let written = dump::write(to_dump, &occasion, |variables| {
             if is_gone {
-                return without_gpu(&variables, GONE);
+                return values::without_gpu(&variables, GONE);
             }
-            errand.run(|| read_values(caller, variables, context, busy.is_none()))
+            mode.run(|| values::read(caller, variables, context, busy.is_none()))
         });
         if let Err(error) = written {
             warn(&error);
             self.outcome = Err(error);
         }
-        units.retain(|unit| unit.has_counters() && !is_gone);
-        errand.run(|| self.collect(units, context, life, busy));
+        units.retain(|unit| tool::collecting(unit).next().is_some() && !is_gone);
+        mode.run(|| self.collect(units, context, life, busy));
         self.conclude(any, context, busy, is_gone);
     }
 
@@ -261,7 +260,10 @@ impl Reader<'_> {
             let outcome = match busy {
                 // The lines that the kernel has not reached would seem to have run.
                 Some(Busy::Kernel) => Some(Err(Error::new(Status::Gpu, "a kernel has not ended"))),
-                _ => self.caller.call(move || coverage::collect(&unit, context, life, || true)),
+                _ => self.caller.call(move || {
+                    tool::collecting(&unit)
+                        .try_for_each(|tool| tool.collect(&unit, context, life, || true))
+                }),
             };
             failures.extend(outcome.and_then(Result::err).map(|error| (source, error)));
         }
@@ -305,74 +307,7 @@ impl Reader<'_> {
 
     fn report(&mut self, message: String) {
         warn(&message);
-        notes::leave(Note::Warning, &message);
+        tool::all().for_each(|tool| tool.note_loss(&message));
         self.outcome = Err(Error::new(Status::Gpu, message));
     }
-}
-
-/// Runs `tell` with the context current, or without if that fails: pinned variables are still
-/// there. It holds no lease meanwhile, since a callback may wait for the dynamic loader.
-fn with_current(unit: &Unit, context: Context, tell: impl Fn()) {
-    if let Some(driver) = Driver::known().filter(|_| context.language == Language::Cuda) {
-        let entered = gpu::enter(&driver, context, || {
-            tell();
-            Ok(())
-        });
-        return entered.unwrap_or_else(|_| tell());
-    }
-    let set = |device| _ = route::with(unit, |route| route.gpu().set_device(device));
-    let before = route::with(unit, |route| route.gpu().current_device()).ok();
-    if before == Some(context.device) {
-        return tell();
-    }
-    set(context.device);
-    tell();
-    before.into_iter().for_each(set);
-}
-
-fn read_one(located: &Located, context: Option<Context>, why_not: &str) -> Value {
-    let mut bytes = snapshot::zeroed(located.variable().size as usize).map_err(|it| it.message)?;
-    let context = |_: &Route| context.ok_or_else(|| Error::new(Status::Gpu, why_not));
-    let outcome =
-        Range::whole(located.clone()).apply(Operation::Read(&mut bytes), context, Stream::DEFAULT);
-    outcome.map(|()| bytes).map_err(|error| error.message)
-}
-
-fn without_gpu(variables: &[Located], why: &str) -> Vec<Value> {
-    let read = |located: &Located| match located.variable().kind {
-        Kind::Pinned => read_one(located, None, why),
-        Kind::Device | Kind::Managed => Err(why.into()),
-    };
-    variables.iter().map(read).collect()
-}
-
-/// One snapshot, or one read for each variable if that fails, to save what can be saved.
-fn read_values(
-    caller: &mut Caller,
-    variables: Vec<Located>,
-    context: Context,
-    is_idle: bool,
-) -> Vec<Value> {
-    if is_idle && variables.len() > 1 {
-        let all = variables.clone();
-        let values = caller.call(move || {
-            let mut snapshot = Snapshot::new(all, |_| Ok(context)).ok()?;
-            snapshot.take(Stream::DEFAULT).ok()?;
-            (0..snapshot.len()).map(|index| Some(Ok(snapshot.value(index)?.to_vec()))).collect()
-        });
-        if let Some(values) = values.flatten() {
-            return values;
-        }
-    }
-    let mut values = Vec::new();
-    // Few enough that reading them cannot be taken for a stall.
-    const AT_ONCE: usize = 1000;
-    let of_each_unit = variables.chunk_by(|a, b| a.unit.id == b.unit.id);
-    for some in of_each_unit.flat_map(|variables| variables.chunks(AT_ONCE)) {
-        let own = some.to_vec();
-        let read =
-            caller.call(move || own.iter().map(|it| read_one(it, Some(context), "")).collect());
-        values.extend(read.unwrap_or_else(|| without_gpu(some, STALLED)));
-    }
-    values
 }

@@ -9,8 +9,7 @@ use std::sync::Arc;
 use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Language;
 
-use super::{checkpoint, context, ending, fatal, last_read, load, stack};
-use crate::findings;
+use super::{checkpoint, context, dormant, ending, fatal, last_read, stack, synchronize};
 use crate::gpu::{self, Context, Place};
 use crate::lifecycle::{Key, Owner, Scope};
 use crate::reach::pinned;
@@ -20,7 +19,8 @@ use crate::streams::{connect, lost};
 use crate::sys::error::{Result, warn};
 use crate::sys::gpu::{Driver, GetDevice, GetName, Hip, RawContext, Stream};
 use crate::sys::process::Dso;
-use crate::sys::thread::{self, Errand};
+use crate::sys::thread::{self, ThreadMode};
+use crate::{findings, tool};
 
 /// The GPU runtime that a hook stands in front of.
 #[derive(Clone, Copy)]
@@ -61,21 +61,31 @@ pub fn before(runtime: Runtime, stream: Stream) {
     prepare(runtime, stream);
 }
 
+/// Comes after [`before`], for the launch of a graph.
+pub fn before_graph(runtime: Runtime, stream: Stream) {
+    if synchronize::is_followed()
+        && !state::is_forked_child()
+        && let Some(place) = locate(runtime, stream)
+    {
+        tool::all().for_each(|tool| tool.before_graph(place.context, stream));
+    }
+}
+
 /// Does for the stream's context what its first launch would.
 pub fn prepare(runtime: Runtime, stream: Stream) {
     if !runtime.key(stream).is_some_and(|key| Shared.is_ready(key)) {
-        let errand = thread::errand();
-        let is_under_runtime = runtime.is_driver || errand.is_under_runtime;
-        Errand { is_under_runtime, ..errand }.run(|| prepare_context(runtime, stream));
+        let mode = thread::mode();
+        let is_under_runtime = runtime.is_driver || mode.is_under_runtime;
+        ThreadMode { is_under_runtime, ..mode }.run(|| prepare_context(runtime, stream));
     }
 }
 
 #[cold]
 fn prepare_context(runtime: Runtime, stream: Stream) {
-    if thread::errand().is_own_launch || state::is_forked_child() {
+    if thread::mode().is_own_launch || state::is_forked_child() {
         return;
     }
-    load::wake_for_dump();
+    dormant::wake_for_dump();
     state::note_launch();
     // With no usable GPU the launch fails too, and the program hears of that itself.
     if let Some(place) = locate(runtime, stream) {
@@ -107,6 +117,11 @@ pub(super) fn note(place: Place, key: Option<Key>) {
         context::has_ended(place.context);
     }
     Shared.launch(place, key, |units, is_first| {
+        log::debug!(
+            "preparing {} units for a launch on device {}",
+            units.len(),
+            place.context.device
+        );
         for unit in units {
             // An error means that the unit was unloaded meanwhile, and needs nothing.
             _ = route::lease(unit, || prepare_unit(unit, place.context, is_first));
@@ -130,7 +145,7 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
         _ = route.as_ref().map(|route| route.gpu().device_count());
         ending::watch(unit.dso());
     }
-    if unit.mailbox.is_some() {
+    if unit.mailbox().is_some() {
         // The thread that reads findings must end before this copy of the library is unloaded.
         ending::watch(Dso::own());
     }
@@ -143,6 +158,16 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
         warn(format_args!("the records of {source} on device {device} are lost: {error}"));
         lost::some(unit, context, &error.message);
     }
+    for tool in tool::serving(unit) {
+        if let Err(error) = tool.connect(unit, &route, context)
+            && !error.stops_kernels()
+        {
+            let (name, source, device) = (tool.name(), &unit.manifest.source, context.device);
+            warn(format_args!(
+                "the `{name}` tool cannot follow {source} on device {device}: {error}"
+            ));
+        }
+    }
     if let Err(error) = findings::connect(unit, &route, context)
         && !error.stops_kernels()
     {
@@ -151,7 +176,8 @@ fn prepare_unit(unit: &Unit, context: Context, is_first: bool) -> Result {
             "findings in {source} on device {device} are reported late, and only if no kernel faults: {error}"
         ));
     }
-    if (is_first && is_wanted && !unit.manifest.is_empty() || unit.has_counters())
+    if (is_first && is_wanted && !unit.manifest.variables.is_empty()
+        || tool::collecting(unit).next().is_some())
         && context.language == Language::Cuda
     {
         // Later, a kernel that never ends could keep the code from being loaded, and so from being read.

@@ -1,37 +1,36 @@
-//! Units that a host object announces.
-//!
-//! One that needs nothing of the library stays *dormant*, with its manifest unread, until something
-//! asks for variables. Launches count for it all the same.
+//! Adding units: those that host objects announce, and those of loaded images.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use devshadow_formats::annotation::Annotated;
+use devshadow_common::logging;
 use devshadow_formats::channel::CONTROL_PREFIX;
-use devshadow_formats::manifest::{Language, Manifest, Scope, Variable};
-use devshadow_formats::{abi, finding, record};
+use devshadow_formats::finding::MAILBOX_ROLE;
+use devshadow_formats::manifest::{Language, Manifest, Variable};
+use devshadow_formats::record;
 
-use super::{callbacks, checkpoint, hidden, unload};
+use super::{callbacks, checkpoint, dormant, hidden, synchronize, unload};
 use crate::lifecycle::{Owner, UnitId};
 use crate::sinks::stale;
-use crate::state::{self, Names, Notes, Origin, Shared, Unit, settings};
-use crate::sys::error::{die, say, warn};
+use crate::state::{self, Origin, Shared, Unit, settings};
+use crate::sys::error::{say, warn};
 use crate::sys::gpu::{Driver, Image};
 use crate::sys::host_table::HostTable;
 use crate::sys::loader::{self, File};
+use crate::tool;
 
 pub fn host_unit(table: HostTable) {
-    if table.version() > abi::VERSION {
-        return warn(
-            "an object was compiled with a newer devshadow than was linked; its variables are left out",
-        );
+    if !table.is_of_this_release() {
+        let manifest = record::decode_all(table.record()).ok().and_then(|mut all| all.pop());
+        tool::refuse_other_release(manifest.map_or("an object".into(), |it| it.source));
     }
     if state::is_forked_child() {
         return;
     }
+    start();
     let file = loader::file_at(table.address());
-    let id = add_dormant(table, file).or_else(|| {
-        let manifest = decode(table)?;
+    let id = dormant::add(table, file).or_else(|| {
+        let manifest = dormant::decode(table)?;
         let origin = Origin::host(table, take_over_image(&manifest, file));
         Some(add(manifest, origin, file))
     });
@@ -40,77 +39,9 @@ pub fn host_unit(table: HostTable) {
 
 /// Notes what the environment asks for, and makes way for this run's files.
 pub fn start() {
+    logging::start("library", say);
     state::note_settings();
     stale::remove();
-}
-
-fn decode(table: HostTable) -> Option<Annotated> {
-    let decoded = record::decode_annotated(table.record());
-    decoded
-        .inspect_err(|error| warn(format_args!("an object's variables are left out: {error}")))
-        .ok()?
-        .pop()
-}
-
-fn add_dormant(table: HostTable, file: Option<File>) -> Option<UnitId> {
-    let language = table.passive_language().filter(|_| !settings::wants_dump())?;
-    start();
-    state::with(|state| {
-        let notes = &mut state.notes;
-        (!notes.is_awake).then(|| {
-            let make = |id| {
-                Arc::new(describe(notes, id, blank(language), Origin::host(table, None), file))
-            };
-            let id = state.ledger.add(language, None, make).id;
-            notes.dormant.insert(id);
-            id
-        })
-    })
-}
-
-fn blank(language: Language) -> Annotated {
-    Manifest::new(language, "a unit".into(), String::new()).into()
-}
-
-pub(super) fn wake() {
-    if !state::is_forked_child() {
-        read_dormant();
-    }
-}
-
-/// Reads the manifests of the dormant units, in their order. Threads that race here do the same.
-pub fn read_dormant() {
-    // Every call of the C API comes here.
-    if state::is_fully_awake() {
-        return;
-    }
-    let next = |state: &mut state::State| {
-        state.notes.is_awake = true;
-        state.notes.dormant.first().map(|&id| (id, state.ledger.unit(id).cloned()))
-    };
-    while let Some((id, unit)) = state::with(next) {
-        let found = unit.and_then(|unit| {
-            let table = *unit.table()?;
-            Some((Shared.lease(id, || decode(table))??, table, unit.file))
-        });
-        state::with(|state| {
-            if state.notes.dormant.remove(&id)
-                && let Some((manifest, table, file)) = found
-                && state.ledger.unit(id).is_some()
-            {
-                let unit =
-                    describe(&mut state.notes, id, manifest, Origin::host(table, None), file);
-                state.ledger.replace(id, unit.into());
-            }
-        });
-    }
-}
-
-/// For a dump that the program has asked for by setting the variable itself.
-pub(super) fn wake_for_dump() {
-    if settings::wants_dump() {
-        wake();
-    }
 }
 
 /// The CUDA runtime may have loaded the unit's image already, which was then taken to have no host code.
@@ -126,68 +57,55 @@ fn take_over_image(manifest: &Manifest, file: Option<File>) -> Option<usize> {
     earlier.image().map(Image::handle)
 }
 
-pub(super) fn add(manifest: Annotated, origin: Origin, file: Option<File>) -> UnitId {
+pub(super) fn add(manifest: Manifest, origin: Origin, file: Option<File>) -> UnitId {
     // An earlier unit may have a variable that this one shares.
-    wake();
-    start();
-    if manifest.variables.iter().any(finding::is_other_mailbox) {
-        die(format_args!(
-            "{} was compiled with `--sanitize` by another release of devshadow; rebuild it",
-            manifest.source
-        ));
-    }
-    let is_bare =
-        |it: &Variable| it.name.starts_with(CONTROL_PREFIX) && manifest.stream(it).is_none();
-    if manifest.variables.iter().any(is_bare) {
-        warn(format_args!(
-            "the streams of {} are left out: its manifest has lost its annotations",
-            manifest.source
-        ));
-    }
+    dormant::wake();
+    check_roles(&manifest);
     let (unit, callbacks) = state::with(|state| {
         let (language, home) = (manifest.language, origin.home());
-        let make = |id| Arc::new(describe(&mut state.notes, id, manifest, origin, file));
+        let make = |id| Arc::new(dormant::describe(&mut state.notes, id, manifest, origin, file));
         let unit = state.ledger.add(language, home, make);
         if let Some(image) = unit.image() {
             state.notes.images.entry(image).or_default().push(unit.id);
         }
         (unit, state.notes.callbacks.clone())
     });
-    if unit.has_counters() {
+    log::debug!(
+        "loaded {}, with {} variables, {} streams and the tools {:?}",
+        unit.manifest.source,
+        unit.listed.len(),
+        unit.streams.len(),
+        Vec::from_iter(tool::serving(&unit).map(|it| it.name()))
+    );
+    if checkpoint::are_wanted_by(&unit) {
         checkpoint::begin();
     }
-    if unit.mailbox.is_some()
-        && !state::with(|it| std::mem::replace(&mut it.notes.has_checks, true))
-    {
+    if tool::serving(&unit).any(|tool| tool.follows_launches()) {
+        synchronize::follow();
+    }
+    if unit.mailbox().is_some() {
         hidden::allow_for();
     }
     callbacks::tell(&callbacks, &unit);
     unit.id
 }
 
-/// Of the relocatable units that share a variable, the first lists it.
-fn describe(
-    notes: &mut Notes,
-    id: UnitId,
-    manifest: Annotated,
-    origin: Origin,
-    file: Option<File>,
-) -> Unit {
-    let is_new = |variable: &Variable| match origin {
-        Origin::Host { table, dso, .. }
-            if table.is_relocatable() && variable.scope == Scope::Image =>
-        {
-            notes.linked.insert((dso, variable.symbol.clone()))
-        }
-        _ => true,
+/// An image has no format of its own to check, but another release gives its variables other roles.
+fn check_roles(manifest: &Manifest) {
+    let is_stream = |it: &Variable| it.name.starts_with(CONTROL_PREFIX);
+    let is_known = |it: &Variable| {
+        let mut roles = tool::all().flat_map(|tool| tool.roles()).chain([&MAILBOX_ROLE]);
+        it.role().is_none() || is_stream(it) || roles.any(|role| it.has_role(role))
     };
-    let are_new = manifest.variables.iter().map(is_new).enumerate();
-    let (streams, mut listed): (_, Vec<_>) = are_new
-        .filter_map(|(index, is_new)| is_new.then_some(index))
-        .partition(|&index| manifest.stream(&manifest.variables[index]).is_some());
-    let mailbox =
-        listed.extract_if(.., |&mut it| finding::is_mailbox(&manifest.variables[it])).last();
-    Unit { id, manifest, origin, file, listed, streams, mailbox, names: Names::default() }
+    if !manifest.variables.iter().all(is_known) {
+        tool::refuse_other_release(&manifest.source);
+    }
+    if manifest.variables.iter().any(|it| is_stream(it) && manifest.stream(it).is_none()) {
+        warn(format_args!(
+            "the streams of {} are left out: its manifest has lost its annotations",
+            manifest.source
+        ));
+    }
 }
 
 fn close(id: UnitId) {

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use devshadow_formats::abi::Dim3;
 use devshadow_formats::channel::kernel_id;
-use devshadow_formats::manifest::Language;
 use devshadow_formats::trace::{self, Entry};
 
 use super::launch::{self, Runtime};
@@ -16,7 +15,7 @@ use crate::gpu::{self, Context};
 use crate::reach::route;
 use crate::sinks::dump::each_launch;
 use crate::state;
-use crate::streams::crew;
+use crate::streams::pool;
 use crate::sys::callback::{LaunchInfo, Phase};
 use crate::sys::error::Result;
 use crate::sys::gpu::{Calls, Driver, Kernel, Stream};
@@ -78,7 +77,7 @@ pub fn before(runtime: Runtime, launch: Launch) -> Option<Watched> {
         super::ending::watch(Dso::own());
     }
     if wants_trace && !watched.is_captured {
-        crew::start().note(|| Entry::Launch(watched.launch.clone()));
+        pool::start().note(|| Entry::Launch(watched.launch.clone()));
     }
     match channel.filter(|_| !watched.is_captured) {
         Some(channel) if has_hidden || !is_described => channel.doubt_all(),
@@ -91,13 +90,6 @@ pub fn before(runtime: Runtime, launch: Launch) -> Option<Watched> {
         None => {}
     }
     Some(watched)
-}
-
-/// For a launch of which we see only that it is coming.
-pub fn unseen(language: Language) {
-    let channels = state::with(|state| state.notes.streams.channels.clone());
-    let theirs = channels.iter().filter(|(context, _)| context.language == language);
-    theirs.filter_map(|(_, opening)| opening.channel()).for_each(|channel| channel.doubt_all());
 }
 
 fn name_of(runtime: Runtime, kernel: Kernel, stream: Stream) -> Option<CString> {

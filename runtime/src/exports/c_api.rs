@@ -9,14 +9,15 @@ use devshadow_formats::dump::stream::Moment;
 use devshadow_formats::manifest::Kind;
 
 use super::forward::forward;
-use crate::events::{callbacks, hidden, last_read, load};
-use crate::findings;
+use crate::events::{callbacks, dormant, hidden, last_read};
 use crate::lifecycle::Scope;
 use crate::reach::range::{Operation, Range};
 use crate::reach::route;
 use crate::reach::snapshot::Snapshot;
 use crate::state::{self, Located};
-use crate::sys::callback::{Callback, Described, LastRead, OnLaunch, OnRecords, UnitLoaded};
+use crate::sys::callback::{
+    Callback, Checkpoint, Described, LastRead, OnLaunch, OnRecords, UnitLoaded,
+};
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::Stream;
 use crate::sys::{Address, contained};
@@ -37,7 +38,7 @@ struct Field {
 fn report(work: impl FnOnce() -> Result) -> Status {
     let bug = || Err(Error::new(Status::Internal, "a bug in devshadow"));
     let work = || {
-        load::read_dormant();
+        dormant::read_all();
         work()
     };
     let Err(error) = contained(work).unwrap_or_else(bug) else { return Status::Ok };
@@ -264,14 +265,6 @@ extern "C" fn devshadow_flush() -> Status {
     })
 }
 
-/// [`devshadow_formats::abi::ON_PRINT`].
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __devshadow_on_print(text: *const c_char) {
-    forward!(__devshadow_on_print(text));
-    // SAFETY: the sanitizer's runtime gives a string.
-    contained(|| findings::after_printing(unsafe { CStr::from_ptr(text) }));
-}
-
 macro_rules! define_callbacks {
     ($($add:ident, $remove:ident: $type:ty => $variant:path;)*) => {$(
         #[unsafe(no_mangle)]
@@ -290,6 +283,7 @@ macro_rules! define_callbacks {
 
 define_callbacks! {
     devshadow_add_last_read, devshadow_remove_last_read: LastRead => Callback::LastRead;
+    devshadow_add_checkpoint, devshadow_remove_checkpoint: Checkpoint => Callback::Checkpoint;
     devshadow_add_unit_loaded, devshadow_remove_unit_loaded: UnitLoaded => Callback::UnitLoaded;
     devshadow_add_launch, devshadow_remove_launch: OnLaunch => Callback::Launch;
     devshadow_add_records, devshadow_remove_records: OnRecords => Callback::Records;

@@ -190,6 +190,17 @@ macro_rules! shared_library_calls {
     };
 }
 
+/// Only `devshadow run` sees all of these, and so can tell which release is the last.
+#[macro_export]
+macro_rules! counted_calls {
+    ($define:ident) => {
+        $define! {
+            ["cuDevicePrimaryCtxRetain"] (out: usize, device: i32) => Call::Retain(device);
+            ["cuDevicePrimaryCtxRelease", "cuDevicePrimaryCtxRelease_v2"] (device: i32) => Call::Release(device);
+        }
+    };
+}
+
 /// The ways to ask for a function by name. Each gives the name, where the function is put, the
 /// driver API's version and the flags. `devshadow run` has hooks of its own for these.
 #[macro_export]

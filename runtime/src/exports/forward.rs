@@ -14,7 +14,7 @@ static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
 /// Starts an exported function: returns what the preloaded library's does, if there is one.
 macro_rules! forward {
     ($name:ident($($argument:ident),*)) => {
-        if let Some(target) = super::forward::target(const { super::forward::index(stringify!($name)) }) {
+        if let Some(target) = $crate::exports::forward::target(const { $crate::exports::forward::index(stringify!($name)) }) {
             // SAFETY: it is this same function, and an exported signature never changes.
             return unsafe {
                 std::mem::transmute::<usize, unsafe extern "C" fn($(forward!(@any $argument)),*) -> _>(target)($($argument),*)
@@ -24,7 +24,7 @@ macro_rules! forward {
     (@any $argument:ident) => { _ };
 }
 
-pub(super) use forward;
+pub(crate) use forward;
 
 pub const fn index(name: &str) -> usize {
     let mut index = 0;

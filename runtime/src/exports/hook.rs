@@ -5,122 +5,18 @@ use std::os::unix::ffi::OsStrExt;
 
 use devshadow_formats::abi::Status;
 use devshadow_formats::dump::stream::Moment;
-use devshadow_formats::manifest::Language;
 
+use super::event::{Call, Event};
 use super::launches;
-use crate::events::checkpoint::{self, Wait};
 use crate::events::images::{self, Loaded};
-use crate::events::launch::{self, Runtime};
-use crate::events::watch::Launch;
-use crate::events::{context, fatal, hidden, last_read, stack};
+use crate::events::{checkpoint, context, fatal, hidden, last_read, launch, stack, synchronize};
 use crate::gpu::Context;
 use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Shared, settings};
 use crate::sys::error::warn;
-use crate::sys::gpu::{GetDevice, GetName, Hip, Image, Kernel, RawContext, STACK_LIMIT, Stream};
+use crate::sys::gpu::{Image, STACK_LIMIT, Stream};
 use crate::sys::memory::LoadedImage;
-use crate::sys::thread::{self, Errand};
-use crate::sys::{self, Address, contained, exit_status, loader};
-
-/// Copies of the library from different releases pass these to each other, so any change to
-/// this or to [`Event`] but a new last variant needs a new name for `__devshadow_event`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub enum Call {
-    Launch(Launch),
-    /// With the address of a `cudaLaunchConfig_t`, or of the driver's or HIP's like it.
-    LaunchAsConfigured(Kernel, Address),
-    /// An array of one launch for each device, as the runtime takes it or as the driver does.
-    LaunchEach {
-        list: Address,
-        count: u32,
-        has_stubs: bool,
-    },
-    /// A kernel is added to a graph, and will run on the current device.
-    AddKernel,
-    /// A wrapper from the first release tells of a launch, and of nothing about it.
-    UnseenLaunch,
-    /// The start of a `<<<…>>>` launch, which no project's own `--wrap` hides.
-    Configure(Stream),
-    /// A project's own `--wrap` has taken the place of one of our launch wrappers.
-    LaunchesAreHidden,
-    StartCapture(Stream),
-    EndCapture(Stream),
-    /// `out` gets the handle.
-    Load {
-        out: Address,
-        image: Address,
-        is_library: bool,
-    },
-    LoadFile {
-        out: Address,
-        path: Address,
-        is_library: bool,
-    },
-    Unload {
-        handle: usize,
-        is_library: bool,
-    },
-    ResetCurrent,
-    Reset(i32),
-    Retain(i32),
-    Release(i32),
-    Destroy(RawContext),
-    /// The process ends or is replaced, and runs no exit handler.
-    End,
-    Wait(Wait),
-    /// The profile runtime is about to write its counters out, or to reset them.
-    UseCounters,
-    /// The same as `End`, with the program's status. The event's status is the one to end with.
-    Exit(Status),
-    /// With which limit it is.
-    SetLimit(i32),
-    /// The program asks for a kernel's handle, with which it may launch where we cannot see.
-    GetKernel,
-    /// A binary's profile runtime has started, or is done. The function writes its profile.
-    Profile {
-        write: extern "C" fn(),
-        is_loaded: bool,
-    },
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Event {
-    pub call: Call,
-    pub is_hip: bool,
-    /// The hook is in front of CUDA's driver, where the CUDA runtime's calls arrive too.
-    pub is_under_runtime: bool,
-    /// The function that the hook stands for.
-    pub real: Address,
-    pub get_device: GetDevice,
-    pub get_name: GetName,
-    pub is_per_thread: bool,
-}
-
-/// Whether a hook with this name is in front of HIP.
-pub const fn is_hip(name: &str) -> bool {
-    matches!(name.as_bytes(), [b'h', b'i', b'p', ..] | [b'_', b'_', b'h', ..] | [b'_', b'Z', ..])
-}
-
-/// Whether stream zero is the thread's own for a function with this name.
-pub const fn is_per_thread(name: &str) -> bool {
-    matches!(name.as_bytes(), [.., b'_', b'p', b't', b's', b'z'] | [.., b'_', b's', b'p', b't'])
-}
-
-impl Event {
-    pub(super) fn runtime(&self) -> Runtime {
-        let language = if self.is_hip { Language::Hip } else { Language::Cuda };
-        let hip = self.is_hip.then(|| Hip::near(self.get_device.address().unwrap_or(self.real)));
-        let &Self { get_device, get_name, is_under_runtime: is_driver, .. } = self;
-        Runtime { language, get_device, get_name, hip: hip.flatten(), is_driver }
-    }
-
-    pub(super) fn errand(&self) -> Errand {
-        let before = thread::errand();
-        Errand { is_under_runtime: before.is_under_runtime || self.is_under_runtime, ..before }
-    }
-}
+use crate::sys::{self, contained, exit_status, loader, thread};
 
 /// Does what the event calls for, around the call of the real function.
 ///
@@ -133,14 +29,14 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
         return unsafe { launches::intercept(event, real) };
     }
     if let Call::Wait(wait) = event.call {
-        let (status, is_due) = checkpoint::is_due_after(wait, real);
+        let (status, is_due) = synchronize::around(wait, real);
         if is_due {
-            contained(|| event.errand().run(|| checkpoint::take(wait)));
+            contained(|| event.mode().run(|| checkpoint::take(wait)));
         }
         if status == 0
-            && state::has_checks()
+            && hidden::is_allowed_for()
             && !event.is_under_runtime
-            && !thread::errand().is_own_call
+            && !thread::mode().is_own_call
         {
             // The program may be waiting for a launch that we have not seen.
             contained(|| launch::prepare(event.runtime(), Stream::DEFAULT));
@@ -148,14 +44,14 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
         return status;
     }
     // Whatever goes wrong here, the program's call is made, once.
-    let (mut real, mut status, outside) = (Some(real), 0, thread::errand());
+    let (mut real, mut status, outside) = (Some(real), 0, thread::mode());
     let mut call = || {
         status = real.take().map_or(status, |real| outside.run(real));
         status
     };
     if !state::is_forked_child() {
         // SAFETY: the caller's promise.
-        contained(|| event.errand().run(|| unsafe { around(event, &mut call) }));
+        contained(|| event.mode().run(|| unsafe { around(event, &mut call) }));
     }
     call()
 }
@@ -194,7 +90,7 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
         Call::GetKernel if call() == 0 && state::has_units() => {
             launch::prepare(event.runtime(), Stream::DEFAULT)
         }
-        Call::Profile { write, is_loaded } => fatal::profile(write, is_loaded),
+        Call::SaveOnSignal { save, is_loaded } => fatal::set_saver(save, is_loaded),
         Call::StartCapture(stream) => {
             if stack::growth().is_some() {
                 // A new stack limit would break the capture.
@@ -242,9 +138,9 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
                 reset(device, call);
             }
         }
-        Call::UseCounters => {
+        Call::Collect => {
             hidden::assume();
-            last_read::take_counts();
+            last_read::collect();
         }
         Call::Reset(device) => reset(device, call),
         Call::Retain(device) if call() == 0 => context::retained(device),

@@ -2,58 +2,13 @@
 
 use devshadow_formats::abi::{Dim3, Status};
 
-use super::hook::{Call, Event};
+use super::event::{Call, Event};
 use crate::events::launch;
 use crate::events::watch::{self, Launch};
 use crate::state;
 use crate::sys::gpu::{Kernel, Stream};
-use crate::sys::thread::{self, Errand};
+use crate::sys::thread::{self, ThreadMode};
 use crate::sys::{Address, contained};
-
-const NO_SHAPE: Dim3 = Dim3(0, 0, 0);
-
-impl Call {
-    pub fn launch(kernel: Kernel, grid: Dim3, block: Dim3, stream: Stream) -> Self {
-        Self::Launch(Launch { kernel, grid, block, stream, is_described: true })
-    }
-
-    /// HIP has launches that count a grid in threads.
-    pub fn launch_of_threads(kernel: Kernel, threads: Dim3, block: Dim3, stream: Stream) -> Self {
-        let blocks = |threads: u32, each: u32| threads.div_ceil(each.max(1));
-        let grid = Dim3(
-            blocks(threads.0, block.0),
-            blocks(threads.1, block.1),
-            blocks(threads.2, block.2),
-        );
-        Self::launch(kernel, grid, block, stream)
-    }
-
-    /// The oldest launches get their shape and stream from earlier calls.
-    pub fn launch_as_set_up(kernel: Kernel) -> Self {
-        Self::Launch(Launch {
-            kernel,
-            grid: NO_SHAPE,
-            block: NO_SHAPE,
-            stream: Stream::DEFAULT,
-            is_described: false,
-        })
-    }
-
-    pub fn replay(stream: Stream) -> Self {
-        Self::launch(Kernel::Graph, NO_SHAPE, NO_SHAPE, stream)
-    }
-
-    pub fn is_launch(self) -> bool {
-        matches!(
-            self,
-            Self::Launch(_)
-                | Self::LaunchAsConfigured(..)
-                | Self::LaunchEach { .. }
-                | Self::AddKernel
-                | Self::UnseenLaunch
-        )
-    }
-}
 
 /// # Safety
 /// The event's addresses must be those that the program gave to the real function.
@@ -61,11 +16,18 @@ impl Call {
 pub(super) unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status {
     if state::has_units() || state::wants_launches() {
         contained(|| {
-            if let Call::AddKernel | Call::UnseenLaunch = event.call {
+            if let Call::AddKernel = event.call {
                 launch::before(event.runtime(), Stream::DEFAULT);
             }
             // SAFETY: the caller's promise.
-            unsafe { for_each(event, |it| launch::before(event.runtime(), it.stream)) }
+            unsafe {
+                for_each(event, |it| {
+                    launch::before(event.runtime(), it.stream);
+                    if it.kernel == Kernel::Graph {
+                        launch::before_graph(event.runtime(), it.stream);
+                    }
+                })
+            }
         });
     }
     // SAFETY: as above.
@@ -74,19 +36,16 @@ pub(super) unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> 
 
 /// Where a launch passes two hooks, or a callback makes one, only the outermost is told of.
 unsafe fn watched(event: &Event, real: impl FnOnce() -> Status) -> Status {
-    let outside = thread::errand();
+    let outside = thread::mode();
     if outside.is_watching || outside.is_own_launch || state::is_forked_child() {
         return real();
     }
-    let (ours, mut all) = (Errand { is_watching: true, ..event.errand() }, Vec::new());
+    let (ours, mut all) = (ThreadMode { is_watching: true, ..event.mode() }, Vec::new());
     contained(|| {
-        if let Call::UnseenLaunch = event.call {
-            watch::unseen(event.runtime().language);
-        }
         // SAFETY: the caller's promise.
         ours.run(|| unsafe { for_each(event, |it| all.extend(watch::before(event.runtime(), it))) })
     });
-    let status = Errand { is_watching: true, ..outside }.run(real);
+    let status = ThreadMode { is_watching: true, ..outside }.run(real);
     contained(|| ours.run(|| all.into_iter().for_each(|it| it.after(status))));
     status
 }

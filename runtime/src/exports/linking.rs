@@ -36,4 +36,4 @@ macro_rules! as_wrapper {
     };
 }
 
-pub(super) use {as_wrapper, linked};
+pub(crate) use {as_wrapper, linked};

@@ -11,69 +11,46 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use devshadow_formats::abi::{self, Dim3, Status};
 
+use super::event::{Call, Event, is_hip, is_per_thread};
 use super::forward::{self, forward};
-use super::hook::{self, Call, Event, is_hip, is_per_thread};
+use super::hook;
 use super::linking::{as_wrapper, linked};
 use super::lookup::{self, Hook};
 use crate::events::checkpoint::Wait;
-use crate::events::load;
+use crate::events::{load, synchronize};
 use crate::state;
 use crate::sys::error::die;
 use crate::sys::gpu::{GetDevice, GetName, Kernel, RawContext, Stream};
 use crate::sys::host_table::HostTable;
 use crate::sys::{Address, contained, fatal};
 
-type Reset = unsafe extern "C" fn() -> Status;
 type Proceed = unsafe extern "C" fn(*mut c_void) -> Status;
 
 /// Whether a project's own wrapper has taken the place of one of this file's launch wrappers.
 static HAS_RIVAL: AtomicBool = AtomicBool::new(false);
 
 #[unsafe(no_mangle)]
-extern "C" fn __devshadow_unit_loaded(unit: &'static abi::Unit) {
+extern "C" fn __devshadow_unit_loaded(unit: &'static abi::UnitTable) {
     forward!(__devshadow_unit_loaded(unit));
     contained(|| load::host_unit(HostTable(unit)));
 }
 
 /// `proceed` makes the real call, if the event has one.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __devshadow_event(
+unsafe extern "C" fn __devshadow_intercept(
     event: &Event,
     proceed: Option<Proceed>,
     with: *mut c_void,
 ) -> Status {
-    forward!(__devshadow_event(event, proceed, with));
+    forward!(__devshadow_intercept(event, proceed, with));
     match event.call {
         Call::End => return hook::exiting(0),
         Call::Exit(status) => return hook::exiting(status),
+        Call::Settle => return Status::from(contained(synchronize::settle) != Some(true)),
         _ => {}
-    }
-    if event.call.is_launch() && !state::has_units() {
-        tell_older_copy(event);
     }
     // SAFETY: a wrapper made the event, and `proceed` takes `with`.
     unsafe { hook::intercept(event, || proceed.map_or(0, |it| it(with))) }
-}
-
-// Wrappers from the first release call these two, and its link flags export no others.
-
-#[unsafe(no_mangle)]
-extern "C" fn __devshadow_before_launch(is_hip: bool, get_device: GetDevice) {
-    forward!(__devshadow_before_launch(is_hip, get_device));
-    if state::has_units() {
-        // SAFETY: the event holds no address.
-        unsafe {
-            hook::intercept(&Event { get_device, ..event(Call::UnseenLaunch, is_hip, 0) }, || 0)
-        };
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __devshadow_reset(is_hip: bool, get_device: GetDevice, reset: Reset) -> Status {
-    forward!(__devshadow_reset(is_hip, get_device, reset));
-    let event = Event { get_device, ..event(Call::ResetCurrent, is_hip, reset as Address) };
-    // SAFETY: it is the runtime's own function, which the program meant to call.
-    unsafe { hook::intercept(&event, || reset()) }
 }
 
 fn event(call: Call, is_hip: bool, real: Address) -> Event {
@@ -99,14 +76,18 @@ unsafe fn tell(event: &Event, proceed: Option<Proceed>, with: *mut c_void) -> St
     type Tell = unsafe extern "C" fn(&Event, Option<Proceed>, *mut c_void) -> Status;
     // SAFETY: the caller's promises are the hook's.
     unsafe {
-        linked!(globl "__devshadow_event" as Tell).unwrap_or(__devshadow_event)(
+        linked!(globl "__devshadow_intercept" as Tell).unwrap_or(__devshadow_intercept)(
             event, proceed, with,
         )
     }
 }
 
 /// For a call that holds no address, and goes with no call of the GPU runtime.
-pub(super) fn announce(call: Call, is_hip: bool) -> Status {
+pub fn announce(call: Call) -> Status {
+    announce_for(call, false)
+}
+
+fn announce_for(call: Call, is_hip: bool) -> Status {
     // SAFETY: nothing is read through the event.
     unsafe { tell(&event(call, is_hip, 0), None, std::ptr::null_mut()) }
 }
@@ -123,24 +104,9 @@ unsafe fn wrap<F: FnMut() -> Status>(event: &Event, mut real: F) -> Status {
     unsafe {
         match event.call {
             Call::Configure(_) if !HAS_RIVAL.load(Ordering::Relaxed) => real(),
-            Call::ResetCurrent => reset(event),
             _ => tell(event, Some(proceed::<F>), (&raw mut real).cast()),
         }
     }
-}
-
-/// The units are in the program's copy if that was linked with the first release's flags.
-fn tell_older_copy(event: &Event) {
-    let hook = linked!(globl "__devshadow_before_launch" as extern "C" fn(bool, GetDevice));
-    hook.unwrap_or(__devshadow_before_launch)(event.is_hip, event.get_device);
-}
-
-unsafe fn reset(event: &Event) -> Status {
-    let hook =
-        linked!(globl "__devshadow_reset" as extern "C" fn(bool, GetDevice, Reset) -> Status);
-    // SAFETY: the caller's event is that of a reset.
-    let real = unsafe { std::mem::transmute::<Address, Reset>(event.real) };
-    hook.unwrap_or(__devshadow_reset)(event.is_hip, event.get_device, real)
 }
 
 /// `address` is a function of type `F`.
@@ -199,7 +165,7 @@ macro_rules! define_wrappers {
 fn has_rival(name: &str) {
     if name.contains("Launch") {
         HAS_RIVAL.store(true, Ordering::Relaxed);
-        announce(Call::LaunchesAreHidden, is_hip(name));
+        announce_for(Call::LaunchesAreHidden, is_hip(name));
     }
 }
 
@@ -263,7 +229,7 @@ macro_rules! define_endings {
                 use super::*;
 
                 unsafe extern "C" fn wrapper(status: Status) {
-                    let status = announce(Call::Exit(status), false);
+                    let status = announce(Call::Exit(status));
                     // SAFETY: the program has meant to call it.
                     unsafe { real!($exit as unsafe extern "C" fn(Status), None::<Address>)(status) }
                 }
@@ -275,7 +241,7 @@ macro_rules! define_endings {
                 use super::*;
 
                 extern "C" fn before() -> unsafe extern "C" fn() {
-                    announce(Call::End, false);
+                    announce(Call::End);
                     real!($name as unsafe extern "C" fn(), None::<Address>)
                 }
                 crate::trampoline!(wrapper => before);

@@ -1,5 +1,7 @@
 //! The thread that takes each finding out of its mailbox.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use devshadow_formats::finding::{Finding, mailbox};
 use devshadow_formats::{Error, little_endian};
 
 use super::{report, sighting};
-use crate::gpu::Mapped;
+use crate::gpu::{Context, Mapped};
 use crate::state;
 use crate::sys::error::warn;
 use crate::sys::thread::Helper;
@@ -15,23 +17,36 @@ use crate::sys::thread::Helper;
 /// Also how long a kernel stands still at each new finding.
 const PAUSE: Duration = Duration::from_millis(2);
 
+#[derive(Default)]
+pub struct Reader {
+    pub mailboxes: BTreeMap<Context, Arc<Mapped>>,
+    /// The thread goes on for as long as this is set.
+    is_reading: bool,
+    thread: Option<Helper<()>>,
+}
+
+/// Takes the mailboxes of contexts that have ended. The caller unpins them, unless CUDA has.
+pub fn take_mailboxes(has_ended: impl Fn(Context) -> bool) -> Vec<(Context, Arc<Mapped>)> {
+    state::with_own(|it: &mut Reader| it.mailboxes.extract_if(.., |&it, _| has_ended(it)).collect())
+}
+
 /// Does nothing if it is running.
 pub fn start() {
-    if !state::with(|state| std::mem::replace(&mut state.notes.findings.is_reading, true)) {
+    if !state::with_own(|it: &mut Reader| std::mem::replace(&mut it.is_reading, true)) {
         let reader = Helper::start(read);
         if reader.is_none() {
             warn("cannot start a thread, so no finding in device code is reported");
             sighting::fail();
         }
-        state::with(|state| state.notes.findings.reader = reader);
+        state::with_own(|it: &mut Reader| it.thread = reader);
     }
 }
 
 /// For a copy of the library that is about to be unloaded. Its code must outlast the reader.
 pub fn dismiss() {
-    let reader = state::with(|state| {
-        state.notes.findings.is_reading = false;
-        state.notes.findings.reader.take()
+    let reader = state::with_own(|it: &mut Reader| {
+        it.is_reading = false;
+        it.thread.take()
     });
     reader.map(|reader| reader.join(None));
 }
@@ -62,11 +77,9 @@ pub fn is_empty(mailbox: &Mapped) -> bool {
 }
 
 fn read() {
-    let current = |state: &mut state::State| {
-        let notes = &state.notes.findings;
-        notes.is_reading.then(|| Vec::from_iter(notes.mailboxes.values().cloned()))
-    };
-    while let Some(mailboxes) = state::with(current) {
+    let current =
+        |it: &mut Reader| it.is_reading.then(|| Vec::from_iter(it.mailboxes.values().cloned()));
+    while let Some(mailboxes) = state::with_own(current) {
         for mailbox in mailboxes {
             for slot in waiting(&mailbox) {
                 hand_on(copy_out(&mailbox, slot.load(Ordering::Acquire) as usize));

@@ -4,7 +4,7 @@ use devshadow_formats::manifest::Language;
 
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::{Calls, Driver, RawContext, Stream};
-use crate::sys::thread::{self, Errand};
+use crate::sys::thread::{self, ThreadMode};
 
 /// `DEVSHADOW_CURRENT_DEVICE`.
 const CURRENT_DEVICE: i32 = -1;
@@ -94,7 +94,7 @@ pub fn within<T: Send>(
     stream: Stream,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    if thread::errand().works_alone || !gpu.has_pending_error() {
+    if thread::mode().works_alone || !gpu.has_pending_error() {
         return enter(gpu, context, work);
     }
     // HIP before ROCm 7 would forget the error here, but only this thread can name its stream.
@@ -107,8 +107,8 @@ pub fn within<T: Send>(
 
 /// Runs `work` on this thread with `context` current.
 pub fn enter<T>(gpu: &dyn Calls, context: Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let errand = Errand { is_own_call: true, ..thread::errand() };
-    let work = || errand.run(|| beside_captures(gpu, work));
+    let mode = ThreadMode { is_own_call: true, ..thread::mode() };
+    let work = || mode.run(|| beside_captures(gpu, work));
     // This also starts the runtime, and with it the driver.
     let current = gpu.current_device()?;
     if let Some(driver) = driver_for(gpu) {

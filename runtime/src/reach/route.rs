@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 use std::time::Duration;
 
+use devshadow_formats::abi::Api;
 use devshadow_formats::manifest::{Kind, Language};
 
 use crate::gpu::{self, Context};
@@ -46,20 +47,42 @@ pub fn without_unit<T>(
     if language == Language::Cuda {
         return work(&Driver::find().ok_or_else(lacking)?);
     }
-    let known = state::with(|state| state.notes.hip.clone());
+    #[derive(Default)]
+    struct HipFunctions(Option<Arc<Api>>);
+    let known = state::with_own(|HipFunctions(api)| api.clone());
     let api = known.or_else(|| Some(Arc::new(Hip::known()?.table()))).ok_or_else(lacking)?;
-    state::with(|state| state.notes.hip = Some(api.clone()));
+    state::with_own(|HipFunctions(known)| *known = Some(api.clone()));
     work(&RuntimeApi::new(&api, language))
 }
 
 /// Whether there is a route now. The CUDA runtime cannot be called while it calls us.
 pub fn is_open(unit: &Unit) -> bool {
-    unit.image().is_some() || !thread::errand().is_under_runtime
+    unit.image().is_some() || !thread::mode().is_under_runtime
 }
 
 /// What the CUDA runtime has not loaded has not run.
 pub fn may_have_run(unit: &Unit) -> bool {
     is_open(unit) || !state::with(|state| state.notes.sees_runtime_loads)
+}
+
+/// Runs `tell` with the context current, or without if that fails: pinned variables are still
+/// there. It holds no lease meanwhile, since a callback may wait for the dynamic loader.
+pub fn with_current(unit: &Unit, context: Context, tell: impl Fn()) {
+    if let Some(driver) = Driver::known().filter(|_| context.language == Language::Cuda) {
+        let entered = gpu::enter(&driver, context, || {
+            tell();
+            Ok(())
+        });
+        return entered.unwrap_or_else(|_| tell());
+    }
+    let set = |device| _ = with(unit, |route| route.gpu().set_device(device));
+    let before = with(unit, |route| route.gpu().current_device()).ok();
+    if before == Some(context.device) {
+        return tell();
+    }
+    set(context.device);
+    tell();
+    before.into_iter().for_each(set);
 }
 
 impl<'a> Route<'a> {
@@ -116,7 +139,7 @@ impl<'a> Route<'a> {
     ) -> Result<T> {
         let gpu = self.gpu();
         gpu::within(gpu, context, stream, || {
-            if stream == Stream::DEFAULT && thread::errand().avoids_default_stream {
+            if stream == Stream::DEFAULT && thread::mode().avoids_default_stream {
                 return gpu::aside(gpu, work);
             }
             let unless_captured = || {
@@ -145,33 +168,22 @@ impl<'a> Route<'a> {
                 let address = Some(table.managed_address(index)).filter(|&address| address != 0);
                 address.ok_or_else(|| Error::new(Status::Gpu, "HIP could not allocate it"))
             }
-            _ => self.row_address(index, &variable.symbol, variable.kind == Kind::Managed),
-        }
-    }
-
-    /// `row` is the symbol's place in the host's table.
-    pub fn row_address(&self, row: usize, symbol: &str, is_managed: bool) -> Result<Address> {
-        match self.way {
-            Way::Shadows(runtime, table) => runtime.symbol_address(table.shadow(row)),
+            Way::Shadows(runtime, table) => runtime.symbol_address(table.shadow(index)),
             Way::Driver(_, image) | Way::HipModule(_, image) => {
-                self.gpu().address_in(image, &CString::new(symbol).unwrap_or_default(), is_managed)
+                let symbol = CString::new(&*variable.symbol).unwrap_or_default();
+                self.gpu().address_in(image, &symbol, variable.kind == Kind::Managed)
             }
         }
     }
 
     /// Has the unit's code loaded into the current context. Doing so waits for every kernel there.
     pub fn load(&self) -> Result<Address> {
-        match &self.unit.manifest.profile {
-            Some(profile) if self.unit.manifest.variables.is_empty() => {
-                self.row_address(0, &profile.slots_symbol, false)
-            }
-            _ => self.address(0),
-        }
+        self.address(0)
     }
 
     pub fn gather(&self, launch: &Launch) -> Result {
-        let errand = thread::Errand { is_own_launch: true, ..thread::errand() };
-        errand.run(|| match self.way {
+        let mode = thread::ThreadMode { is_own_launch: true, ..thread::mode() };
+        mode.run(|| match self.way {
             Way::Shadows(runtime, table) => {
                 runtime.launch(table.gather_kernel().unwrap_or(0), launch)
             }

@@ -1,8 +1,6 @@
 //! Where values go.
 
-pub mod coverage;
 pub mod dump;
-pub mod notes;
 pub mod stale;
 pub mod trace;
 

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use devshadow_formats::dump::Process;
+use devshadow_formats::process::Process;
 
 use crate::sys::error::warn;
 

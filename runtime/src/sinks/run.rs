@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
-use devshadow_formats::dump::{self, Process};
+use devshadow_formats::process::{Process, parent, start_time};
 
 use crate::sys::process;
 
@@ -26,10 +26,10 @@ impl Run {
             variables.split(|&byte| byte == 0).any(|variable| variable == setting)
         };
         let line = std::iter::successors(Some(process.pid), |&pid| {
-            dump::parent(pid).filter(was_started_with_it)
+            parent(pid).filter(was_started_with_it)
         });
         let first = line.last().unwrap_or(process.pid);
-        let started = dump::start_time(first);
+        let started = start_time(first);
         let began = (started != 0).then(|| SystemTime::now() - process::time_since_tick(started));
         Self {
             name: format!("{}-{first}-{started}", process.host),
@@ -40,5 +40,5 @@ impl Run {
 
 pub fn this_process() -> Process {
     let pid = std::process::id();
-    Process { host: process::host_name(), pid, started: dump::start_time(pid) }
+    Process { host: process::host_name(), pid, started: start_time(pid) }
 }

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use devshadow_formats::dump::lines::Header;
-use devshadow_formats::profile::hash;
+use devshadow_formats::hash;
 use devshadow_formats::{environment, trace};
 
 use super::open;
@@ -17,16 +17,17 @@ use super::run::{self, Run};
 use crate::state;
 use crate::sys::error::warn;
 
+#[derive(Default)]
+struct Cleared(std::collections::BTreeSet<std::ffi::OsString>);
+
 /// Does so once for each path that the environment gives.
 pub fn remove() {
     for variable in [environment::DUMP_VARIABLE, environment::TRACE_VARIABLE] {
         let Some(pattern) = env::var_os(variable).filter(|it| !it.is_empty()) else { continue };
-        let notes = state::with(|state::State { notes, .. }| {
-            let is_new = !notes.cleared.contains(&pattern);
-            notes.cleared.extend(is_new.then(|| pattern.clone()));
-            notes.dump.clone().filter(|_| is_new)
-        });
-        let Some(notes) = notes else { continue };
+        let is_new = state::with_own(|Cleared(patterns)| patterns.insert(pattern.clone()));
+        let Some(notes) = state::with(|state| state.notes.dump.clone()).filter(|_| is_new) else {
+            continue;
+        };
         let process = run::this_process();
         // An unset variable in the pattern gets its warning when the file is written.
         let value =

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::{env, mem};
 
 use devshadow_formats::environment;
-use devshadow_formats::profile::hash;
+use devshadow_formats::hash;
 use devshadow_formats::trace::{self, CHUNK_START, Entry, HEADER_SIZE};
 
 use super::open::{self, Destination};

@@ -1,20 +1,16 @@
 //! Everything that changes, behind the library's one lock. [`crate::lifecycle`] has the rules.
 
-mod findings;
 pub mod settings;
 pub mod streams;
 mod unit;
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use devshadow_formats::abi::Api;
-
-pub use self::findings::{CheckedBinary, FindingNotes, UbsanOptions};
 use self::streams::{LaunchReadings, StreamNotes};
 pub use self::unit::{Located, Names, Origin, Unit};
 use crate::gpu::Context;
@@ -32,7 +28,7 @@ pub struct State {
     pub notes: Notes,
 }
 
-/// What other modules remember. Each entry is changed in one step, so it needs no rules.
+/// What several modules share. Each entry is changed in one step, so it needs no rules.
 pub struct Notes {
     pub callbacks: Vec<Callback>,
     /// The symbols that relocatable units share; the first unit to bring one lists it.
@@ -42,13 +38,8 @@ pub struct Notes {
     pub watched: BTreeSet<Dso>,
     /// Where each unit's memory has been pinned.
     pub pinned: BTreeSet<(UnitId, Context)>,
-    pub counted: BTreeMap<(UnitId, Context), Counted>,
-    /// Nothing until a unit with counters is loaded.
-    pub checkpoints: Option<Checkpoints>,
     /// Snapshots' buffers, kept because freeing one waits for every kernel.
     pub spare: Vec<Buffer>,
-    /// How often the program has retained each device's primary context.
-    pub retained: BTreeMap<i32, u32>,
     /// For each language, whether a project's own `--wrap` hides some launches.
     pub has_hidden_launches: [bool; 2],
     /// The CUDA runtime loads its images through functions that `devshadow run` sees.
@@ -63,47 +54,8 @@ pub struct Notes {
     pub wants_each_launch: bool,
     pub streams: StreamNotes,
     pub launch_readings: LaunchReadings,
-    /// A unit with the sanitizer's checks has been loaded.
-    pub has_checks: bool,
-    pub findings: FindingNotes,
-    pub stacks: BTreeMap<Context, Stack>,
-    /// For each binary that counts, the function that writes its profile.
-    pub profile_writers: Vec<extern "C" fn()>,
-    /// The values of the dump's and the trace's variables for which an earlier run's file is gone.
-    pub cleared: Vec<OsString>,
-    /// HIP's functions, for launches of kernels that no unit has.
-    pub hip: Option<Arc<Api>>,
-}
-
-/// A context's stack limit, in bytes.
-#[derive(Clone, Copy)]
-pub struct Stack {
-    /// What the program has asked for, or left as it was.
-    pub own: usize,
-    /// What we have made of that.
-    pub raised: usize,
-    /// The program has set a limit since, in this context or another.
-    pub is_stale: bool,
-}
-
-/// The coverage counts that the host has been given.
-#[derive(Clone)]
-pub struct Counted {
-    /// The context's life that they are from.
-    pub life: u32,
-    /// Which of the profile's layouts the context has loaded.
-    pub layout: usize,
-    /// By function and counter.
-    pub counts: Arc<[Vec<u64>]>,
-}
-
-/// Its moments are on the clock of `process::uptime`.
-#[derive(Clone, Copy)]
-pub struct Checkpoints {
-    pub since: Duration,
-    pub spent: Duration,
-    /// When the next is due, if ever.
-    pub next: Option<Duration>,
+    /// What one module or tool alone remembers, found by its type.
+    own: Vec<Box<dyn Any + Send>>,
 }
 
 #[derive(Clone, Copy)]
@@ -143,10 +95,7 @@ impl Notes {
             images: BTreeMap::new(),
             watched: BTreeSet::new(),
             pinned: BTreeSet::new(),
-            counted: BTreeMap::new(),
-            checkpoints: None,
             spare: Vec::new(),
-            retained: BTreeMap::new(),
             has_hidden_launches: [false; 2],
             sees_runtime_loads: false,
             is_awake: false,
@@ -157,19 +106,7 @@ impl Notes {
             wants_each_launch: false,
             streams: StreamNotes::new(),
             launch_readings: LaunchReadings::new(),
-            has_checks: false,
-            findings: FindingNotes {
-                mailboxes: BTreeMap::new(),
-                binaries: BTreeMap::new(),
-                options: None,
-                reported: BTreeSet::new(),
-                is_reading: false,
-                reader: None,
-            },
-            stacks: BTreeMap::new(),
-            profile_writers: Vec::new(),
-            cleared: Vec::new(),
-            hip: None,
+            own: Vec::new(),
         }
     }
 
@@ -191,10 +128,6 @@ static READY: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 static HAS_UNITS: AtomicBool = AtomicBool::new(false);
 static IS_FULLY_AWAKE: AtomicBool = AtomicBool::new(false);
 static WANTS_LAUNCHES: AtomicBool = AtomicBool::new(false);
-static HAS_CHECKS: AtomicBool = AtomicBool::new(false);
-static HAS_COUNTERS: AtomicBool = AtomicBool::new(false);
-/// In nanoseconds, or 0 for never.
-static NEXT_CHECKPOINT: AtomicU64 = AtomicU64::new(0);
 
 /// The process that launched. After a fork the child cannot use the GPU.
 static LAUNCHED_IN: AtomicU32 = AtomicU32::new(0);
@@ -208,11 +141,18 @@ pub fn with<T>(change: impl FnOnce(&mut State) -> T) -> T {
         let is_fully_awake = state.notes.is_awake && state.notes.dormant.is_empty();
         IS_FULLY_AWAKE.store(is_fully_awake, Ordering::Release);
         WANTS_LAUNCHES.store(state.notes.wants_launches(), Ordering::Release);
-        HAS_CHECKS.store(state.notes.has_checks, Ordering::Release);
-        HAS_COUNTERS.store(state.notes.checkpoints.is_some(), Ordering::Release);
-        let next = state.notes.checkpoints.and_then(|it| it.next?.as_nanos().try_into().ok());
-        NEXT_CHECKPOINT.store(next.unwrap_or(0), Ordering::Release);
         outcome
+    })
+}
+
+/// Changes the one value of type `T`, under the same lock. Its owner keeps the type private.
+pub fn with_own<T: Any + Send + Default, R>(change: impl FnOnce(&mut T) -> R) -> R {
+    STATE.with(|state| {
+        let own = &mut state.notes.own;
+        if !own.iter().any(|it| it.is::<T>()) {
+            own.push(Box::<T>::default());
+        }
+        change(own.iter_mut().find_map(|it| it.downcast_mut()).expect("it was just added"))
     })
 }
 
@@ -269,18 +209,6 @@ pub fn wants_launches() -> bool {
     WANTS_LAUNCHES.load(Ordering::Acquire)
 }
 
-pub fn has_checks() -> bool {
-    HAS_CHECKS.load(Ordering::Acquire)
-}
-
-pub fn has_counters() -> bool {
-    HAS_COUNTERS.load(Ordering::Acquire)
-}
-
-pub fn next_checkpoint() -> Option<Duration> {
-    Some(Duration::from_nanos(NEXT_CHECKPOINT.load(Ordering::Acquire))).filter(|it| !it.is_zero())
-}
-
 /// Notes what the environment asks for, and where the program started, before it can change its folder.
 pub fn note_settings() {
     let (trace, each_launch) = (settings::trace_pattern().is_some(), settings::wants_each_launch());
@@ -290,6 +218,12 @@ pub fn note_settings() {
         notes.dump.get_or_insert(dump);
         (notes.wants_trace, notes.wants_each_launch) = (trace, each_launch);
     });
+}
+
+/// The folder that the program started in.
+pub fn starting_folder() -> PathBuf {
+    let known = with(|state| state.notes.dump.as_ref().map(|it| it.folder.clone()));
+    known.unwrap_or_else(|| std::env::current_dir().unwrap_or_default())
 }
 
 pub fn note_launch() {

@@ -27,7 +27,7 @@ pub struct StreamNotes {
     pub sources_made: u32,
     /// For the first reader to tell the tool.
     pub losses: Vec<(Arc<Source>, u64)>,
-    pub crew: Option<Arc<Crew>>,
+    pub pool: Option<Arc<ReaderPool>>,
     pub readers: Vec<Helper<()>>,
 }
 
@@ -60,7 +60,7 @@ pub struct Source {
 }
 
 /// What the readers share with other threads.
-pub struct Crew {
+pub struct ReaderPool {
     pub size: usize,
     /// Rises when the readers are to look at the state again, and then deliver all that there is.
     pub requests: AtomicU64,
@@ -135,7 +135,7 @@ impl StreamNotes {
             sources: BTreeMap::new(),
             sources_made: 0,
             losses: Vec::new(),
-            crew: None,
+            pool: None,
             readers: Vec::new(),
         }
     }

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use devshadow_formats::Name;
 use devshadow_formats::abi::Api;
-use devshadow_formats::annotation::Annotated;
-use devshadow_formats::manifest::{Kind, Language, Variable};
+use devshadow_formats::finding::MAILBOX_ROLE;
+use devshadow_formats::manifest::{Kind, Language, Manifest, Variable};
 
 use crate::gpu::Context;
 use crate::lifecycle::UnitId;
@@ -22,7 +22,7 @@ use crate::sys::process::Dso;
 
 pub struct Unit {
     pub id: UnitId,
-    pub manifest: Annotated,
+    pub manifest: Manifest,
     pub origin: Origin,
     /// The program or library that holds its host code or its image.
     pub file: Option<File>,
@@ -30,8 +30,8 @@ pub struct Unit {
     pub listed: Vec<usize>,
     /// The same for the control variables of streams, which are not among those.
     pub streams: Vec<usize>,
-    /// The same for the variable that tells its checks where to report.
-    pub mailbox: Option<usize>,
+    /// The same for the variables that have a [role](Variable::role).
+    pub roles: Vec<usize>,
     pub names: Names,
 }
 
@@ -95,7 +95,7 @@ impl Unit {
         }
     }
 
-    /// Whose end it does not outlive.
+    /// The program or library whose unloading ends the unit. For an image, that is the one with this code.
     pub fn dso(&self) -> Dso {
         match self.origin {
             Origin::Host { dso, .. } => dso,
@@ -123,8 +123,19 @@ impl Unit {
         self.origin.home()
     }
 
-    pub fn has_counters(&self) -> bool {
-        self.manifest.profile.is_some()
+    /// The index of its variable with this role.
+    pub fn with_role(&self, role: &str) -> Option<usize> {
+        self.roles.iter().copied().find(|&index| self.manifest.variables[index].has_role(role))
+    }
+
+    /// The index of the variable that tells its kernels where to report.
+    pub fn mailbox(&self) -> Option<usize> {
+        self.with_role(MAILBOX_ROLE)
+    }
+
+    /// Whether the user has marked one of its variables as a counter.
+    pub fn has_counter(&self) -> bool {
+        self.listed.iter().any(|&index| self.manifest.variables[index].counter)
     }
 
     pub fn pinned(&self) -> impl Iterator<Item = (usize, &Variable)> {

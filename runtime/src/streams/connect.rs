@@ -9,11 +9,11 @@ use devshadow_formats::channel::{Descriptor, MOST_STREAMS};
 use devshadow_formats::manifest::Language;
 use devshadow_formats::trace::{self, Entry};
 
-use super::crew;
+use super::pool;
 use crate::channel::Channel;
 use crate::gpu::{self, Context};
 use crate::reach::route::Route;
-use crate::state::streams::{Connection, Crew, Opening, Source, StreamNotes};
+use crate::state::streams::{Connection, Opening, ReaderPool, Source, StreamNotes};
 use crate::state::{self, Unit, settings};
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::gpu::{Calls, Stream};
@@ -21,20 +21,20 @@ use crate::sys::gpu::{Calls, Stream};
 /// Before a launch. Threads that race here do the same, and each is done when it returns.
 pub fn unit(unit: &Unit, route: &Route, context: Context) -> Result {
     let (is_wanted, has_been) =
-        state::with(|state| (state.notes.wants_records(), state.notes.streams.crew.is_some()));
+        state::with(|state| (state.notes.wants_records(), state.notes.streams.pool.is_some()));
     if unit.streams.is_empty() {
         return Ok(());
     }
     if !is_wanted && !has_been {
         return disconnect(unit, route, context);
     }
-    let (gpu, crew) = (route.gpu(), crew::start());
+    let (gpu, pool) = (route.gpu(), pool::start());
     gpu::within(gpu, context, Stream::DEFAULT, || {
-        let opened = is_wanted.then(|| channel(gpu, context, &crew)).transpose();
+        let opened = is_wanted.then(|| channel(gpu, context, &pool)).transpose();
         // Even without a channel, the control variable must not keep the address of an earlier one.
         let address = opened.clone().ok().flatten().map_or(0, |channel| channel.address());
         for &index in &unit.streams {
-            let Connection { source, channel, .. } = connection(unit, index, context, &crew)?;
+            let Connection { source, channel, .. } = connection(unit, index, context, &pool)?;
             if channel != Some(address) {
                 let control = [address as u64, u64::from(source.number) << Descriptor::STREAM_AT];
                 let (place, control) = (route.address(index)?, control.map(u64::to_le_bytes));
@@ -66,7 +66,7 @@ fn disconnect(unit: &Unit, route: &Route, context: Context) -> Result {
     Ok(())
 }
 
-fn channel(gpu: &dyn Calls, context: Context, crew: &Crew) -> Result<Arc<Channel>> {
+fn channel(gpu: &dyn Calls, context: Context, pool: &ReaderPool) -> Result<Arc<Channel>> {
     let mut found = None;
     gpu::poll(settings::patience(), || {
         found = state::with(|state| match state.notes.streams.channels.entry(context) {
@@ -81,14 +81,19 @@ fn channel(gpu: &dyn Calls, context: Context, crew: &Crew) -> Result<Arc<Channel
     if let Some(found) = found {
         return found.channel().ok_or_else(|| Error::new(Status::Gpu, "its context has no buffer"));
     }
-    let opened = Channel::open(gpu, settings::channel_shape(crew.size)).map(Arc::new);
+    let opened = Channel::open(gpu, settings::channel_shape(pool.size)).map(Arc::new);
     let opening = opened.clone().map_or(Opening::Failed, Opening::Open);
     state::with(|state| state.notes.streams.channels.insert(context, opening));
-    crew.tell();
-    opened.inspect(|channel| crew.tell_of_gone_readers(channel))
+    pool.tell();
+    opened.inspect(|channel| pool.tell_of_gone_readers(channel))
 }
 
-fn connection(unit: &Unit, index: usize, context: Context, crew: &Crew) -> Result<Connection> {
+fn connection(
+    unit: &Unit,
+    index: usize,
+    context: Context,
+    pool: &ReaderPool,
+) -> Result<Connection> {
     let key = (unit.id, context, index);
     if let Some(known) = state::with(|state| state.notes.streams.connections.get(&key).cloned()) {
         return Ok(known);
@@ -103,7 +108,7 @@ fn connection(unit: &Unit, index: usize, context: Context, crew: &Crew) -> Resul
         state.notes.streams.sources_made
     });
     // A racing thread describes it too, under an id that is never used.
-    crew.note(|| {
+    pool.note(|| {
         Entry::Stream(trace::Source { id, unit: source.clone(), device, stream: stream.clone() })
     });
     let connection = state::with(|state| {
@@ -119,7 +124,7 @@ fn connection(unit: &Unit, index: usize, context: Context, crew: &Crew) -> Resul
                 .clone(),
         )
     });
-    crew.tell();
+    pool.tell();
     connection.ok_or_else(|| {
         Error::new(Status::Internal, format!("{MOST_STREAMS} streams are in use already"))
     })
@@ -137,7 +142,7 @@ fn free_number(notes: &StreamNotes, id: u32) -> Option<u32> {
 
 /// Takes the channels of contexts that have ended. The caller unpins them, unless CUDA has.
 pub fn take_channels(has_ended: impl Fn(Context) -> bool) -> Vec<(Context, Arc<Channel>)> {
-    let (ended, crew) = state::with(|state| {
+    let (ended, pool) = state::with(|state| {
         let notes = &mut state.notes.streams;
         notes.connections.retain(|&(_, context, _), connection| {
             if has_ended(context) {
@@ -150,9 +155,9 @@ pub fn take_channels(has_ended: impl Fn(Context) -> bool) -> Vec<(Context, Arc<C
         let ended = notes.channels.extract_if(.., |&context, _| has_ended(context));
         (
             ended.filter_map(|(context, it)| Some((context, it.channel()?))).collect(),
-            notes.crew.clone(),
+            notes.pool.clone(),
         )
     });
-    crew.inspect(|crew| _ = crew.tell());
+    pool.inspect(|pool| _ = pool.tell());
     ended
 }

@@ -6,7 +6,7 @@ use devshadow_formats::Name;
 use devshadow_formats::channel::Control;
 use devshadow_formats::trace::{Entry, Loss};
 
-use super::crew;
+use super::pool;
 use crate::gpu::{self, Context};
 use crate::reach::route;
 use crate::state::{self, Unit, settings};
@@ -15,8 +15,8 @@ use crate::sys::gpu::Stream;
 
 /// Asks the unit's streams how many records have found no room since they were last asked.
 pub fn count(unit: &Unit, context: Context) -> Result {
-    let (Some(crew), Some(channel)) =
-        (crew::running(), state::with(|it| it.notes.streams.channel(context)))
+    let (Some(pool), Some(channel)) =
+        (pool::running(), state::with(|it| it.notes.streams.channel(context)))
     else {
         return Ok(());
     };
@@ -49,7 +49,7 @@ pub fn count(unit: &Unit, context: Context) -> Result {
             Some(news)
         });
         if let Some((source, lost)) = news {
-            crew.note(|| {
+            pool.note(|| {
                 Entry::Lost(Loss { stream: source.id, count: Some(lost), why: why.into() })
             });
             let name = Name::from(source.name.as_bytes()).readable();
@@ -64,13 +64,13 @@ pub fn count(unit: &Unit, context: Context) -> Result {
 
 /// For streams whose kernels did not end well, or that could not be connected. The caller warns.
 pub fn some(unit: &Unit, context: Context, why: &str) {
-    let Some(crew) = crew::running() else { return };
+    let Some(pool) = pool::running() else { return };
     for &index in &unit.streams {
         let key = (unit.id, context, index);
         if let Some(stream) =
             state::with(|it| Some(it.notes.streams.connections.get(&key)?.source.id))
         {
-            crew.note(|| Entry::Lost(Loss { stream, count: None, why: why.into() }));
+            pool.note(|| Entry::Lost(Loss { stream, count: None, why: why.into() }));
         }
     }
 }

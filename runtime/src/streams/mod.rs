@@ -1,7 +1,7 @@
 //! Streams: connecting each to its context's channel, and the threads that empty the channels.
 
 pub mod connect;
-pub mod crew;
 pub mod lost;
+pub mod pool;
 
 mod reader;

@@ -11,11 +11,11 @@ use devshadow_formats::trace::{Entry, Loss, Records};
 use crate::channel::{Channel, Ring};
 use crate::sinks::trace;
 use crate::state;
-use crate::state::streams::{Crew, Opening, Progress, Source};
+use crate::state::streams::{Opening, Progress, ReaderPool, Source};
 use crate::sys::callback::{BatchInfo, Callback};
 use crate::sys::error::warn;
 use crate::sys::process;
-use crate::sys::thread::Errand;
+use crate::sys::thread::ThreadMode;
 
 /// Records go to the trace in chunks of about this size, and whenever the rings are empty.
 const CHUNK_BYTES: usize = 1 << 20;
@@ -25,7 +25,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 const TIME_TO_FILL: Duration = Duration::from_micros(80);
 
 struct Reader<'a> {
-    crew: &'a Crew,
+    pool: &'a ReaderPool,
     index: usize,
     /// The request at which the rest was taken from the state.
     request: u64,
@@ -35,17 +35,17 @@ struct Reader<'a> {
     chunk: Records,
 }
 
-pub fn run(crew: &Crew, index: usize) {
+pub fn run(pool: &ReaderPool, index: usize) {
     let (channels, callbacks, sources, chunk) = Default::default();
-    let mut reader = Reader { crew, index, request: 0, channels, callbacks, sources, chunk };
-    Errand { reader: Some(index), ..Errand::default() }.run(|| reader.work());
+    let mut reader = Reader { pool, index, request: 0, channels, callbacks, sources, chunk };
+    ThreadMode { reader: Some(index), ..ThreadMode::default() }.run(|| reader.work());
 }
 
 impl Reader<'_> {
     fn work(&mut self) {
         let (mut rings, mut busy_at) = (Vec::<(Arc<Channel>, Vec<Ring>)>::new(), Instant::now());
-        let (served, mut written_at) = (&self.crew.progress[self.index].served, busy_at);
-        while !self.crew.is_dismissed.load(Ordering::Acquire) {
+        let (served, mut written_at) = (&self.pool.progress[self.index].served, busy_at);
+        while !self.pool.is_dismissed.load(Ordering::Acquire) {
             self.refresh();
             let (request, is_asked) =
                 (self.request, self.request != served.load(Ordering::Relaxed));
@@ -84,7 +84,7 @@ impl Reader<'_> {
     }
 
     fn refresh(&mut self) {
-        let request = self.crew.requests.load(Ordering::Acquire);
+        let request = self.pool.requests.load(Ordering::Acquire);
         if mem::replace(&mut self.request, request) != request {
             self.sources.clear();
             (self.channels, self.callbacks) = state::with(|state| {
@@ -103,7 +103,7 @@ impl Reader<'_> {
             self.refresh();
             let look_up = || state::with(|state| state.notes.streams.sources.get(&number).cloned());
             let Some(source) = self.sources.entry(number).or_insert_with(look_up) else {
-                tell_of_unknown_stream(self.crew, number);
+                tell_of_unknown_stream(self.pool, number);
                 if ring.skip(channel) { continue } else { break }
             };
             let found = ring.next(channel, source.record_size as u64);
@@ -116,11 +116,11 @@ impl Reader<'_> {
                 ..empty_batch(source, self.index)
             };
             if self.callbacks.iter().any(Callback::is_for_records) {
-                delivering(&self.crew.progress[self.index], || {
+                delivering(&self.pool.progress[self.index], || {
                     self.callbacks.iter().for_each(|callback| callback.tell_of_records(&batch))
                 });
             }
-            if self.crew.trace.is_some() {
+            if self.pool.trace.is_some() {
                 self.chunk.push(source.id, launch, count, found.records);
             }
             self.beat(self.index);
@@ -139,17 +139,17 @@ impl Reader<'_> {
 
     fn beat(&self, reader: usize) {
         self.channels.iter().for_each(|channel| channel.beat(reader));
-        self.crew.progress[reader].batches.fetch_add(1, Ordering::Relaxed);
+        self.pool.progress[reader].batches.fetch_add(1, Ordering::Relaxed);
     }
 
     fn write(&mut self) {
-        let Some(trace) = &self.crew.trace else { return };
+        let Some(trace) = &self.pool.trace else { return };
         if self.chunk.size() > 0 || trace.has_waiting.load(Ordering::Acquire) {
-            delivering(&self.crew.progress[self.index], || {
+            delivering(&self.pool.progress[self.index], || {
                 self.chunk.take(trace.writer, |chunk| trace::write(trace, chunk))
             });
             // The others may be waiting their turn at a slow file, and are not stuck.
-            (0..self.crew.size).for_each(|reader| self.beat(reader));
+            (0..self.pool.size).for_each(|reader| self.beat(reader));
         }
     }
 
@@ -170,7 +170,7 @@ fn delivering(progress: &Progress, deliver: impl FnOnce()) {
 }
 
 /// The records may be any stream's, so the trace doubts them all.
-fn tell_of_unknown_stream(crew: &Crew, number: u32) {
+fn tell_of_unknown_stream(pool: &ReaderPool, number: u32) {
     static HAS_TOLD: AtomicBool = AtomicBool::new(false);
     if HAS_TOLD.swap(true, Ordering::Relaxed) {
         return;
@@ -183,7 +183,7 @@ fn tell_of_unknown_stream(crew: &Crew, number: u32) {
         Vec::from_iter(state.notes.streams.sources.values().map(|it| it.id))
     };
     for stream in state::with(ids) {
-        crew.note(|| Entry::Lost(Loss { stream, count: None, why: why.clone() }));
+        pool.note(|| Entry::Lost(Loss { stream, count: None, why: why.clone() }));
     }
 }
 

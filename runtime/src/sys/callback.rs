@@ -56,12 +56,14 @@ pub struct BatchInfo {
 pub type OnLaunch = unsafe extern "C" fn(Phase, &LaunchInfo, usize);
 pub type OnRecords = unsafe extern "C" fn(&BatchInfo, usize);
 pub type LastRead = unsafe extern "C" fn(c_int, c_int, usize);
+pub type Checkpoint = unsafe extern "C" fn(c_int, usize);
 pub type UnitLoaded = unsafe extern "C" fn(*const Described, usize, usize);
 
 /// A function and the pointer to give it, which the tool has not taken back.
 #[derive(Clone, Copy)]
 pub enum Callback {
     LastRead(LastRead, usize),
+    Checkpoint(Checkpoint, usize),
     UnitLoaded(UnitLoaded, usize),
     Launch(OnLaunch, usize),
     Records(OnRecords, usize),
@@ -70,6 +72,10 @@ pub enum Callback {
 impl Callback {
     pub fn is_for_last_read(&self) -> bool {
         matches!(self, Self::LastRead(..))
+    }
+
+    pub fn is_for_checkpoints(&self) -> bool {
+        matches!(self, Self::Checkpoint(..))
     }
 
     pub fn is_for_units(&self) -> bool {
@@ -88,6 +94,13 @@ impl Callback {
         if let Self::LastRead(function, user) = self {
             // SAFETY: the tool gave us both.
             unsafe { function(moment as c_int, device, user) }
+        }
+    }
+
+    pub fn tell_of_checkpoint(self, device: i32) {
+        if let Self::Checkpoint(function, user) = self {
+            // SAFETY: as above.
+            unsafe { function(device, user) }
         }
     }
 
@@ -118,6 +131,7 @@ impl Callback {
             Self::UnitLoaded(function, user) => (1, function as usize, user),
             Self::Launch(function, user) => (2, function as usize, user),
             Self::Records(function, user) => (3, function as usize, user),
+            Self::Checkpoint(function, user) => (4, function as usize, user),
         }
     }
 }

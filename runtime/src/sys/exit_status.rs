@@ -59,7 +59,7 @@ pub fn fail(status: u8) {
 /// The status to end with, where the program has asked for `own`. Allocates nothing.
 pub fn in_place_of(own: c_int) -> c_int {
     let failure = FAILURE.load(Ordering::Acquire);
-    let has_failed = failure >> 32 == u64::from(std::process::id());
+    let has_failed = failure != 0 && failure >> 32 == u64::from(std::process::id());
     if has_failed && own as u8 == 0 { (failure as u8).into() } else { own }
 }
 

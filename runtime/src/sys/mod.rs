@@ -15,7 +15,6 @@ pub mod pages;
 pub mod process;
 pub mod signals;
 pub mod thread;
-pub mod ubsan;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

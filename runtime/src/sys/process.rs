@@ -156,7 +156,8 @@ pub fn time_since_tick(tick: u64) -> Duration {
 }
 
 /// Runs no exit handler, and none of our hooks.
-pub fn exit_at_once(status: c_int) {
+pub fn exit_at_once(status: c_int) -> ! {
     // SAFETY: it has no precondition.
     unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    unreachable!("the process has ended")
 }

@@ -13,7 +13,7 @@ use super::{contained, signals};
 
 /// Why this thread is in the library. Its helpers inherit this.
 #[derive(Clone, Copy, Default)]
-pub struct Errand {
+pub struct ThreadMode {
     /// It is launching a kernel of ours, which is no use of a device by the program.
     pub is_own_launch: bool,
     /// It is in a launch that the tool is being told of, which may pass another hook.
@@ -33,8 +33,8 @@ pub struct Errand {
 }
 
 thread_local! {
-    static ERRAND: Cell<Errand> = const {
-        Cell::new(Errand {
+    static MODE: Cell<ThreadMode> = const {
+        Cell::new(ThreadMode {
             is_own_launch: false,
             is_watching: false,
             is_own_call: false,
@@ -47,19 +47,19 @@ thread_local! {
     };
 }
 
-pub fn errand() -> Errand {
-    ERRAND.get()
+pub fn mode() -> ThreadMode {
+    MODE.get()
 }
 
-impl Errand {
+impl ThreadMode {
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
-        struct Restore(Errand);
+        struct Restore(ThreadMode);
         impl Drop for Restore {
             fn drop(&mut self) {
-                ERRAND.set(self.0);
+                MODE.set(self.0);
             }
         }
-        let _restore = Restore(ERRAND.replace(self));
+        let _restore = Restore(MODE.replace(self));
         work()
     }
 }
@@ -98,10 +98,10 @@ impl<T: Send> Helper<T> {
     unsafe fn borrowing<F: FnOnce() -> T + Send>(work: F) -> Option<Self> {
         extern "C" fn start<T, F: FnOnce() -> T>(task: *mut c_void) -> *mut c_void {
             // SAFETY: it is the box made below.
-            let (errand, work) = *unsafe { Box::from_raw(task.cast::<(Errand, F)>()) };
-            Box::into_raw(Box::new(contained(|| errand.run(work)))).cast()
+            let (mode, work) = *unsafe { Box::from_raw(task.cast::<(ThreadMode, F)>()) };
+            Box::into_raw(Box::new(contained(|| mode.run(work)))).cast()
         }
-        let (task, mut thread) = (Box::into_raw(Box::new((errand(), work))), MaybeUninit::uninit());
+        let (task, mut thread) = (Box::into_raw(Box::new((mode(), work))), MaybeUninit::uninit());
         // SAFETY: the box has one owner at a time.
         unsafe {
             let create = || {

@@ -6,11 +6,16 @@
 
 enum { RETURNED, EXITED, TRAPPED };
 
-static unsigned block, thread;
+static unsigned block, thread, blocks, threads;
+static unsigned long long launches;
 static jmp_buf thread_end;
 
 unsigned twin_block(void) { return block; }
 unsigned twin_thread(void) { return thread; }
+unsigned twin_blocks(void) { return blocks; }
+unsigned twin_threads(void) { return threads; }
+/* On an AMD GPU this is the address of a packet of 64 bytes. */
+unsigned long long twin_launch(void) { return 64 * launches; }
 void twin_exit(void) { _longjmp(thread_end, EXITED); }
 void twin_unsupported(void) { __builtin_trap(); }
 void twin_trap(void) { _longjmp(thread_end, TRAPPED); }
@@ -30,7 +35,8 @@ long long twin_nap(void) {
 }
 
 /* Returns 0 if a thread trapped. */
-int twin_run(void (*kernel)(void **), void **arguments, unsigned blocks, unsigned threads) {
+int twin_run(void (*kernel)(void **), void **arguments, unsigned grid_size, unsigned block_size) {
+  blocks = grid_size, threads = block_size, ++launches;
   for (block = 0; block < blocks; ++block)
     for (thread = 0; thread < threads; ++thread)
       switch (_setjmp(thread_end)) {

@@ -9,7 +9,7 @@ use super::{build, cov, is_plain, read};
 use crate::run::{build_images, build_loader};
 
 pub fn add(suite: &mut Suite) {
-    let usual = |mode: Mode| mode.llvm >= 19 && mode.is_distinct();
+    let usual = |mode: Mode| mode.llvm >= 19 && mode.is_representative();
     suite.anywhere("cov::lines", usual, every_line_has_its_count);
     suite.anywhere("cov::like_llvm", is_plain, decisions_are_as_llvm_has_them);
     suite.anywhere("cov::namesakes", is_plain, namesakes_keep_their_counts);

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use devshadow_formats::hash;
 use devshadow_formats::outline::{self, Entry};
-use devshadow_formats::profile::{FileTable, Profile, Record, hash};
+use devshadow_formats::profile::{FileTable, Profile, Record};
 use devshadow_formats::record;
 use object::{Object, ObjectSection};
 

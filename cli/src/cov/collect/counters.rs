@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use devshadow_formats::profile::hash;
+use devshadow_formats::hash;
 use devshadow_formats::raw_profile::RawProfile;
 
 use super::binary::Binary;

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use devshadow_formats::hash;
 use devshadow_formats::mapping::Mapping;
 use devshadow_formats::outline::{self, Entry};
-use devshadow_formats::profile::{self, FileTable, Profile, Record, Regions, hash, host_name};
+use devshadow_formats::profile::{self, FileTable, Profile, Record, Regions, host_name};
 use devshadow_formats::saved_run::{Architecture, File, Function, Kind, Run, Side, Span};
 use devshadow_formats::{Error, Name, Result, raw_profile};
 use rayon::prelude::*;

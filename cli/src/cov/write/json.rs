@@ -10,14 +10,14 @@ use crate::cov::model::{Coverage, Figures, Report, Tallies};
 #[derive(Serialize)]
 pub struct Json<'a> {
     version: u32,
-    files: Vec<Row>,
-    total: Row,
+    files: Vec<FileFigures>,
+    total: FileFigures,
     left_out_for_other_architectures: &'a BTreeSet<String>,
     left_out_dependencies: &'a BTreeMap<String, usize>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct FileFigures {
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<String>,
     host: Side,
@@ -39,7 +39,7 @@ pub fn of<'a>(report: &'a Report, here: &Path) -> Json<'a> {
             tallies,
             missed_lines: coverage.hits().filter(|it| !it.1.ran()).map(|it| it.0).collect(),
         };
-        Row {
+        FileFigures {
             file,
             host: side(figures.host, host),
             device: side(figures.device, device),

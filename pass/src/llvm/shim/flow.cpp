@@ -176,7 +176,8 @@ void devshadow_copy_loops(Function *F, BasicBlock **Headers, Value **Conditions,
         Value *Own = Join.getIncomingValueForBlock(From), *Copy = Copies.lookup(Own);
         Join.addIncoming(Copy ? Copy : Own, cast<BasicBlock>(Copies[From]));
       }
-    ReplaceInstWithInst(Fork->getTerminator(), BranchInst::Create(Blocks[0], Entry, Conditions[I]));
+    Fork->getTerminator()->eraseFromParent();
+    IRBuilder<>(Fork).CreateCondBr(Conditions[I], Blocks[0], Entry);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "shim.h"
 
+#include "llvm-c/Core.h"
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -131,7 +132,7 @@ void devshadow_set_aside(Module *M, Function **Functions, size_t Count, RustVec 
   StripDebugInfo(*Aside);
   while (!Aside->named_metadata_empty())
     Aside->eraseNamedMetadata(&*Aside->named_metadata_begin());
-  Aside->setModuleInlineAsm("");
+  LLVMSetModuleInlineAsm2(wrap(&*Aside), "", 0);
   for (Function *F : ArrayRef(Functions, Count)) {
     cast<Function>(Copies[F])->setLinkage(GlobalValue::ExternalLinkage);
     devshadow_delete_body(F);

@@ -24,7 +24,7 @@ struct RustHooks {
   void (*Destroy)(Session *);
   bool (*BeforePass)(Session *, const Module *, Bytes Pass, Bytes Options);
   bool (*Simplify)(Session *, Function *);
-  bool (*LowerCounters)(Session *, Module *);
+  bool (*AfterInlining)(Session *, Module *, Bytes Options);
   void (*Finish)(Session *, Module *, Bytes Options);
 };
 
@@ -33,7 +33,7 @@ namespace {
 RustHooks Call;
 
 // Redoes what the placeholders held back: counts in loops become trip counts, and branches selects.
-constexpr StringRef CounterCleanup = "function(sccp,instcombine"
+constexpr StringRef CleanupPasses = "function(sccp,instcombine"
 #if LLVM_VERSION_MAJOR >= 18
                                      "<no-verify-fixpoint>"
 #endif
@@ -69,21 +69,22 @@ struct Simplify : PassInfoMixin<Simplify> {
       return PreservedAnalyses::all();
     return PreservedAnalyses::allInSet<CFGAnalyses>();
   }
-  static StringRef name() { return "devshadow-checks"; }
+  static StringRef name() { return "devshadow-simplify"; }
 };
 
-struct LowerCounters : PassInfoMixin<LowerCounters> {
+struct AfterInlining : PassInfoMixin<AfterInlining> {
   std::shared_ptr<Hooks> Shared;
   ModulePassManager Cleanup;
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Analyses) {
-    if (!Call.LowerCounters(Shared->Rust.get(), &M))
+    auto &Named = Shared->NamedOptions;
+    if (!Call.AfterInlining(Shared->Rust.get(), &M, Named ? borrow(*Named) : NoOptions))
       return PreservedAnalyses::all();
     Analyses.invalidate(M, PreservedAnalyses::none());
     Cleanup.run(M, Analyses);
     return PreservedAnalyses::none();
   }
-  static StringRef name() { return "devshadow-counters"; }
+  static StringRef name() { return "devshadow-after-inlining"; }
   static bool isRequired() { return true; }
 };
 
@@ -116,8 +117,8 @@ void hookDefaultPipelines(PassBuilder &Builder, std::shared_ptr<Hooks> Shared) {
         [Shared](FunctionPassManager &Passes, auto...) { Passes.addPass(Simplify{{}, Shared}); });
     Builder.registerOptimizerEarlyEPCallback(
         [&Builder, Shared](ModulePassManager &Passes, auto...) {
-          LowerCounters Pass{{}, Shared, ModulePassManager()};
-          cantFail(Builder.parsePassPipeline(Pass.Cleanup, CounterCleanup));
+          AfterInlining Pass{{}, Shared, ModulePassManager()};
+          cantFail(Builder.parsePassPipeline(Pass.Cleanup, CleanupPasses));
           Passes.addPass(std::move(Pass));
         });
     Builder.registerOptimizerLastEPCallback(

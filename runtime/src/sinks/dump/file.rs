@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use devshadow_formats::dump::Process;
 use devshadow_formats::dump::lines::{self, END, Header, SEPARATOR};
 use devshadow_formats::dump::stream::{Bytes, Reading};
 use devshadow_formats::environment;
+use devshadow_formats::process::Process;
 
 use crate::sinks::open::{self, Destination};
 use crate::sinks::run::Run;

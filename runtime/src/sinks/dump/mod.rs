@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use devshadow_formats::dump::Process;
 use devshadow_formats::dump::lines::MISSING_SUFFIX;
 use devshadow_formats::dump::stream::{self, Bytes, Moment, Reading};
 use devshadow_formats::manifest::Kind;
+use devshadow_formats::process::Process;
 
 use super::{path, run};
 use crate::gpu::Context;

@@ -6,7 +6,7 @@ mod page;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use devshadow_formats::profile::hash;
+use devshadow_formats::hash;
 use rayon::prelude::*;
 
 use super::escaped;

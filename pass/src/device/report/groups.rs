@@ -1,0 +1,99 @@
+//! Checks that share one branch.
+//!
+//! A branch costs more than a test, and keeps the loads on either side of it from overlapping.
+
+use std::collections::{HashMap, HashSet};
+
+use super::check::{Check, parts};
+use super::{predication, versioning};
+use crate::llvm::{Block, Global, Value};
+
+/// More would keep too many operands in registers.
+const MOST_MOVED: usize = 256;
+
+pub struct Group {
+    pub checks: Vec<Check>,
+    /// One of these holds whenever a check fails.
+    pub suspicions: Vec<Value>,
+    /// The first instruction that could do harm after a failed check. The branch goes before it.
+    pub end: Value,
+}
+
+pub fn of(function: Global) -> Vec<Group> {
+    if !function.instructions().any(|it| Check::of(it).is_some()) {
+        return Vec::new();
+    }
+    function.simplify_loops();
+    versioning::version_loops(function);
+    let mut groups = Vec::from_iter(function.blocks().into_iter().flat_map(in_block));
+    let (all, mut innermost) = (function.loops(), HashMap::new());
+    for (index, it) in all.iter().enumerate() {
+        innermost.extend(it.blocks.iter().map(|&block| (block, index)));
+    }
+    let mut suspicions = Vec::from_iter(all.iter().map(|_| Vec::new()));
+    for group in &mut groups {
+        group.suspicions = parts(group.checks.iter().map(|it| it.suspect));
+        if let Some(&index) = innermost.get(&group.end.block()) {
+            suspicions[index].extend(&mut group.suspicions);
+        }
+    }
+    for (it, suspicions) in all.iter().zip(suspicions).filter(|(_, all)| !all.is_empty()) {
+        predication::predicate(it, suspicions.into_iter());
+    }
+    groups
+}
+
+fn in_block(block: Block) -> Vec<Group> {
+    let (mut groups, mut open) = (Vec::<Group>::new(), Vec::new());
+    // What comes after the last group's end, while a check could still move up past all of it.
+    let mut passed: Option<HashSet<Value>> = None;
+    let mut made = HashSet::new();
+    for instruction in block.instructions() {
+        if let Some(check) = Check::of(instruction) {
+            if !made.insert((check.site, check.failed)) {
+                // An unrolled loop repeats it, and a site is reported once.
+                instruction.erase_instruction();
+            } else if let (Some(group), Some(later)) = (groups.last_mut(), &mut passed)
+                && group.checks.len() < MOST_MOVED
+                && move_up(instruction, group.end, later)
+            {
+                group.checks.push(check);
+            } else {
+                passed = None;
+                open.push(check);
+            }
+            continue;
+        }
+        let is_harmless = instruction.is_speculatable();
+        if !is_harmless && !open.is_empty() {
+            let checks = std::mem::take(&mut open);
+            groups.push(Group { checks, suspicions: Vec::new(), end: instruction });
+            passed = Some(HashSet::new());
+        }
+        // After anything else, the check may never be reached.
+        passed = passed.filter(|_| is_harmless || instruction.is_plain_access());
+        passed.iter_mut().for_each(|later| _ = later.insert(instruction));
+    }
+    groups
+}
+
+/// Moves `check` before `place`, with what it needs from `later`. Returns false if that cannot move.
+fn move_up(check: Value, place: Value, later: &mut HashSet<Value>) -> bool {
+    let (mut order, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![(check, false)]);
+    while let Some((value, has_operands)) = pending.pop() {
+        if has_operands {
+            order.push(value);
+        } else if value != check && !(value.is_speculatable() && value.opcode() != "load") {
+            return false;
+        } else if seen.insert(value) {
+            pending.push((value, true));
+            let needed = value.operands().into_iter().filter(|it| later.contains(it));
+            pending.extend(needed.map(|it| (it, false)));
+        }
+    }
+    for value in order {
+        later.remove(&value);
+        value.move_before(place);
+    }
+    true
+}

@@ -1,0 +1,33 @@
+//! Loop versioning: run an unchecked copy of a loop when a test before it proves that no check can fail.
+
+use std::collections::HashSet;
+
+use super::check::{Check, parts};
+use super::predication;
+use crate::llvm::{Global, Value};
+
+/// For each loop whose checks can all be predicated. With no branch and no call left in it, it is
+/// unrolled as in the plain build.
+pub fn version_loops(function: Global) {
+    let (all, mut freed, mut spared) = (function.loops(), Vec::new(), Vec::new());
+    let headers: HashSet<_> = all.iter().map(|it| it.blocks[0]).collect();
+    for it in all.iter().filter(|it| !it.blocks[1..].iter().any(|block| headers.contains(block))) {
+        let code = || it.blocks.iter().flat_map(|block| block.instructions());
+        let checks = Vec::from_iter(code().filter_map(Check::of));
+        // A barrier or a shuffle needs all threads in the same copy.
+        let may_join_threads = |it: Value| it.callee().is_some() && !it.is_speculatable();
+        if checks.is_empty() || code().filter(|&it| may_join_threads(it)).count() > checks.len() {
+            continue;
+        }
+        let mut suspicions = parts(checks.iter().map(|it| it.suspect));
+        let doubt = predication::predicate(it, suspicions.iter_mut());
+        if suspicions.iter().all(|&it| it == doubt) {
+            freed.push((it, doubt));
+            spared.extend(checks);
+        } else if doubt.is_instruction() {
+            doubt.erase_with_dead_operands();
+        }
+    }
+    function.copy_loops(&freed);
+    spared.into_iter().for_each(|check| check.call.erase_with_dead_operands());
+}
