@@ -111,7 +111,7 @@ need_unstable_llvm() {
   local n=$1 root=$TOOLCHAIN/unstable-$1
   local llvm=$root/usr/lib/llvm-$n libraries=$root/usr/lib/x86_64-linux-gnu
   need_apt patchelf debian-archive-keyring
-  need_conda "libllvm-$n" "libllvm$n"
+  need_conda "libllvm-$n" "libllvm$n" "compiler-rt${n}_linux-64"
   say "unpacking LLVM $n from Debian unstable"
   mkdir -p "$root"/apt/{lists,archives}/partial
   apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' |
@@ -131,8 +131,11 @@ need_unstable_llvm() {
   done
   # A search path of their own would hide the tools' from them.
   patchelf --remove-rpath $(find "$root" -type f -name 'libLLVM.so*' -o -type f -name 'libclang-cpp.so*')
-  # The devshadow command runs on the system's C library, so it loads conda-forge's build.
+  # The devshadow command and the tests' programs run on the system's C library, so they get
+  # conda-forge's builds. Those lack the experimental targets.
   ln -sf "$TOOLCHAIN/conda/libllvm-$n"/lib/libLLVM.so.$n.* "$llvm/lib/libLLVM-$n.so"
+  cp "$TOOLCHAIN/conda/libllvm-$n/lib/clang/$n"/lib/linux/*x86_64* "$llvm/lib/clang/$n/lib/linux"
+  sed -i '/(M68k)\|(Xtensa)/d' "$llvm"/include/llvm/Config/*.def
   ln -sfn "$llvm" "$TOOLCHAIN/llvm-$n"
 }
 

@@ -157,7 +157,9 @@ static void retarget(Module &M) {
 
 void saveTwin(Module &M) {
   const char *Folder = getenv("TWIN_DIR");
-  if (!Folder || !isDevice(M))
+  // With `-ffat-lto-objects`, clang 23 comes to the end of the pipeline twice.
+  auto IsMark = [](GlobalVariable &G) { return G.getName().starts_with("__devshadow_twin_"); };
+  if (!Folder || !isDevice(M) || any_of(M.globals(), IsMark))
     return;
   std::unique_ptr<Module> Twin = CloneModule(M);
   retarget(*Twin);

@@ -36,7 +36,14 @@ impl Mode {
                 }
             }
         }
+        // With or without devshadow, this driver gives all files one module id, which `nvcc -dlink` refuses.
+        modes.retain(|it| !(it.llvm >= 23 && it.language == Cuda && it.rdc && !it.new_driver));
         modes
+    }
+
+    /// Whether this clang compiles the headers of HIP 5.2, which are the only ones at hand.
+    pub fn takes_hips_headers(self) -> bool {
+        self.llvm < 23
     }
 
     pub fn is_newest(self) -> bool {

@@ -25,7 +25,9 @@ pub fn add(suite: &mut Suite) {
         });
         if text.contains("```console") {
             let add = |suite: &mut Suite| {
-                suite.without_gpu(&format!("documentation::{name}"), Mode::is_main, move |case| {
+                let applies =
+                    |mode: Mode| mode.is_main() && (name != "hip" || mode.takes_hips_headers());
+                suite.without_gpu(&format!("documentation::{name}"), applies, move |case| {
                     run_page(case, &text)
                 })
             };

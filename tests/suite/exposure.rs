@@ -3,7 +3,12 @@
 use harness::{Case, Cuda, Mode, Suite, Tested, root, toolchain};
 
 /// The one flag that devshadow sets and clang does not.
-pub const NO_SANITIZERS: &str = ", no_sanitize_address, no_sanitize_hwaddress";
+/// A variable's line of IR, less what a pass's variable may have beyond a source variable, and less the
+/// number of its GUID's metadata, which depends on the order of definitions.
+pub fn comparable(line: &str) -> String {
+    let line = line.replace(", no_sanitize_address, no_sanitize_hwaddress", "");
+    line.split_once(", !guid !").map_or(line.clone(), |(before, _)| format!("{before}, !guid"))
+}
 
 pub fn add(suite: &mut Suite) {
     suite.anywhere("exposure::problem", Mode::is_plain, fails_without_the_plugin_and_works_with_it);
@@ -37,7 +42,7 @@ pub fn add(suite: &mut Suite) {
     suite.thorough(|suite| {
         suite.without_gpu(
             "exposure::real_hip",
-            |mode| mode.language != Cuda && mode.is_usual(),
+            |mode| mode.language != Cuda && mode.is_usual() && mode.takes_hips_headers(),
             builds_with_amds_headers_and_runtime,
         );
     });
@@ -97,7 +102,7 @@ fn matches_what_clang_does_for_source(case: &Case) {
             assert!(used.contains(name), "{name} is not kept alive");
             let line = device.lines().find(|line| line.starts_with(&format!("{name} ="))).unwrap();
             // The pass chose no comdat.
-            facts.push(line.replace(", comdat", "").replace(NO_SANITIZERS, ""));
+            facts.push(comparable(&line.replace(", comdat", "")));
         }
         clang.args("-c -o app.o").succeeds();
         case.link("app.o", "app");

@@ -2,7 +2,7 @@
 
 use harness::{Case, Hip, Mode, Suite, Tested};
 
-use crate::exposure::NO_SANITIZERS;
+use crate::exposure::comparable;
 use crate::runtime::summed;
 
 const MANAGED_OUTPUT: &str =
@@ -141,7 +141,7 @@ fn managed_is_lowered_as_clang_lowers_it(case: &Case) {
         let device =
             one_managed(case, kind).args("--cuda-device-only -S -emit-llvm -o -").succeeds().stdout;
         let globals = device.lines().filter(|line| line.starts_with("@x"));
-        let mut facts: Vec<_> = globals.map(|line| line.replace(NO_SANITIZERS, "")).collect();
+        let mut facts: Vec<_> = globals.map(comparable).collect();
         assert!(device.contains("load ptr addrspace(1), ptr addrspace(1) @x"));
         one_managed(case, kind).args("-c -o x.o").succeeds();
         case.link("x.o", "app");

@@ -29,7 +29,7 @@ const VARIATIONS: [Variation; 12] = [
 ];
 
 fn skips_device_passes_when_saving(mode: Mode) -> bool {
-    mode.language == Hip && mode.rdc && mode.new_driver && mode.llvm >= 22
+    mode.language == Hip && mode.rdc && mode.new_driver && mode.llvm == 22
 }
 
 /// With or without devshadow, this driver leaves an archive's device code out of the image.

@@ -18,7 +18,7 @@ pub fn add(suite: &mut Suite) {
 fn the_header_gives_nvccs_answers(case: &Case) -> Tested {
     let source = case.source("for_nvcc.cu");
     let clang = case.stock_clang().arg(&source).args("-c -o app.o");
-    clang.run().exits(1).says("__stcs");
+    clang.run().exits(1).says("no matching function for call to 'min'");
     case.build(
         clang
             .args("--expt-relaxed-constexpr -lineinfo")

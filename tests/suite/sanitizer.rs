@@ -57,8 +57,13 @@ fn build(case: &Case, options: &str, flags: &str, source: &str, output: &str) {
 /// With UBSan on the host, and nothing of ours.
 fn build_stock(case: &Case, options: &str, flags: &str, source: &Path) {
     let checks = options.replace("--", "-f");
-    let compile =
-        case.bare_clang().args(flags).arg("-w").arg(&checks).arg("-I").arg(case.source(""));
+    let compile = case
+        .bare_clang()
+        .args(flags)
+        .args("-w -Xarch_host")
+        .arg(&checks)
+        .arg("-I")
+        .arg(case.source(""));
     case.build(compile.arg(source).args("-c -o stock.o"));
     case.link(&format!("stock.o {checks}"), "stock");
 }

@@ -10,7 +10,11 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("wrappers::silent", Mode::is_main, a_wrapper_that_does_not_say_is_named);
     suite.thorough(|suite| {
         let applies = move |mode: Mode| newest(mode) && mode.language == Hip;
-        suite.without_gpu("wrappers::hipcc", applies, amds_hipcc_compiles_and_links);
+        suite.without_gpu(
+            "wrappers::hipcc",
+            move |mode| applies(mode) && mode.takes_hips_headers(),
+            amds_hipcc_compiles_and_links,
+        );
     });
 }
 

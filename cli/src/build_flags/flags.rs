@@ -78,6 +78,9 @@ pub fn gpu_compile(
     if !build.sanitize.is_empty() {
         let given = || Ok(sanitize::as_given(&build.sanitize));
         flags.extend(for_every_job(host.map_or_else(given, sanitize::as_on_host)?));
+        // Clang 23 gives HIP's device jobs the host's checks, also those that a GPU cannot have.
+        let unfit = ["-Xarch_device", "-fno-sanitize=function,vptr,local-bounds"];
+        flags.extend(unfit.into_iter().filter(|_| LLVM_MAJOR >= 23).map(OsString::from));
     }
     if !build.sanitize.is_empty() || !for_fuzzer.is_empty() {
         // For HIP, the driver would say that it drops `-fsanitize` from the device jobs.
