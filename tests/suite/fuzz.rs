@@ -33,15 +33,21 @@ fn bugs_are_found(case: &Case) -> Tested {
     const FINDING: &str = "runtime error: signed integer overflow: 2147483647 + ";
     build(case, "-fsanitize=fuzzer");
     let search = |mode| fuzzer(case, mode, &format!("-runs={RUNS}"));
-    let [overflow, trap, unwaited, spelled, overflow_again, trap_again, resets] = case.run([
-        search("overflow"),
-        search("trap"),
-        search("unwaited-trap"),
-        search("spell").arg("-max_len=4"),
-        fuzzer(case, "overflow", "overflow.input"),
-        fuzzer(case, "trap", "trap.input"),
-        fuzzer(case, "reset", if backend() == Backend::StandIn { "-runs=50" } else { "-runs=3" }),
-    ])?;
+    let [overflow, trap, unwaited, spelled, replayed, overflow_again, trap_again, resets] = case
+        .run([
+            search("overflow"),
+            search("trap"),
+            search("unwaited-trap"),
+            search("spell").arg("-max_len=4"),
+            search("graph").arg("-max_len=4"),
+            fuzzer(case, "overflow", "overflow.input"),
+            fuzzer(case, "trap", "trap.input"),
+            fuzzer(
+                case,
+                "reset",
+                if backend() == Backend::StandIn { "-runs=50" } else { "-runs=3" },
+            ),
+        ])?;
     let crashes = [
         (overflow, FINDING),
         (overflow_again, FINDING),
@@ -49,6 +55,7 @@ fn bugs_are_found(case: &Case) -> Tested {
         (trap_again, FAULT),
         (unwaited, FAULT),
         (spelled, FAULT),
+        (replayed, FAULT),
     ];
     for (output, cause) in crashes {
         output
@@ -61,6 +68,7 @@ fn bugs_are_found(case: &Case) -> Tested {
         assert_eq!(&case.read(&format!("{mode}.input"))[..8], MAGIC, "{mode}");
     }
     assert_eq!(case.read("spell.input"), b"GPU!");
+    assert_eq!(case.read("graph.input"), b"GPU!");
     resets.never_says("devshadow:").says("INITED");
     Ok(())
 }

@@ -36,7 +36,8 @@ struct Sites {
     /// A mark for each site, and for comparisons then a pair.
     memory: Arc<Mapped>,
     has_pairs: bool,
-    /// Nothing once the unit is unloaded. The memory stays until it is unpinned.
+    /// Nothing once the unit is unloaded. A kernel may still write to the memory, so it stays
+    /// pinned, for the next unit that it fits.
     replay: Option<Replay>,
 }
 
@@ -82,13 +83,15 @@ impl Tool for Fuzz {
             let (count, gpu) = (Header::sites(unit.manifest.variables[index].size), route.gpu());
             let size = first_pair(count) + usize::from(has_pairs) * count * PAIR_SIZE;
             let (variable, memory) = gpu::within(gpu, context, Stream::DEFAULT, || {
-                let (variable, memory) = (route.address(index)?, Mapped::new(gpu, size)?);
+                let variable = route.address(index)?;
+                let new = || Mapped::new(gpu, size).map(Arc::new);
+                let memory = take_spare(context, size).map_or_else(new, Ok)?;
                 let header = [memory.on_device, memory.on_device + first_pair(count)]
                     .map(usize::to_le_bytes);
                 let written = gpu::aside(gpu, |stream| {
                     gpu::write(gpu, variable, header.as_flattened(), stream)
                 });
-                written.inspect_err(|_| memory.unpin(gpu)).map(|()| (variable, memory.into()))
+                written.inspect_err(|_| memory.unpin(gpu)).map(|()| (variable, memory))
             })?;
             log::debug!("the fuzzer follows {count} {role} of {}", unit.manifest.source);
             all_sites().push(Sites {
@@ -142,6 +145,16 @@ impl Tool for Fuzz {
             .map(|it| (it.context, it.memory))
             .collect()
     }
+}
+
+/// The memory of a unit that is gone, cleared.
+fn take_spare(context: Context, size: usize) -> Option<Arc<Mapped>> {
+    let fits = |it: &mut Sites| {
+        it.replay.is_none() && it.context == context && it.memory.pages.size() >= size
+    };
+    let memory = all_sites().extract_if(.., fits).next()?.memory;
+    (0..size).step_by(8).for_each(|at| memory.pages.word(at).store(0, Ordering::Relaxed));
+    Some(memory)
 }
 
 /// The offset of the pairs, after the marks of this many sites.
