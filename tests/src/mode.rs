@@ -36,7 +36,7 @@ impl Mode {
                 }
             }
         }
-        // With or without devshadow, this driver gives all files one module id, which `nvcc -dlink` refuses.
+        // This driver gives all files without the plugin one module id, which `nvcc -dlink` refuses.
         modes.retain(|it| !(it.llvm >= 23 && it.language == Cuda && it.rdc && !it.new_driver));
         modes
     }

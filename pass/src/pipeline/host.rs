@@ -12,7 +12,7 @@ use crate::ir::{images, special_arrays};
 use crate::job::Context;
 use crate::llvm::Global;
 use crate::tool::{HostPass, Tools};
-use crate::variables::glue::{Glue, entries};
+use crate::variables::glue::{self, Glue, entries};
 use crate::variables::manifest::incoming;
 use crate::variables::register::{self, RECORD_NAME};
 use crate::variables::shadow::{managed, own, pinned, strays};
@@ -31,6 +31,9 @@ impl Host {
     pub fn start(cx: &mut Context, all_tools: Tools) -> Result<Self> {
         markers::adopt_source_markers(cx.module)?;
         strays::remove(cx);
+        if let Some(cuid) = cx.job.cuid() {
+            glue::make_module_id_unique(cx.module, cuid);
+        }
         let tools = all_tools.iter().filter_map(|tool| tool.start_on_host(cx)).collect();
         entries::check_managed_can_register(cx.module)?;
         let records = images::records(cx.module, RECORD_NAME);

@@ -15,6 +15,8 @@ use crate::llvm::{Builder, Global, Linkage, Module, Value};
 
 pub const OFFLOAD_SECTION: &str = ".llvm.offloading";
 
+const LINKED_BINARY: &str = "__cudaRegisterLinkedBinary";
+
 /// The linker wrapper registers at 101, and nothing of a program's runs earlier.
 const FIRST_PRIORITY: u64 = 101;
 
@@ -113,6 +115,18 @@ impl Glue {
     }
 }
 
+/// NVIDIA's device link tells units apart by an id that clang makes of the source's name at most. nvcc
+/// lets one file be compiled twice, and two folders each have a `kernel.cu`.
+pub fn make_module_id_unique(module: Module, cuid: &[u8]) -> Option<()> {
+    let call = linked_binary_call(module.function("__cuda_module_ctor")?)?;
+    let (stored, old) = (call.operands()[2].as_global()?, call.operands()[2].pointed_text()?);
+    let new = format!("__nv_{:x}", devshadow_formats::hash(cuid));
+    module.get(old.with_prefix("__fatbinwrap"))?.set_name(format!("__fatbinwrap{new}"));
+    call.callee()?.as_global()?.set_name(format!("{LINKED_BINARY}{new}"));
+    stored.rebuild(module.bytes(format!("{new}\0").as_bytes()), 0);
+    Some(())
+}
+
 /// The global that holds the image in a constructor-style unit.
 pub fn wrapped_image(module: Module, language: Language) -> Option<Global> {
     let wrapper = module.variable(Dialect::of(language).internal("_fatbin_wrapper"))?;
@@ -136,7 +150,7 @@ fn calls_in(function: Global, callee: &str) -> impl Iterator<Item = Value> {
 }
 
 fn linked_binary_call(constructor: Global) -> Option<Value> {
-    let is_it = |callee: Value| callee.name_starts_with("__cudaRegisterLinkedBinary");
+    let is_it = |callee: Value| callee.name_starts_with(LINKED_BINARY);
     constructor.instructions().find(|call| call.callee().is_some_and(is_it))
 }
 
