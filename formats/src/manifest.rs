@@ -178,20 +178,8 @@ impl Manifest {
             (SLOTS_ROLE, symbols.slots_symbol, slots_size),
             (LAYOUT_ROLE, symbols.layout_symbol, 8),
         ];
-        self.variables.extend(both.map(|(role, symbol, size)| Variable {
-            name: format!("{ROLE_PREFIX}{role}").into(),
-            symbol,
-            size,
-            align: 8,
-            kind: Kind::Device,
-            scope: Scope::Unit,
-            element: Element::default(),
-            constant: false,
-            unused: false,
-            maybe_source: false,
-            counter: false,
-            initial: Initial::Zero,
-        }));
+        self.variables
+            .extend(both.map(|(role, symbol, size)| Variable::of_role(role, symbol, size)));
         Ok(())
     }
 
@@ -222,6 +210,24 @@ impl Manifest {
 }
 
 impl Variable {
+    /// A unit's own array of `u64` in device memory, which has this [role](Self::role).
+    pub fn of_role(role: &str, symbol: String, size: u64) -> Self {
+        Self {
+            name: format!("{ROLE_PREFIX}{role}").into(),
+            symbol,
+            size,
+            align: 8,
+            kind: Kind::Device,
+            scope: Scope::Unit,
+            element: Element::default(),
+            constant: false,
+            unused: false,
+            maybe_source: false,
+            counter: false,
+            initial: Initial::Zero,
+        }
+    }
+
     /// What devshadow or one of its tools keeps in the variable: its name after [`ROLE_PREFIX`].
     /// Nothing for a user's variable. The C API and dumps show only those.
     ///

@@ -25,6 +25,27 @@ pub struct Profile {
     /// Clang's tables of file names, which the functions' regions refer to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub file_tables: Vec<FileTable>,
+    /// For code that nvcc has compiled, in place of clang's regions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line_flags: Option<LineFlags>,
+}
+
+/// Each counter stands for a line, and tells only whether that ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LineFlags {
+    /// Each with the [digest](outline::digest) of its text, if it is covered.
+    pub files: Vec<(Name, Option<u64>)>,
+    /// One for each function of the profile.
+    pub functions: Vec<FlaggedFunction>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FlaggedFunction {
+    pub file: usize,
+    /// Its first and last line.
+    pub span: [u32; 2],
+    /// The file and line of each counter, in order. Those of inlined functions are among them.
+    pub lines: Vec<(usize, u32)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -131,7 +152,17 @@ impl Profile {
                     .contains(&layout.stride.into())
                 && layout.slots.iter().flatten().all(exists)
         };
-        if !self.layouts.iter().all(fits) {
+        let has_files = |flags: &LineFlags| {
+            let is_sound = |it: &FlaggedFunction| {
+                let mut places = it.lines.iter().copied().chain([(it.file, it.span[1])]);
+                it.span.is_sorted()
+                    && places.all(|it| {
+                        it.0 < flags.files.len() && u64::from(it.1) <= limits::SOURCE_LINES.most
+                    })
+            };
+            flags.functions.iter().all(is_sound)
+        };
+        if !self.layouts.iter().all(fits) || !self.line_flags.iter().all(has_files) {
             return Err(Error::corrupt("manifest", "its profile is inconsistent"));
         }
         Ok(())

@@ -10,6 +10,9 @@ pub const DEVICE_SYMBOL_PREFIX: &str = "__devshadow_manifest_";
 /// In a host file, this section holds a record of what each unit registers.
 pub const HOST_SECTION: &str = ".devshadow";
 
+/// This one holds the records of the units that the real nvcc has built, which register nothing.
+pub const NVCC_SECTION: &str = ".devshadow.nvcc";
+
 pub fn encode(manifest: &Manifest) -> Result<Vec<u8>> {
     manifest.validate().and_then(|()| pack(manifest))
 }

@@ -39,6 +39,9 @@ pub struct File {
     /// `--cover` has asked for it.
     #[serde(skip_serializing_if = "is_default")]
     pub is_named: bool,
+    /// The real nvcc has compiled it, so it has flags at most, and no sanitizer's checks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_by_nvcc: bool,
     /// The rest is known if the machine that ran the tests had the file.
     #[serde(skip_serializing_if = "is_default")]
     pub real_path: Option<Name>,

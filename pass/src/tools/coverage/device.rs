@@ -88,8 +88,8 @@ impl DeviceProfile {
         harvest::erase(module);
         let mut profile = Profile {
             functions: harvest.functions,
-            layouts: Vec::new(),
             file_tables: harvest.file_table.into_iter().collect(),
+            ..Profile::default()
         };
         if cx.job.is_device_only() {
             let unreadable = |error| Diagnostic::unreadable("clang's coverage data", &error);
