@@ -1,5 +1,5 @@
-/* What CUDA code takes for granted under nvcc, and clang lacks. `devshadow cc --nvcc-compat`
-   puts this in front of each CUDA file. It needs nothing else of devshadow. */
+/* What CUDA code takes for granted under nvcc, and clang lacks. `devshadow build` and
+   `devshadow cc --nvcc-compat` put this in front of each CUDA file. It needs nothing else of devshadow. */
 #pragma once
 #pragma clang system_header
 
@@ -9,12 +9,50 @@
 #include <math.h>
 #include <type_traits>
 
-/* Libraries such as CUTLASS leave out their newer kernels unless they see these. */
+/* NVIDIA's own libraries support clang, and must not take it for nvcc. They decide in these headers. */
+#if __has_include(<cuda/std/__cccl/compiler.h>)
+#include <cuda/std/__cccl/compiler.h>
+#endif
+#if __has_include(<nv/target>)
+#include <nv/target>
+#endif
+
+/* Projects hide their kernels from other compilers, and CUTLASS its newer ones from older releases. */
+#ifndef __NVCC__
+#define __NVCC__ 1
+#endif
+#ifndef __DEVSHADOW_NVCC_BUILD
+#define __DEVSHADOW_NVCC_BUILD 0
+#endif
 #ifndef __CUDACC_VER_MAJOR__
 #define __CUDACC_VER_MAJOR__ (CUDA_VERSION / 1000)
 #define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
-#define __CUDACC_VER_BUILD__ 0
+#define __CUDACC_VER_BUILD__ __DEVSHADOW_NVCC_BUILD
 #endif
+#ifndef __CUDA_API_VER_MAJOR__
+#define __CUDA_API_VER_MAJOR__ __CUDACC_VER_MAJOR__
+#define __CUDA_API_VER_MINOR__ __CUDACC_VER_MINOR__
+#endif
+
+/* Under clang a lambda is the same type on both sides, and needs no wrapper. */
+#define __nv_is_extended_device_lambda_closure_type(...) false
+#define __nv_is_extended_host_device_lambda_closure_type(...) false
+#define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
+
+/* What devshadow's `ld` must add to a link that has this object. */
+#if defined(__DEVSHADOW_NEEDS) && !defined(__CUDA_ARCH__)
+asm(".pushsection .devshadow.needs, \"MS\", @progbits, 1\n.asciz \"" __DEVSHADOW_NEEDS "\"\n.popsection");
+#endif
+
+/* The corrected copies of files in nvcc's dialect use these two. */
+#define __DEVSHADOW_PRAGMA(...) _Pragma(#__VA_ARGS__)
+namespace __devshadow_nvcc {
+template <class T> union Uninitialized {
+  __device__ Uninitialized() {}
+  __device__ ~Uninitialized() {}
+  T value;
+};
+} // namespace __devshadow_nvcc
 
 /* `min` and `max` in host code. Clang has them for the device. */
 #define DEVSHADOW_MIN_MAX(Result, Left, Right)                                                \
@@ -35,6 +73,13 @@ DEVSHADOW_FLOATS(float, float, float)
 DEVSHADOW_FLOATS(double, double, double)
 DEVSHADOW_FLOATS(double, float, double)
 DEVSHADOW_FLOATS(double, double, float)
+#define DEVSHADOW_NAMED(prefix, Type)                                                         \
+  inline __host__ Type prefix##min(Type a, Type b) { return min(a, b); }                      \
+  inline __host__ Type prefix##max(Type a, Type b) { return max(a, b); }
+DEVSHADOW_NAMED(u, unsigned)
+DEVSHADOW_NAMED(ll, long long)
+DEVSHADOW_NAMED(ull, unsigned long long)
+#undef DEVSHADOW_NAMED
 #undef DEVSHADOW_FLOATS
 #undef DEVSHADOW_INTEGERS
 #undef DEVSHADOW_MIN_MAX

@@ -1,5 +1,6 @@
 //! The files that a compiler must be pointed at, which the command carries inside itself.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, io};
@@ -17,6 +18,20 @@ const LAST_USED: &str = "last-used";
 const UNUSED_DAYS: u32 = 30;
 pub const CMAKE_CONFIG: &str = "lib/cmake/devshadow/devshadowConfig.cmake";
 
+/// Under the prefix of a wheel's installation, each folder `llvm-MAJOR` in this one holds a plugin.
+const MORE_PLUGINS: &str = "libexec/devshadow";
+
+/// The LLVM of the plugin that the command carries.
+pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR"), 10) {
+    Ok(major) => major,
+    Err(_) => panic!("the build script sets a number"),
+};
+
+pub struct Plugin {
+    pub path: PathBuf,
+    pub llvm: u32,
+}
+
 /// Its bytes, and their hash.
 pub static BUILT_PLUGIN: (&[u8], u64) = devshadow_embed::plugin!();
 
@@ -32,12 +47,10 @@ static FILES: [(&str, &[u8]); 6] = [
 /// The folder with `lib` and `include`: the command's own installation, or else
 /// a folder of the user's cache that is named after what it holds.
 pub fn prefix() -> Result<PathBuf> {
-    let installed =
-        env::current_exe().ok().and_then(|command| Some(command.parent()?.parent()?.to_owned()));
     // Another command may have been put over that of an installation.
     let is_ours =
         |prefix: &PathBuf| fs::read(prefix.join(DIGEST)).is_ok_and(|it| it == digest().as_bytes());
-    if let Some(prefix) = installed.filter(is_ours) {
+    if let Some(prefix) = around_command().filter(is_ours) {
         return usable(prefix, "install devshadow in another folder");
     }
     let prefix = cache()?;
@@ -50,8 +63,37 @@ pub fn prefix() -> Result<PathBuf> {
     Ok(prefix)
 }
 
+fn around_command() -> Option<PathBuf> {
+    Some(env::current_exe().ok()?.parent()?.parent()?.into())
+}
+
+pub fn own_plugin() -> Result<Plugin> {
+    Ok(Plugin { path: prefix()?.join(PLUGIN), llvm: LLVM_MAJOR })
+}
+
+pub fn plugin(llvm: u32) -> Result<Option<Plugin>> {
+    if llvm == LLVM_MAJOR {
+        return own_plugin().map(Some);
+    }
+    let path =
+        around_command().map(|it| it.join(format!("{MORE_PLUGINS}/llvm-{llvm}/libdevshadow.so")));
+    Ok(path.filter(|it| it.exists()).map(|path| Plugin { path, llvm }))
+}
+
+/// The versions of LLVM that there is a plugin for, the oldest first.
+pub fn plugin_majors() -> Vec<u32> {
+    let folders = around_command().and_then(|it| fs::read_dir(it.join(MORE_PLUGINS)).ok());
+    let major = |it: fs::DirEntry| it.file_name().to_str()?.strip_prefix("llvm-")?.parse().ok();
+    let all = folders.into_iter().flatten().flatten().filter_map(major).chain([LLVM_MAJOR]);
+    BTreeSet::from_iter(all).into_iter().collect()
+}
+
 /// This release's folder in the user's cache.
 pub fn cache() -> Result<PathBuf> {
+    Ok(cache_of_all_releases()?.join(digest()))
+}
+
+pub fn cache_of_all_releases() -> Result<PathBuf> {
     let set = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
     let cache = set.or_else(|| Some(env::home_dir()?.join(".cache")));
     let cache = cache.ok_or_else(|| {
@@ -60,7 +102,7 @@ pub fn cache() -> Result<PathBuf> {
             "set XDG_CACHE_HOME or HOME",
         )
     })?;
-    usable(cache.join("devshadow").join(digest()), "set XDG_CACHE_HOME to another folder")
+    usable(cache.join("devshadow"), "set XDG_CACHE_HOME to another folder")
 }
 
 /// Once a day, notes that `own` is in use, and removes other releases' folders that are not.
@@ -88,7 +130,7 @@ fn prune_beside(own: &Path) {
     }
 }
 
-fn digest() -> String {
+pub fn digest() -> String {
     let digest = md5::compute(format!("{}{}", env!("DEVSHADOW_ASSETS_DIGEST"), BUILT_PLUGIN.1));
     format!("{digest:x}")[..16].into()
 }

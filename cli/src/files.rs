@@ -17,6 +17,10 @@ pub fn path_of(name: &Name) -> &Path {
     OsStr::from_bytes(name.as_bytes()).as_ref()
 }
 
+pub fn name_of(path: &Path) -> Name {
+    path.as_os_str().as_bytes().into()
+}
+
 /// Finds the usual mistakes in the path of a file that is to be written later.
 pub fn check_writable(path: &Path) -> Result {
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
@@ -45,6 +49,11 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
     write(&mut out)
         .and_then(|()| out.flush())
         .map_err(|error| Failure::cannot_write(Path::new("<stdout>"), error))
+}
+
+/// Unquoted, for `"$(…)"`.
+pub fn print_path(path: &Path) -> Result {
+    print(|out| out.write_all(&[path.as_os_str().as_bytes(), b"\n"].concat()))
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result {
@@ -82,6 +91,22 @@ pub fn write(folder: &Path, name: &str, bytes: &[u8]) -> Result {
         .map_or(Ok(()), fs::create_dir_all)
         .and_then(|()| write_atomically(&path, bytes));
     written.map_err(|error| Failure::cannot_write(&path, error))
+}
+
+/// For a file that is named after its contents. Clang knows a file by its inode, so one that a
+/// running compile has opened must not be replaced: another file could get its number.
+pub fn write_once(folder: &Path, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+    let path = folder.join(name);
+    let write = || {
+        fs::create_dir_all(path.with_file_name(""))?;
+        let mut draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+        draft.write_all(bytes)?;
+        Ok(draft.persist_noclobber(&path).map(drop)?)
+    };
+    match path.exists().then_some(Ok(())).unwrap_or_else(write) {
+        Err(error) if !path.exists() => Err(Failure::cannot_write(&path, error)),
+        _ => Ok(path),
+    }
 }
 
 /// A flag and its value as one word.

@@ -35,6 +35,11 @@ impl Failure {
         )
     }
 
+    pub fn cannot_run(program: &Path, error: &io::Error) -> Self {
+        let help = "check its name, the PATH and its permissions";
+        Self::in_file(program, format!("cannot run it: {error}"), help)
+    }
+
     pub fn cannot_write(path: &Path, error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,

@@ -4,14 +4,15 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use devshadow_formats::environment;
 
 use crate::arguments::Run;
+use crate::environment::put_first;
 use crate::findings::Collector;
 use crate::report::{Failure, Result};
-use crate::{assets, files, sys};
+use crate::{any_build, assets, files, sys};
 
 /// Ends as the program does, unless that has succeeded in spite of a finding.
 pub fn run(arguments: &Run) -> Result {
@@ -48,8 +49,9 @@ pub fn run(arguments: &Run) -> Result {
     }
     let findings = Collector::new(arguments.sarif.as_deref())?;
     findings.attach(&mut command);
-    let status =
-        sys::supervise(&mut command).map_err(|error| cannot_start(&arguments.command, &error))?;
+    let status = sys::supervise(&mut command)
+        .map_err(|error| Failure::cannot_run(arguments.command[0].as_ref(), &error))?;
+    any_build::warn_of_unchecked_files();
     match findings.conclude() {
         concluded if status.success() => concluded,
         concluded => {
@@ -63,20 +65,11 @@ pub fn run(arguments: &Run) -> Result {
 pub fn preloaded(words: &[OsString]) -> Result<Command> {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
+    any_build::continue_in(&mut command);
     preload(&mut command, &assets::prefix()?.join(assets::PRELOADED));
     // AddressSanitizer refuses to start behind any preloaded library, though ours allocates as it expects.
     put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0");
     Ok(command)
-}
-
-pub fn cannot_start(words: &[OsString], error: &io::Error) -> Failure {
-    let help = "check its name, the PATH and its permissions";
-    Failure::in_file(words[0].as_ref(), format!("cannot run it: {error}"), help)
-}
-
-fn put_first(command: &mut Command, list: &str, item: impl Into<OsString>) {
-    let items = [item.into()].into_iter().chain(env::var_os(list).filter(|it| !it.is_empty()));
-    command.env(list, Vec::from_iter(items).join(OsStr::new(":")));
 }
 
 fn preload(command: &mut Command, library: &Path) {

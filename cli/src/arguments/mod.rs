@@ -6,13 +6,14 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use serde::{Deserialize, Serialize};
 
 /// Coverage, sanitizers, fuzzing and tracing for CUDA and HIP kernels, and the host side of your own device pass.
 #[derive(Parser)]
 #[command(
     name = "devshadow",
-    after_help = "Exit status: 0 on success, 1 on a finding or bad input, 2 on wrong usage. `cc`, `run` and `cov` pass on the status of their command.\n\nDEVSHADOW_LOG=debug says what devshadow decides, and why."
+    after_help = "Exit status: 0 on success, 1 on a finding or bad input, 2 on wrong usage. `build`, `cc`, `run` and `cov` pass on the status of their command.\n\nDEVSHADOW_LOG=debug says what devshadow decides, and why."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -21,6 +22,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Fetch clang and CUDA's tools, unless this machine has them
+    Setup,
+    /// Run any build that uses nvcc, with its CUDA files instrumented
+    Build(AnyBuild),
     /// Do to IR files what the plugin does in a compile
     Rewrite(Rewrite),
     /// List the device variables in IR, images, objects, archives and programs
@@ -42,9 +47,48 @@ pub enum Command {
         /// The folder that gets bin, lib, include and share
         prefix: PathBuf,
     },
+    #[command(hide = true)]
+    Shim(Shim),
 }
 
 #[derive(Args)]
+pub struct AnyBuild {
+    /// What builds the project, such as make
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub for_nvcc: ForNvcc,
+    #[command(flatten)]
+    pub build: Build,
+}
+
+#[derive(Args, Clone, Serialize, Deserialize)]
+pub struct ForNvcc {
+    /// Of the project's architectures, build just those that these GPUs would run, such as sm_90 or native
+    #[arg(long, value_name = "GPU", value_delimiter = ',', value_parser = values::nvidia_gpu)]
+    pub arch: Vec<String>,
+    /// Run this LLVM pass plugin on each CUDA file
+    #[arg(long, value_name = "FILE")]
+    pub pass_plugin: Vec<PathBuf>,
+}
+
+/// How the scripts that stand for a build's tools call this command.
+#[derive(Args)]
+pub struct Shim {
+    pub folder: PathBuf,
+    pub stands_for: StandsFor,
+    #[arg(last = true)]
+    pub words: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum StandsFor {
+    Nvcc,
+    /// The first word is the linker's name.
+    Linker,
+}
+
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
 #[command(next_help_heading = "Options of the pass")]
 pub struct PassOptions {
     /// Also expose the variables that match, such as source statics
@@ -131,7 +175,7 @@ pub struct Check {
     pub arch: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
 pub struct Build {
     /// Count lines, regions and branches of device and host code, for `devshadow cov`
     #[arg(long, group = "profile")]
@@ -155,7 +199,7 @@ pub struct Build {
     /// Give a fuzzer the device's edges and comparisons; `cc` does so unasked when it sees -fsanitize=fuzzer
     #[arg(long)]
     pub feedback: bool,
-    /// Supply functions that nvcc has and clang lacks; `cc` also takes nvcc's common flags
+    /// Supply the macros and functions that nvcc has; `cc` also takes nvcc's options and dialect
     #[arg(long)]
     pub nvcc_compat: bool,
     #[command(flatten)]
@@ -185,6 +229,11 @@ pub struct Flags {
     /// Print only the plugin's path, for opt
     #[arg(long, group = "part")]
     pub plugin: bool,
+    /// Print only the path of a program that stands for nvcc
+    #[arg(long, group = "part")]
+    pub nvcc: bool,
+    #[command(flatten)]
+    pub for_nvcc: ForNvcc,
     #[command(flatten)]
     pub build: Build,
 }
@@ -335,17 +384,17 @@ impl PassOptions {
 }
 
 pub fn command() -> clap::Command {
-    Cli::command().version(format!(
-        "{} (LLVM {})",
-        env!("CARGO_PKG_VERSION"),
-        crate::sys::LLVM_MAJOR
-    ))
+    let majors = Vec::from_iter(crate::assets::plugin_majors().iter().map(u32::to_string));
+    Cli::command().version(format!("{} (LLVM {})", env!("CARGO_PKG_VERSION"), majors.join(", ")))
 }
 
 pub fn parse() -> Command {
     let mut words: Vec<_> = std::env::args_os().collect();
     // Another program gets its `@` arguments as they are.
-    if words.get(1).is_some_and(|first| ["cc", "run", "cov"].iter().all(|it| first != it)) {
+    if words
+        .get(1)
+        .is_some_and(|first| ["build", "cc", "run", "cov", "shim"].iter().all(|it| first != it))
+    {
         words = devshadow_common::command_line::expand_response_files(words);
     }
     let parsed = Cli::from_arg_matches(&command().get_matches_from(words));

@@ -5,11 +5,18 @@ use std::path::PathBuf;
 use devshadow_formats::ubsan::Check;
 use devshadow_formats::{architecture, environment};
 
-use crate::sys::LLVM_MAJOR;
+use crate::assets::LLVM_MAJOR;
 
 pub fn architecture(text: &str) -> Result<String, &'static str> {
     let is_known = architecture::is_gpu(text);
     is_known.then(|| text.to_owned()).ok_or("write it like sm_90 or gfx90a")
+}
+
+pub fn nvidia_gpu(text: &str) -> Result<String, &'static str> {
+    let is_known = text == "native" || text.starts_with("sm_") && architecture::is_gpu(text);
+    is_known
+        .then(|| text.to_owned())
+        .ok_or("write it like sm_90, or native for this machine's GPUs")
 }
 
 pub fn seconds(text: &str) -> Result<String, &'static str> {

@@ -3,8 +3,8 @@
 //! A wrapper such as `hipcc` or `mpicxx`, or a configuration file, can turn `x.cpp` into GPU code.
 //! Only the compiler behind them knows, and with `-###` it says so and runs nothing.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -13,8 +13,8 @@ use devshadow_common::command_line::{CommandLine, Language, planned_jobs, split_
 use devshadow_common::headers::Folders;
 
 use super::invocation::with_flags;
+use crate::assets::{self, Plugin};
 use crate::report::{Failure, Result};
-use crate::sys::LLVM_MAJOR;
 
 pub struct Compiler<'a> {
     pub path: &'a Path,
@@ -60,6 +60,14 @@ impl<'a> Compiler<'a> {
         Folders::of(&Vec::from_iter(&self.jobs), &[]).has_own_as_system
     }
 
+    /// The folder of the CUDA toolkit's headers.
+    pub fn cuda_headers(&self) -> Option<&Path> {
+        let folders = self.jobs.iter().flat_map(|job| job.values_after("-internal-isystem"));
+        folders
+            .map(|it| Path::new(OsStr::from_bytes(it)))
+            .find(|it| it.join("cuda_runtime.h").exists())
+    }
+
     pub fn is_gcc(&self) -> bool {
         self.make == Make::Gcc
     }
@@ -81,19 +89,26 @@ impl<'a> Compiler<'a> {
     }
 
     /// A wrapper that does not say what it is gets the benefit of the doubt: the plugin checks again.
-    pub fn require_our_clang(&self) -> Result {
-        let use_clang = format!(
-            "compile CUDA and HIP files, and link coverage builds, with clang++ {LLVM_MAJOR}"
-        );
+    pub fn plugin(&self) -> Result<Plugin> {
+        let majors =
+            Vec::from_iter(assets::plugin_majors().iter().map(u32::to_string)).join(" or ");
+        let use_clang =
+            format!("compile CUDA and HIP files, and link coverage builds, with clang++ {majors}");
         let (message, help) = match self.make {
-            Make::Clang { major: LLVM_MAJOR } | Make::Unknown => return Ok(()),
-            Make::Clang { major } => (
-                format!("this is clang {major}, but devshadow was built for LLVM {LLVM_MAJOR}"),
-                format!(
-                    "use clang {LLVM_MAJOR}, or build devshadow with `LLVM_CONFIG=llvm-config-{major}`"
+            Make::Unknown => return assets::own_plugin(),
+            Make::Clang { major } => match assets::plugin(major)? {
+                Some(plugin) => return Ok(plugin),
+                None => (
+                    format!("this is clang {major}, but devshadow was built for LLVM {majors}"),
+                    format!(
+                        "use clang {majors}, or build devshadow with `LLVM_CONFIG=llvm-config-{major}`"
+                    ),
                 ),
+            },
+            Make::Nvcc => (
+                "nvcc cannot load LLVM pass plugins".into(),
+                "run the command under `devshadow build`, in place of `devshadow cc`".into(),
             ),
-            Make::Nvcc => ("nvcc cannot load LLVM pass plugins".into(), use_clang),
             Make::Gcc => ("this is GCC, not clang".into(), use_clang),
         };
         Err(Failure::in_file(self.path, message, help))

@@ -11,10 +11,9 @@ use devshadow_formats::{abi, feedback};
 
 use super::{fuzz, sanitize};
 use crate::arguments::Build;
-use crate::assets;
+use crate::assets::{self, Plugin};
 use crate::files::joined;
 use crate::report::{Failure, Result};
-use crate::sys::LLVM_MAJOR;
 
 pub const OPTIONS_VARIABLE: &str = "DEVSHADOW_OPTIONS";
 
@@ -37,14 +36,14 @@ pub fn header(prefix: &Path) -> Vec<OsString> {
 /// `for_fuzzer` are the device job's flags for SanitizerCoverage.
 pub fn gpu_compile(
     prefix: &Path,
+    plugin: &Plugin,
     build: &Build,
     passes: &[PathBuf],
     host: Option<&CommandLine>,
     may_have_system_headers: bool,
     for_fuzzer: Vec<OsString>,
 ) -> Result<Vec<OsString>> {
-    let plugin = prefix.join(assets::PLUGIN);
-    let mut flags = vec![joined("-fpass-plugin=", &plugin)];
+    let mut flags = vec![joined("-fpass-plugin=", &plugin.path)];
     // By name, since clang pastes this between quotes, and a folder's name may hold one.
     flags.extend(["-include".into(), "devshadow_managed.h".into()]);
     flags.extend(header(prefix));
@@ -53,7 +52,7 @@ pub fn gpu_compile(
     }
 
     let manifests = build.pass.manifest.iter().map(PathBuf::from);
-    let inputs: Vec<_> = [plugin]
+    let inputs: Vec<_> = [plugin.path.clone()]
         .into_iter()
         .chain(passes.iter().cloned())
         .chain(manifests)
@@ -71,7 +70,7 @@ pub fn gpu_compile(
     flags.extend(
         host_profile(build).into_iter().flatten().flat_map(|flag| ["-Xarch_host".into(), flag]),
     );
-    flags.extend(device_profile(build));
+    flags.extend(device_profile(build, plugin.llvm));
     if !build.cover.is_empty() || build.coverage && may_have_system_headers {
         flags.extend(system_header_coverage());
     }
@@ -80,7 +79,7 @@ pub fn gpu_compile(
         flags.extend(for_every_job(host.map_or_else(given, sanitize::as_on_host)?));
         // Clang 23 gives HIP's device jobs the host's checks, also those that a GPU cannot have.
         let unfit = ["-Xarch_device", "-fno-sanitize=function,vptr,local-bounds"];
-        flags.extend(unfit.into_iter().filter(|_| LLVM_MAJOR >= 23).map(OsString::from));
+        flags.extend(unfit.into_iter().filter(|_| plugin.llvm >= 23).map(OsString::from));
     }
     if !build.sanitize.is_empty() || !for_fuzzer.is_empty() {
         // For HIP, the driver would say that it drops `-fsanitize` from the device jobs.
@@ -96,15 +95,23 @@ fn system_header_coverage() -> impl Iterator<Item = OsString> {
 }
 
 /// For a C or C++ file, which the plugin outlines and leaves unwanted files out of.
-pub fn host_coverage(prefix: &Path, build: &Build, has_own_system_headers: bool) -> Vec<OsString> {
+pub fn host_coverage(
+    plugin: &Plugin,
+    build: &Build,
+    has_own_system_headers: bool,
+) -> Vec<OsString> {
     let covers =
         build.cover.iter().map(|glob| OsString::from_iter(["cover=".as_ref(), glob.as_os_str()]));
     let options = ["coverage".into()].into_iter().chain(covers);
     let options = options.map(|option| joined("-fplugin-arg-devshadow-", option));
-    let plugin = joined("-fpass-plugin=", prefix.join(assets::PLUGIN));
+    let plugin = joined("-fpass-plugin=", &plugin.path);
     let maps_system_headers = has_own_system_headers || !build.cover.is_empty();
     let for_headers = system_header_coverage().filter(|_| maps_system_headers);
     [plugin].into_iter().chain(options).chain(for_headers).collect()
+}
+
+pub fn check(build: &Build) -> Result {
+    options(build, &[], false).map(drop)
 }
 
 /// Checked here, so that a mistake is reported once and not by every job.
@@ -148,7 +155,7 @@ pub fn host_profile(build: &Build) -> Option<Vec<OsString>> {
     }
 }
 
-fn device_profile(build: &Build) -> Vec<OsString> {
+fn device_profile(build: &Build, llvm: u32) -> Vec<OsString> {
     let mut flags = Vec::new();
     if build.coverage {
         flags.extend(for_every_job(["-fprofile-instrument=clang", "-fcoverage-mapping"]));
@@ -158,7 +165,7 @@ fn device_profile(build: &Build) -> Vec<OsString> {
     }
     if let Some(file) = &build.profile_use {
         flags.extend(for_every_job([joined("-fprofile-instrument-use-path=", file)]));
-        flags.extend(for_every_job((LLVM_MAJOR >= 22).then_some("-fprofile-instrument-use=llvm")));
+        flags.extend(for_every_job((llvm >= 22).then_some("-fprofile-instrument-use=llvm")));
     }
     flags
 }

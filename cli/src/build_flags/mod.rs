@@ -6,7 +6,6 @@ mod flags;
 mod fuzz;
 mod host_only;
 mod invocation;
-mod nvcc;
 mod sanitize;
 mod ubsan_runtime;
 
@@ -21,19 +20,25 @@ use devshadow_common::command_line::Language;
 use devshadow_common::diagnostic::Diagnostic;
 
 use self::compiler::Compiler;
+pub use self::flags::check;
 use self::invocation::Invocation;
 use crate::arguments::{Build, Cc, Flags};
-use crate::report::{self, Result};
-use crate::sys::LLVM_MAJOR;
-use crate::{assets, files, sys};
+use crate::assets::{self, Plugin};
+use crate::report::{self, Failure, Result};
+use crate::toolchain::Clang;
+use crate::{dialect, files, nvcc, sys};
 
 pub fn print(arguments: &Flags) -> Result {
+    if !arguments.for_nvcc.arch.is_empty() || !arguments.for_nvcc.pass_plugin.is_empty() {
+        return Err(Failure::Usage("`--arch` and `--pass-plugin` go with `--nvcc`".into()));
+    }
     let prefix = assets::prefix()?;
     print_words(&match arguments {
         Flags { link: true, build, .. } => {
             // These flags may be for a shared library.
-            let runtime =
-                (!build.sanitize.is_empty()).then(ubsan_runtime::link_flags).transpose()?;
+            let runtime = (!build.sanitize.is_empty())
+                .then(|| ubsan_runtime::link_flags(None))
+                .transpose()?;
             let for_driver = Vec::from_iter(sanitize::for_link(&build.sanitize));
             [
                 flags::link(&prefix, build, build.feedback),
@@ -43,16 +48,11 @@ pub fn print(arguments: &Flags) -> Result {
             .concat()
         }
         Flags { header: true, .. } => flags::header(&prefix),
-        Flags { plugin: true, .. } => {
-            // One path, for `"$(…)"`.
-            let path = prefix.join(assets::PLUGIN);
-            return files::print(|out| {
-                out.write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())
-            });
-        }
+        Flags { plugin: true, .. } => return files::print_path(&plugin_for_path()?.path),
         Flags { build, .. } => Vec::from_iter(
             sanitize::for_driver(&build.sanitize).into_iter().chain(flags::gpu_compile(
                 &prefix,
+                &plugin_for_path()?,
                 build,
                 &[],
                 None,
@@ -63,33 +63,74 @@ pub fn print(arguments: &Flags) -> Result {
     })
 }
 
+/// Where no compiler is named, the `clang++` on the PATH chooses among several plugins.
+fn plugin_for_path() -> Result<Plugin> {
+    let clang =
+        (assets::plugin_majors().len() > 1).then(|| Clang::at("clang++".as_ref())).flatten();
+    clang
+        .map(|it| assets::plugin(it.major))
+        .transpose()?
+        .flatten()
+        .map_or_else(assets::own_plugin, Ok)
+}
+
+/// A compiler's command with our flags added.
+pub fn instrumented(command: &[OsString], build: &Build) -> Result<Vec<OsString>> {
+    let command = with_host_checks(command, &build.sanitize)?;
+    let added = flags_for(&Invocation::new(&command), &assets::prefix()?, build)?;
+    let is_profiled = added.iter().any(|flag| flag == "-Xarch_host");
+    let words = invocation::with_flags(&command, added);
+    Ok(if is_profiled { invocation::with_profile_flags_for_host(words) } else { words })
+}
+
+/// What a link by any compiler needs for objects that `clang` has built with `build`, in the linker's own words.
+pub fn for_linker(build: &Build, clang: &Clang) -> Result<Vec<OsString>> {
+    let mut flags = flags::link(&assets::prefix()?, build, build.feedback);
+    if !build.sanitize.is_empty() {
+        flags.extend(ubsan_runtime::link_flags(Some(clang.clone()))?.into_iter().flatten());
+        flags.extend(ubsan_runtime::exports());
+    }
+    let for_linker = |flag: OsString| match flag.to_str().unwrap_or_default() {
+        "-Xlinker" => Vec::new(),
+        "-pthread" => ["-lpthread", "-lrt", "-lm"].map(Into::into).into(),
+        "-fprofile-instr-generate" | "-fprofile-generate" => ["-u__llvm_profile_runtime".into()]
+            .into_iter()
+            .chain(clang.runtime("profile").map(Into::into))
+            .collect(),
+        text => match text.strip_prefix("-Wl,") {
+            Some(list) => list.split(',').map(Into::into).collect(),
+            None => vec![flag],
+        },
+    };
+    Ok(flags.into_iter().flat_map(for_linker).collect())
+}
+
 /// The compiler's exit status and signals are the command's own.
 pub fn cc(arguments: &Cc) -> Result {
     let (prefix, build) = (assets::prefix()?, &arguments.build);
-    let command = match build.nvcc_compat {
-        true => nvcc::translated(&arguments.command),
-        false => arguments.command.clone(),
+    let mut words = match build.nvcc_compat {
+        true => instrumented(&nvcc::in_clang_command(&arguments.command)?, build)?,
+        false => instrumented(&arguments.command, build)?,
     };
-    let command = with_host_checks(&command, &build.sanitize)?;
-    let added = flags_for(&Invocation::new(&command), &prefix, build)?;
-    let is_profiled = added.iter().any(|flag| flag == "-Xarch_host");
-    let mut words = invocation::with_flags(&command, added);
-    if is_profiled {
-        words = invocation::with_profile_flags_for_host(words);
-    }
     if arguments.dry_run {
         return print_words(&words);
     }
 
-    let invocation = Invocation::new(&words);
-    let cannot_run = |error| compiler::cannot_run(words[0].as_ref(), &error);
-    if !invocation.links() {
-        return Err(cannot_run(to_run(&words, &prefix).exec()));
-    }
+    let (program, links) = (words[0].clone(), Invocation::new(&words).links());
+    let cannot_run = |error| compiler::cannot_run(program.as_ref(), &error);
     let link = |words: &[OsString]| sys::supervise(&mut to_run(words, &prefix)).map_err(cannot_run);
-    let mut status = link(&words)?;
-    if let Some(again) = status
-        .success()
+    let mut status = if build.nvcc_compat && Invocation::new(&words).has_input(Language::Gpu) {
+        let compiled =
+            dialect::compile(|more| to_run(&invocation::with_flags(&words, more), &prefix))?;
+        compiled.show_messages();
+        words = invocation::with_flags(&words, compiled.flags);
+        compiled.status
+    } else if links {
+        link(&words)?
+    } else {
+        return Err(cannot_run(to_run(&words, &prefix).exec()));
+    };
+    if let Some(again) = (links && status.success())
         .then(|| aliases::relink(&words, &build.pass.no_alias))
         .transpose()?
         .flatten()
@@ -100,7 +141,7 @@ pub fn cc(arguments: &Cc) -> Result {
     sys::end_like(status)
 }
 
-fn to_run(words: &[OsString], prefix: &Path) -> Command {
+pub fn to_run(words: &[OsString], prefix: &Path) -> Command {
     log::debug!("running {words:?}");
     let mut command = Command::new(&words[0]);
     // The options are flags by now, where a compiler cache can see them.
@@ -139,7 +180,7 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
     let mut added = Vec::new();
     if compiles || links_profile {
         let compiler = Compiler::ask(invocation.words)?;
-        let is_ours = compiler.require_our_clang();
+        let plugin = compiler.plugin();
         log::debug!(
             "{} plans {} jobs, {} GPU code",
             compiler.path.display(),
@@ -147,29 +188,30 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
             if compiler.compiles_gpu_code() { "with" } else { "with no" }
         );
         if names_gpu_code || compiler.compiles_gpu_code() {
-            is_ours?;
-            added = for_gpu_code(invocation, &compiler, prefix, build)?;
+            added = for_gpu_code(invocation, &compiler, prefix, &plugin?, build)?;
         } else if compiles {
             if !compiler.has_answered {
                 warn_of_unknown_language(&compiler);
             }
-            match flags::host_profile(build) {
-                Some(flags) if is_ours.is_ok() => {
+            match (flags::host_profile(build), plugin) {
+                (Some(flags), Ok(plugin)) => {
                     added.extend(flags);
                     if build.coverage {
                         added.extend(flags::host_coverage(
-                            prefix,
+                            &plugin,
                             build,
                             compiler.has_own_system_headers(),
                         ));
                     }
                 }
-                Some(_) if build.coverage && !links_profile => warn_of_other_compiler(&compiler),
+                (Some(_), _) if build.coverage && !links_profile => {
+                    warn_of_other_compiler(&compiler)
+                }
                 _ => {}
             }
         }
         if links_profile {
-            compiler.require_our_clang()?;
+            compiler.plugin()?;
         }
     }
     if invocation.links() {
@@ -179,10 +221,10 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
             build.feedback || fuzz::is_linked(&invocation.line),
         ));
         if !build.sanitize.is_empty() && invocation.links_library_without_runtime() {
-            added.extend(ubsan_runtime::link_flags()?.ok_or_else(|| {
+            added.extend(ubsan_runtime::link_flags(Clang::at(invocation.words[0].as_ref()))?.ok_or_else(|| {
                 Diagnostic::error(
                     "cannot find `libclang_rt.ubsan_standalone`, which a sanitized library needs",
-                    format!("install clang's runtimes, such as `libclang-rt-{LLVM_MAJOR}-dev`"),
+                    format!("install clang's runtimes, such as `libclang-rt-{}-dev`", assets::LLVM_MAJOR),
                 )
             })?);
         }
@@ -202,6 +244,7 @@ fn for_gpu_code(
     invocation: &Invocation,
     compiler: &Compiler,
     prefix: &Path,
+    plugin: &Plugin,
     build: &Build,
 ) -> Result<Vec<OsString>> {
     let wants_feedback = fuzz::is_asked_for(&invocation.line);
@@ -220,8 +263,21 @@ fn for_gpu_code(
     }
     let (passes, has_system_headers) =
         (invocation.plugins(&compiler.jobs), compiler.has_own_system_headers());
-    let mut flags =
-        flags::gpu_compile(prefix, build, &passes, host.as_ref(), has_system_headers, for_fuzzer)?;
+    let mut flags = flags::gpu_compile(
+        prefix,
+        plugin,
+        build,
+        &passes,
+        host.as_ref(),
+        has_system_headers,
+        for_fuzzer,
+    )?;
+    // Since CUDA 13, nvcc adds this folder for Thrust, CUB and libcu++.
+    let cccl = compiler
+        .cuda_headers()
+        .map(|it| it.join("cccl"))
+        .filter(|it| build.nvcc_compat && it.exists());
+    flags.extend(cccl.map(|folder| files::joined("-isystem", folder)));
     let wants_mcdc = build.coverage && invocation.asks_for_mcdc();
     flags.extend(flags::for_every_job(wants_mcdc.then_some("-fcoverage-mcdc")));
     Ok(flags)
@@ -231,7 +287,8 @@ fn for_gpu_code(
 fn warn_of_other_compiler(compiler: &Compiler) {
     let warning = Diagnostic::warning(
         format!(
-            "this file is left out of the coverage report, since only clang {LLVM_MAJOR} can count it"
+            "this file is left out of the coverage report, since only clang {} can count it",
+            assets::LLVM_MAJOR
         ),
         "compile it with that clang; in CMake, set CMAKE_CXX_COMPILER and CMAKE_C_COMPILER",
     );

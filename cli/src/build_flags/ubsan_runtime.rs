@@ -2,47 +2,37 @@
 //!
 //! A program's own runtime still comes first, since the library's functions can be interposed.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use devshadow_formats::ubsan::HANDLER_PREFIX;
+use devshadow_formats::ubsan::{self, HANDLER_PREFIX};
 use object::read::archive::ArchiveFile;
 use object::{Architecture, BinaryFormat, Endianness, SectionKind};
 
 use crate::report::{Failure, Result};
-use crate::sys::LLVM_MAJOR;
+use crate::toolchain::Clang;
 use crate::{assets, files};
 
-/// Nothing if clang's runtimes are not installed.
-pub fn link_flags() -> Result<Option<Vec<OsString>>> {
-    let Some([for_cxx, main]) = installed() else { return Ok(None) };
+/// Nothing if neither `own` nor another clang has its runtimes installed.
+pub fn link_flags(own: Option<Clang>) -> Result<Option<Vec<OsString>>> {
+    let both =
+        |it: Clang| Some([it.runtime("ubsan_standalone_cxx")?, it.runtime("ubsan_standalone")?]);
+    let Some([for_cxx, main]) = own.into_iter().chain(Clang::all()).find_map(both) else {
+        return Ok(None);
+    };
     let archives = [for_cxx, without_interceptors(&main)?];
     let archives = archives.into_iter().flat_map(|archive| ["-Xlinker".into(), archive.into()]);
     let wanted = format!("-Wl,--undefined={HANDLER_PREFIX}add_overflow");
     Ok(Some([wanted.into()].into_iter().chain(archives).collect()))
 }
 
-fn installed() -> Option<[PathBuf; 2]> {
-    let of_clang = |name: String| {
-        let answer = Command::new(name).arg("-print-resource-dir").output().ok()?.stdout;
-        Some(PathBuf::from(OsStr::from_bytes(answer.trim_ascii_end())))
-    };
-    let beside_llvm = Path::new(env!("DEVSHADOW_LLVM_LIBDIR")).join(format!("clang/{LLVM_MAJOR}"));
-    let on_path = [format!("clang-{LLVM_MAJOR}"), "clang".into()].into_iter().filter_map(of_clang);
-    [beside_llvm].into_iter().chain(on_path).find_map(|resources| {
-        let folders = fs::read_dir(resources.join("lib")).ok()?.flatten().map(|it| it.path());
-        let folders = Vec::from_iter(folders.filter(|it| !it.to_string_lossy().contains("i386")));
-        let find = |name| {
-            let names = ["-x86_64", ""].map(|arch| format!("libclang_rt.ubsan_{name}{arch}.a"));
-            let mut places =
-                names.iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
-            places.find(|it| it.exists())
-        };
-        Some([find("standalone_cxx")?, find("standalone")?])
-    })
+/// Our library looks these up by name, and only clang's own links export them from a program.
+pub fn exports() -> impl Iterator<Item = OsString> {
+    let handlers = ubsan::handlers()
+        .flat_map(|it| ["", "_abort"].map(|end| format!("{HANDLER_PREFIX}{it}{end}")));
+    let others = ["__sanitizer_report_error_summary", "__ubsan_default_options"].map(String::from);
+    handlers.chain(others).map(|name| format!("--export-dynamic-symbol={name}").into())
 }
 
 /// A copy in the cache, in which the member that intercepts `sigaction` and `signal` is an empty object.

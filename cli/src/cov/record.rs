@@ -36,7 +36,7 @@ pub fn tests(arguments: &Cov, findings: &Collector) -> Result<(u8, Result<Sum>)>
     }
     findings.attach(&mut command);
     let status = sys::supervise(&mut command)
-        .map_err(|error| run::cannot_start(&arguments.command, &error))?;
+        .map_err(|error| Failure::cannot_run(arguments.command[0].as_ref(), &error))?;
     Ok((sys::shell_status(status), Notes::read(folder).and_then(|notes| gather(folder, &notes))))
 }
 

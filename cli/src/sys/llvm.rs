@@ -10,8 +10,7 @@ use devshadow_common::diagnostic::{Diagnostic, Result};
 use devshadow_common::ir::{Exported, IrTools};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
-use super::LLVM_MAJOR;
-use crate::assets::BUILT_PLUGIN;
+use crate::assets::{BUILT_PLUGIN, LLVM_MAJOR};
 
 /// Where they were when the command was built.
 const LLVM_LIBRARIES: &[&str] = include!(concat!(env!("OUT_DIR"), "/llvm_libraries.rs"));

@@ -13,11 +13,6 @@ pub use self::child::{end_like, shell_status, supervise};
 pub use self::llvm::ir_tools;
 pub use self::mapped::{map, map_file};
 
-pub const LLVM_MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR"), 10) {
-    Ok(major) => major,
-    Err(_) => panic!("the build script sets a number"),
-};
-
 #[cfg(static_llvm)]
 pub fn ir_tools() -> devshadow_common::diagnostic::Result<&'static dyn devshadow_common::ir::IrTools>
 {

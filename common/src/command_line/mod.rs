@@ -129,7 +129,8 @@ pub fn without_flags(words: impl IntoIterator<Item = OsString>, starts: &[&str])
     kept
 }
 
-fn takes_a_word(flag: &[u8]) -> bool {
+/// Whether the next word is this flag's value.
+pub fn takes_a_word(flag: &[u8]) -> bool {
     // `-Xarch_host`, `-Xopenmp-target=TRIPLE` and the like hand the next word to another tool.
     let is_forwarding = flag.starts_with(b"-X")
         && flag.len() > 2

@@ -1,6 +1,7 @@
 //! From what compilers and programs have written to a [`Run`], which owes nothing to LLVM.
 
 mod binary;
+mod by_nvcc;
 mod counters;
 mod decisions;
 mod function;
@@ -61,6 +62,11 @@ pub fn binaries(
             writers.insert(writer);
         }
     }
+    for path in paths {
+        let units = by_nvcc::unloaded(path, loaded)?;
+        collected.covered.extend(units.first().map(|_| path.clone()));
+        units.into_iter().for_each(|run| collected.sum.add(run, path.parent()));
+    }
     collected.mismatched.take_if(|_| !profiles.has_one_of_none(&writers));
     Ok(collected)
 }
@@ -80,7 +86,8 @@ pub fn unrun(path: &Path) -> Result<Run> {
 pub fn image(manifest: &Path, counted: &[ImageCounts], loaded: &BTreeSet<u64>) -> Result<Run> {
     let label = files::label(manifest);
     let manifests = record::decode_all(&files::read(manifest)?).in_file(&label)?;
-    let Some(profile) = manifests.into_iter().find_map(|it| it.profile) else {
+    let Some((unit, profile)) = manifests.iter().find_map(|it| Some((it, it.profile.as_ref()?)))
+    else {
         return Ok(Run::default());
     };
     let mut sums = vec![Counters::default(); profile.functions.len()];
@@ -91,5 +98,8 @@ pub fn image(manifest: &Path, counted: &[ImageCounts], loaded: &BTreeSet<u64>) -
             sum.add(counts.iter().copied(), &[]);
         }
     }
-    part::of_image(&profile, &sums, loaded).in_file(&label)
+    match profile.line_flags {
+        Some(_) => Ok(by_nvcc::unit(unit, &sums)),
+        None => part::of_image(profile, &sums, loaded).in_file(&label),
+    }
 }

@@ -14,7 +14,7 @@ use crate::report::Result;
 
 pub fn build(all: Sum, selection: &Selection) -> Result<Report> {
     if all.run.files.is_empty() && all.run.cover.is_empty() {
-        let help = "compile and link with `devshadow cc --coverage`, or with CMake's COVERAGE";
+        let help = "build under `devshadow build --coverage`, or compile and link with `devshadow cc --coverage`";
         return Err(Diagnostic::error("nothing that ran was built for coverage", help).into());
     }
     let Sources { all: sources, numbers, root } = selection.choose(&all)?;
@@ -75,5 +75,7 @@ pub fn build(all: Sum, selection: &Selection) -> Result<Report> {
     let total = files.iter().map(|file| file.figures).sum();
     // The process ends with the report, and freeing these one by one takes a tenth of its time.
     std::mem::forget(functions);
-    Ok(Report { files, total, root, dependencies, for_other_architectures })
+    let label = |it: &Source| crate::files::label(it.path.strip_prefix(&root).unwrap_or(&it.path));
+    let by_nvcc = sources.iter().filter(|it| it.is_by_nvcc()).map(label).collect();
+    Ok(Report { files, total, root, dependencies, for_other_architectures, by_nvcc })
 }

@@ -29,6 +29,8 @@ pub struct Report {
     pub dependencies: BTreeMap<String, usize>,
     /// The functions that have a form which only architectures that did not run have.
     pub for_other_architectures: BTreeSet<String>,
+    /// The files that the real nvcc has compiled, by their paths from the root.
+    pub by_nvcc: BTreeSet<String>,
 }
 
 pub struct File {

@@ -5,7 +5,6 @@ mod markers;
 mod project;
 
 use std::collections::{BTreeMap, HashMap};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -20,7 +19,7 @@ pub use self::markers::Exclusions;
 use self::project::{Packages, Project};
 use super::sum::{Sum, absorb_file};
 use crate::arguments::Cov;
-use crate::files::{self, path_of};
+use crate::files::{self, name_of, path_of};
 use crate::report::{self, Result};
 
 /// What the command line asks for.
@@ -45,10 +44,6 @@ pub struct Sources {
     /// For each of the run's files, its place among `all`.
     pub numbers: Vec<usize>,
     pub root: PathBuf,
-}
-
-fn name_of(path: &Path) -> Name {
-    path.as_os_str().as_bytes().into()
 }
 
 impl Selection {
@@ -157,6 +152,10 @@ impl Source {
     pub fn text(&self) -> Option<Vec<u8>> {
         let saved = self.file.text.as_ref().map(|text| text.as_bytes().to_vec());
         saved.or_else(|| fs::read(Some(&self.path).filter(|it| it.is_file())?).ok())
+    }
+
+    pub fn is_by_nvcc(&self) -> bool {
+        self.file.is_by_nvcc
     }
 
     /// The library that it is from, as a person would name it.

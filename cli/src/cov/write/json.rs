@@ -14,6 +14,8 @@ pub struct Json<'a> {
     total: FileFigures,
     left_out_for_other_architectures: &'a BTreeSet<String>,
     left_out_dependencies: &'a BTreeMap<String, usize>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    built_by_nvcc: &'a BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -55,5 +57,6 @@ pub fn of<'a>(report: &'a Report, here: &Path) -> Json<'a> {
         total: row(None, report.total, [&Coverage::default(); 3]),
         left_out_for_other_architectures: &report.for_other_architectures,
         left_out_dependencies: &report.dependencies,
+        built_by_nvcc: &report.by_nvcc,
     }
 }

@@ -53,5 +53,11 @@ fn remarks(report: &Report, quote: impl Fn(&str) -> String) -> Vec<String> {
         remarks
             .push(format!("Code for GPU architectures that did not run is left out, in: {names}"));
     }
+    if !report.by_nvcc.is_empty() {
+        let names = Vec::from_iter(report.by_nvcc.iter().map(|it| quote(it))).join(", ");
+        remarks.push(format!(
+            "Built by nvcc, so the sanitizers did not check them, and at most their device lines are covered: {names}"
+        ));
+    }
     remarks
 }

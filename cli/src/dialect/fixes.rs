@@ -1,0 +1,52 @@
+//! Which of clang's errors have a correction.
+
+use super::errors::{Error, Place};
+use super::overlay::{Edit, Overlay};
+use super::tokens::Change;
+use super::{assembly, declarations};
+
+/// Errors for which clang's own proposal is what nvcc assumes.
+const PROPOSED: [&str; 3] = [
+    "use 'template' keyword",
+    "missing 'typename'",
+    "explicit qualification required to use member",
+];
+
+pub fn of(error: &Error, overlay: &mut Overlay) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    let mut at = |place: &Place, find: &dyn Fn(&[u8], usize) -> Vec<Change>| {
+        edits.extend(overlay.edits(place, find))
+    };
+    let for_both_sides =
+        |text: &[u8], name| Vec::from_iter(declarations::for_both_sides(text, name));
+    let (own, says) = (&error.own.place, |part| error.own.text.contains(part));
+
+    if says("initialization is not supported for __shared__") {
+        at(own, &|text, name| declarations::uninitialized_shared(text, name).unwrap_or_default());
+    } else if says("cannot overload __host__ __device__ function") {
+        at(own, &for_both_sides);
+    } else if says("__host__ __device__ function") && says("cannot overload") {
+        error.note("previous declaration").into_iter().for_each(|it| at(it, &for_both_sides));
+    } else if says("reference to __host__ function") && says("in __host__ __device__ function") {
+        // nvcc only warns of such a call, and not even that after `#pragma nv_exec_check_disable`.
+        error.note("declared here").into_iter().for_each(|it| at(it, &for_both_sides));
+    } else if PROPOSED.into_iter().any(says) {
+        for insertion in &error.insertions {
+            at(&insertion.place, &|_, at| vec![(at..at, insertion.text.clone().into())]);
+        }
+    } else {
+        for place in error.spellings() {
+            if says("in inline assembly string")
+                || says("in inline asm string")
+                || says("expected ')'")
+            {
+                at(place, &|text, _| assembly::changes(text));
+            }
+            at(place, &|text, _| declarations::pragmas_in_macros(text));
+        }
+    }
+    if !edits.is_empty() {
+        log::debug!("correcting {}:{} for clang: {}", own.file.display(), own.line, error.own.text);
+    }
+    edits
+}

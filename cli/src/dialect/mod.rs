@@ -1,0 +1,85 @@
+//! Compiling what nvcc accepts and clang does not.
+//!
+//! Clang names the place of each such error. The file gets a corrected copy with the same lines,
+//! which clang reads under the original's name. So the user's files stay untouched, and every
+//! message and report names them.
+
+mod assembly;
+mod declarations;
+mod errors;
+mod fixes;
+mod overlay;
+mod tokens;
+
+use std::ffi::OsString;
+use std::io::{self, Read, Seek, Write};
+use std::process::{Command, ExitStatus};
+
+use self::overlay::Overlay;
+use crate::report::{Failure, Result};
+use crate::sys;
+
+/// One correction can uncover the need for another, and each GPU architecture has its own code.
+const MOST_ROUNDS: usize = 8;
+
+const FOR_READING_ERRORS: [&str; 5] = [
+    "-fdiagnostics-parseable-fixits",
+    "-fno-color-diagnostics",
+    "-fmacro-backtrace-limit=0",
+    "-fmessage-length=0",
+    "-ferror-limit=200",
+];
+
+pub struct Compiled {
+    pub status: ExitStatus,
+    /// The flags that put the corrected copies in place.
+    pub flags: Vec<OsString>,
+    messages: Vec<u8>,
+}
+
+/// `command` makes clang's command, with more flags.
+pub fn compile(command: impl Fn(Vec<OsString>) -> Command) -> Result<Compiled> {
+    let mut overlay = Overlay::default();
+    for round in 1.. {
+        let flags = overlay.flags()?;
+        let (status, messages) =
+            run(command([FOR_READING_ERRORS.map(Into::into).into(), flags.clone()].concat()))?;
+        let may_go_on = status.code().is_some_and(|it| it != 0) && round < MOST_ROUNDS;
+        let errors = if may_go_on { errors::parse(&messages) } else { Vec::new() };
+        let edits = Vec::from_iter(errors.iter().flat_map(|error| fixes::of(error, &mut overlay)));
+        if edits.is_empty() {
+            return Ok(Compiled { status, flags, messages });
+        }
+        overlay.apply(edits);
+    }
+    unreachable!("the last round makes no edit")
+}
+
+fn run(mut command: Command) -> Result<(ExitStatus, Vec<u8>)> {
+    let cannot_keep = |error| Failure::cannot_write(&std::env::temp_dir(), error);
+    let (mut file, mut messages) = (tempfile::tempfile().map_err(cannot_keep)?, Vec::new());
+    command.stderr(file.try_clone().map_err(cannot_keep)?);
+    let status = sys::supervise(&mut command);
+    let status =
+        status.map_err(|error| Failure::cannot_run(command.get_program().as_ref(), &error))?;
+    file.rewind().and_then(|()| file.read_to_end(&mut messages)).map_err(cannot_keep)?;
+    Ok((status, messages))
+}
+
+impl Compiled {
+    pub fn show_messages(&self) {
+        let lines = self.messages.split_inclusive(|&byte| byte == b'\n');
+        _ = io::stderr()
+            .write_all(&Vec::from_iter(lines.filter(|it| !it.starts_with(b"fix-it:"))).concat());
+    }
+
+    /// The line that says best why it has failed.
+    pub fn cause(&self) -> String {
+        let text = String::from_utf8_lossy(&self.messages);
+        log::debug!("clang says:\n{text}");
+        let first = text
+            .lines()
+            .find(|line| line.contains("error") && line.contains(": ") || line.contains("fatal"));
+        first.map_or_else(|| format!("clang ended with {}", self.status), Into::into)
+    }
+}
