@@ -56,11 +56,11 @@ need_python() {
 }
 
 need_python_test_tools() {
-  [ ! -e "$TOOLCHAIN/python/ready-with-readers" ] || return 0
+  [ ! -e "$TOOLCHAIN/python/ready-for-tests" ] || return 0
   need_python
   "$TOOLCHAIN/python/bin/pip" install --quiet lit ruff mypy numpy duckdb matplotlib flit_core \
-    diff-cover markdown-it-py playwright pycobertura
-  touch "$TOOLCHAIN/python/ready-with-readers"
+    diff-cover markdown-it-py playwright pycobertura meson ninja check-jsonschema
+  touch "$TOOLCHAIN/python/ready-for-tests"
 }
 
 # need_conda NAME SPEC...: fills $TOOLCHAIN/conda/NAME.
@@ -83,6 +83,16 @@ need_rust() {
   mkdir -p "$TOOLCHAIN/rust"
   ln -sf "$TOOLCHAIN"/conda/rust/bin/{cargo*,rust*,clippy-driver} "$TOOLCHAIN/rust/"
   export PATH=$TOOLCHAIN/rust:$PATH
+}
+
+# Has Cargo compile and link against glibc 2.28, so that the results run on any distribution since 2018.
+need_portable_compiler() {
+  need_conda portable gxx_impl_linux-64=8 sysroot_linux-64=2.28
+  local tools=$TOOLCHAIN/conda/portable/bin/x86_64-conda-linux-gnu
+  export CC=$tools-gcc CXX=$tools-g++ CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=$tools-gcc
+  # That compiler would leave its own folder in the search path of each binary.
+  "$CC" -dumpspecs | sed 's/-rpath [^ }]*//g' >"$TOOLCHAIN/conda/portable/specs"
+  export RUSTFLAGS="${RUSTFLAGS:-} -Clink-arg=-specs=$TOOLCHAIN/conda/portable/specs"
 }
 
 # need_llvm MAJOR: $TOOLCHAIN/llvm-MAJOR, from the distribution if it has that version.
@@ -176,6 +186,7 @@ need_static_llvm() { need_apt libclang-22-dev libpolly-22-dev zlib1g-dev libzstd
 # Tools whose output devshadow must read, or whose commands it must pass through.
 need_other_tools() {
   need_conda clang-23 clangxx=23
+  need_conda actionlint actionlint
   local tools=$TOOLCHAIN/other
   [ ! -e "$tools/ready" ] || return 0
   need_apt libfile-which-perl liburi-encode-perl file
