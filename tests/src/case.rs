@@ -44,6 +44,10 @@ impl Case {
         let cmd = Cmd::new(&self.folder, program)
             .env("PATH", path)
             .env("XDG_CACHE_HOME", root().join("build/cache"));
+        // `devshadow build` must take this mode's compilers, whatever else the machine has.
+        let cmd = cmd
+            .env("DEVSHADOW_CLANG", self.llvm_bin().join("clang++"))
+            .env("CUDA_HOME", self.cuda());
         cmd.env("PROGRAMS", root().join("tests/programs"))
     }
 

@@ -1,5 +1,6 @@
 //! End-to-end tests. Run them with `scripts/test`, or `scripts/test-gpu`.
 
+mod any_build;
 mod builds;
 mod compatibility;
 mod counting;
@@ -12,6 +13,7 @@ mod findings;
 mod fuzz;
 mod hooks;
 mod inspection;
+mod installing;
 mod kinds;
 mod labels;
 mod launches;
@@ -22,6 +24,7 @@ mod limits;
 mod modes;
 mod namesakes;
 mod nvcc;
+mod our_nvcc;
 mod passes;
 mod paths;
 mod profiles;
@@ -73,6 +76,9 @@ fn main() {
     profiles::add(&mut suite);
     cov::add(&mut suite);
     nvcc::add(&mut suite);
+    our_nvcc::add(&mut suite);
+    any_build::add(&mut suite);
+    installing::add(&mut suite);
     paths::add(&mut suite);
     limits::add(&mut suite);
     properties::add(&mut suite);

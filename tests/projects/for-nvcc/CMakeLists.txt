@@ -1,0 +1,12 @@
+# A project that knows only nvcc. Its other build files make the same program.
+cmake_minimum_required(VERSION 3.18)
+project(scale)
+if(USE_FIND_CUDA)
+  find_package(CUDA REQUIRED)
+  set(CUDA_SEPARABLE_COMPILATION ON)
+  cuda_add_executable(app main.c scale.cu clamp.cu OPTIONS -arch=sm_90)
+else()
+  enable_language(CUDA)
+  add_executable(app main.c scale.cu clamp.cu)
+  set_target_properties(app PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_ARCHITECTURES "75;80;90")
+endif()
