@@ -174,11 +174,24 @@ def coverage_report() -> None:
     report_costs("cov on 1,000 files / 100", costs, (12, 12))
 
 
+def beside_nvcc() -> None:
+    cutlass = f"-I{SDK.parent}/cutlass/include"
+    flags = ["-O3", "-std=c++17", "-w", "-arch=sm_90", "--expt-relaxed-constexpr", cutlass, "-c"]
+    real = str((SDK / "bin/nvcc").resolve())
+    for name in ["cub", "cutlass"]:
+        words = [*flags, str(ROOT / f"benches/gpu/{name}.cu")]
+        for tool, target in [("--coverage", 1.25), ("--sanitize", 2)]:
+            build = ["devshadow", "build", tool, "--", "nvcc", *words]
+            ours, peer = compare(build, [real, *words], runs=3)
+            report(f"build {tool} / nvcc, {name}: time", ours.seconds, peer.seconds, "s", target)
+
+
 BENCHMARKS: list[Callable[[], None]] = [
     many_variables,
     growth,
     branches,
     coverage_build,
+    beside_nvcc,
     coverage_report,
     rewrite,
     inspect,

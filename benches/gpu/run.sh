@@ -8,7 +8,7 @@ export LLVM_PROFILE_FILE=/dev/null
 seq 1000 | gzip | head -c 1024 >input
 for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
   atomic batched_marker atomic_marker sanitized memcheck nvcc clang checkpoints library preloaded streams trace \
-  stock-fuzzer guided-fuzzer; do
+  stock-fuzzer guided-fuzzer unflagged-kernels flagged-kernels unflagged-cub flagged-cub; do
   case $program in
   preloaded) ./devshadow run --dump /dev/null ./preloaded ;;
   memcheck) compute-sanitizer/compute-sanitizer --log-file memcheck.log ./plain-kernels ;;
@@ -51,6 +51,10 @@ awk '
     time["batched:mean"] = exp(logs["batched"])
     time["plain:mean"] = exp(logs["plain"])
     ratio("  their geometric mean", "batched:mean", "plain:mean", 1.15)
+    for (i = 1; i <= 5 + count; ++i) {
+      name = i <= 5 ? kernels[i] : packaged[i - 5]
+      if (("flagged:" name) in time) ratio("line flags in " name, "flagged:" name, "unflagged:" name, 20)
+    }
     ratio("1,000 waits / without checkpoints", "checkpoints:wait", "checkpoints:bare-wait")
     ratio("managed counter / nvcc", "clang:managed", "nvcc:managed", 1.05)
     ratio("100 launches / without library", "library:launch", "library:bare-launch", 1.02)
