@@ -103,7 +103,7 @@ pub fn write_once(folder: &Path, name: &str, bytes: &[u8]) -> Result<PathBuf> {
         draft.write_all(bytes)?;
         Ok(draft.persist_noclobber(&path).map(drop)?)
     };
-    match path.exists().then_some(Ok(())).unwrap_or_else(write) {
+    match if path.exists() { Ok(()) } else { write() } {
         Err(error) if !path.exists() => Err(Failure::cannot_write(&path, error)),
         _ => Ok(path),
     }

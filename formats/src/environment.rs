@@ -16,6 +16,9 @@ pub const TIMEOUT_VARIABLE: &str = "DEVSHADOW_TIMEOUT";
 /// The libraries for the preloaded one to load, with `:` between them.
 pub const TOOLS_VARIABLE: &str = "DEVSHADOW_TOOLS";
 
+/// For the plugin: the nvcc command that clang stands in for, in shell quoting, with no phase and no architecture.
+pub const NVCC_COMMAND_VARIABLE: &str = "DEVSHADOW_NVCC_COMMAND";
+
 pub const LOG_VARIABLE: &str = "DEVSHADOW_LOG";
 
 pub const CHECKPOINTS_VARIABLE: &str = "DEVSHADOW_CHECKPOINTS";

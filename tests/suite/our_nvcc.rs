@@ -13,6 +13,7 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("our_nvcc::meaning", toolkits, options_mean_the_same);
     suite.without_gpu("our_nvcc::commands", Mode::is_main, commands_write_the_same_files);
     suite.without_gpu("our_nvcc::errors", Mode::is_main, an_error_is_nvccs);
+    suite.without_gpu("our_nvcc::registers", Mode::is_main, kernels_keep_nvccs_largest_block);
     suite.anywhere("our_nvcc::dialect", toolkits, its_dialect_is_instrumented);
     suite.anywhere("our_nvcc::by_nvcc", toolkits, what_clang_refuses_has_line_flags);
 }
@@ -132,6 +133,32 @@ fn an_error_is_nvccs(case: &Case) {
         assert_eq!((ours.status, ours.stderr), (nvccs.status, nvccs.stderr));
         assert!(!case.has("wrong.o"));
     }
+}
+
+fn kernels_keep_nvccs_largest_block(case: &Case) {
+    let registers = |nvcc: Cmd, kernel: &str| {
+        nvcc.args("--extended-lambda -cubin -o out.cubin")
+            .arg(case.source("many_registers.cu"))
+            .succeeds();
+        let usage = case.cmd("cuobjdump").args("-res-usage out.cubin").succeeds().stdout;
+        let after = usage
+            .split("Function ")
+            .find(|it| it.lines().next().unwrap().contains(kernel))
+            .unwrap();
+        after.split_once("REG:").unwrap().1.split(' ').next().unwrap().parse::<u32>().unwrap()
+    };
+    let ours = ours(case, "--coverage");
+    assert!(
+        registers(case.nvcc(), "light_for_nvcc") <= 64 && registers(case.nvcc(), "heavy") > 128
+    );
+    assert!(
+        registers(ours.clone(), "light_for_nvcc") <= 64 && registers(ours.clone(), "heavy") > 128
+    );
+    // An option that only nvcc has sends the file there.
+    let by_nvcc = ours.arg("-keep-device-functions");
+    assert!(
+        registers(by_nvcc.clone(), "light_if_optimised") <= 64 && registers(by_nvcc, "heavy") > 128
+    );
 }
 
 fn device_lines_missed(report: &serde_json::Value, file: &str) -> String {

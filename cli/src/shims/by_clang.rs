@@ -5,12 +5,14 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, slice};
 
+use devshadow_formats::environment::NVCC_COMMAND_VARIABLE;
+
 use super::folder::Shims;
 use super::{linker, real_nvcc};
 use crate::files::joined;
 use crate::nvcc::{Phase, Target, Unit};
 use crate::report::{Failure, Result};
-use crate::toolchain::answer;
+use crate::toolchain::{Toolkit, answer};
 use crate::{assets, build_flags, dialect, sys};
 
 const FOR_EVERY_FILE: [&str; 9] = [
@@ -110,8 +112,20 @@ fn run(shims: &Shims, unit: &Unit, flags: Vec<String>, output: &Path) -> Outcome
     );
 
     let (words, prefix) = (build_flags::instrumented(&words, &settings.build)?, assets::prefix()?);
-    let compiled =
-        dialect::compile(|more| build_flags::to_run(&[&words[..], &more].concat(), &prefix))?;
+    // A launch must work if it does in nvcc's build, which the plugin measures where it has to.
+    let nvcc = [
+        vec![settings.toolkit.nvcc.to_string_lossy().into_owned()],
+        unit.request.for_source(unit.source, false),
+    ]
+    .concat();
+    let compiled = dialect::compile(|more| {
+        let mut clang = build_flags::to_run(&[&words[..], &more].concat(), &prefix);
+        clang.envs(
+            shlex::try_join(nvcc.iter().map(String::as_str)).map(|it| (NVCC_COMMAND_VARIABLE, it)),
+        );
+        clang.env_remove(Toolkit::APPENDED_FLAGS).env_remove(Toolkit::PREPENDED_FLAGS);
+        clang
+    })?;
     if compiled.status.success() {
         compiled.show_messages();
         return Ok(Ok(()));

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use devshadow_common::command_line::without_flags;
+use devshadow_formats::environment::NVCC_COMMAND_VARIABLE;
 
 use super::Job;
 
@@ -44,6 +45,14 @@ pub fn plain_source(job: &Job, flags: &[&OsStr], output: &Path) -> Outcome {
         return Err("the input is IR, which is instrumented already".into());
     }
     front_end(job, flags, output)
+}
+
+/// The real nvcc's command for the job's source, if the project's own build is nvcc's.
+pub fn nvcc() -> Option<Command> {
+    let words = shlex::split(&env::var(NVCC_COMMAND_VARIABLE).ok()?)?;
+    let mut nvcc = Command::new(words.first()?);
+    nvcc.args(&words[1..]);
+    Some(nvcc)
 }
 
 /// The job's source, as the preprocessor leaves it.

@@ -24,7 +24,7 @@ use devshadow_formats::manifest::{Language, StackGrowth};
 
 use self::usage::Meter;
 use crate::ir::{calls, images};
-use crate::job::Context;
+use crate::job::{Context, rerun};
 use crate::llvm::{Global, Value};
 
 /// The code that differs from the plain build's.
@@ -63,6 +63,13 @@ impl Changed {
         let mut functions = calls::with_callers(users_of(added));
         if functions.iter().any(|it| !is_kernel.contains(it) && calls::is_called_indirectly(*it)) {
             functions.extend(calls::with_callers(calls::indirect_callers(cx.module)));
+        }
+        if rerun::nvcc().is_some() {
+            // Any kernel may need more registers from clang than it did from nvcc.
+            let bounded = cx.module.bounded_kernels();
+            functions.extend(
+                kernels.iter().filter(|it| !bounded.contains_key(it) && !it.is_declaration()),
+            );
         }
         functions.retain(|it| !it.name_starts_with("__devshadow_"));
         kernels.retain(|kernel| functions.contains(kernel));

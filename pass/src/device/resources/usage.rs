@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use devshadow_formats::manifest::Language;
 use devshadow_formats::{Name, image};
@@ -39,8 +40,24 @@ impl<'a> Meter<'a> {
     pub fn plain(&mut self, only: Option<&[Global]>) -> &Outcome<Usage> {
         let compile =
             |flags: &[&OsStr], output: &Path| rerun::plain_source(self.job, flags, output);
-        let plain = self.plain.take().unwrap_or_else(|| self.measure(only, compile));
+        let plain = self.plain.take().unwrap_or_else(|| match rerun::nvcc() {
+            Some(nvcc) => self.of_nvcc(nvcc),
+            None => self.measure(only, compile),
+        });
         self.plain.insert(plain)
+    }
+
+    fn of_nvcc(&self, mut nvcc: Command) -> Outcome<Usage> {
+        let cubin = tempfile::NamedTempFile::new()
+            .map_err(|error| format!("no temporary file: {error}"))?;
+        let arch = format!("-arch={}", self.attribute("target-cpu"));
+        let report =
+            rerun::run(nvcc.args(["-cubin", "-Xptxas", "-v", &arch, "-o"]).arg(cubin.path()))?;
+        let mut usage = of_cubin(&report, cubin.path())?;
+        let names = Vec::from_iter(self.module.functions().into_iter().map(|it| it.name()));
+        add_namesakes(&mut usage.registers, &names);
+        add_namesakes(&mut usage.frames, &names);
+        Ok(usage)
     }
 
     /// The module as it is now.
@@ -82,12 +99,40 @@ impl<'a> Meter<'a> {
         if let Some(list) = only.and_then(|kernels| entry_list(&text(&assembly).ok()?, kernels)) {
             ptxas.args(["--entry", &list]);
         }
-        let mut usage =
-            of_ptxas(&rerun::run(ptxas.args(["-v", "-o"]).arg(&second).arg(&assembly))?);
-        // The report gives the registers of kernels alone.
-        let of_functions = image::register_counts(&read(&second)?).map_err(|it| it.to_string())?;
-        usage.registers.extend(of_functions);
-        Ok(usage)
+        of_cubin(&rerun::run(ptxas.args(["-v", "-o"]).arg(&second).arg(&assembly))?, &second)
+    }
+}
+
+/// `report` is what `ptxas` has said of it, which gives the registers of kernels alone.
+fn of_cubin(report: &str, cubin: &Path) -> Outcome<Usage> {
+    let (mut usage, bytes) =
+        (of_ptxas(report), fs::read(cubin).map_err(|error| error.to_string())?);
+    usage.registers.extend(image::register_counts(&bytes).map_err(|error| error.to_string())?);
+    Ok(usage)
+}
+
+/// nvcc mangles lambdas and local names in its own way. Such a function gets the least of those
+/// that the source calls the same, which is safe for any of them.
+fn add_namesakes(measured: &mut HashMap<Name, u32>, names: &[Name]) {
+    let plain_name = |name: &Name| {
+        let readable = name.readable().replace("(anonymous namespace)", "");
+        readable
+            .split(['<', '('])
+            .next()
+            .and_then(|it| it.rsplit([':', ' ']).next())
+            .map(String::from)
+    };
+    let mut least = HashMap::new();
+    for (name, &count) in measured.iter() {
+        least
+            .entry(plain_name(name))
+            .and_modify(|it: &mut u32| *it = count.min(*it))
+            .or_insert(count);
+    }
+    for name in names {
+        if let Some(&count) = least.get(&plain_name(name)) {
+            measured.entry(name.clone()).or_insert(count);
+        }
     }
 }
 
