@@ -66,6 +66,24 @@ pub fn for_both_sides(text: &[u8], name: usize) -> Option<Change> {
     (!is_done).then(|| tokens[at].prefixed(ATTRIBUTES))
 }
 
+/// Makes the `Outer<T>::inner<` at `start` into `Outer<T>::template inner<`.
+pub fn as_template(text: &[u8], start: usize) -> Option<Change> {
+    let tokens = tokens::split(text);
+    let (name, mut depth, mut last) =
+        (&tokens[tokens.iter().position(|it| it.start == start)?..], 0, None);
+    for [before, token, next] in name.array_windows() {
+        depth += i32::from(token.is("<")) - i32::from(token.is(">"));
+        match token.text {
+            b"(" | b";" if depth <= 0 => break,
+            _ if depth == 0 && before.is(":") && token.is_word() && next.is("<") => {
+                last = Some(token)
+            }
+            _ => {}
+        }
+    }
+    last.map(|it| it.prefixed("template "))
+}
+
 /// For each `#define UNROLL #pragma unroll` of the file.
 pub fn pragmas_in_macros(text: &[u8]) -> Vec<Change> {
     let (tokens, mut changes) = (tokens::split(text), Vec::new());

@@ -30,6 +30,10 @@ pub fn of(error: &Error, overlay: &mut Overlay) -> Vec<Edit> {
     } else if says("reference to __host__ function") && says("in __host__ __device__ function") {
         // nvcc only warns of such a call, and not even that after `#pragma nv_exec_check_disable`.
         error.note("declared here").into_iter().for_each(|it| at(it, &for_both_sides));
+    } else if says("missing 'template' keyword")
+        || says("overloaded function could not be resolved")
+    {
+        at(own, &|text, start| Vec::from_iter(declarations::as_template(text, start)));
     } else if PROPOSED.into_iter().any(says) {
         for insertion in &error.insertions {
             at(&insertion.place, &|_, at| vec![(at..at, insertion.text.clone().into())]);
