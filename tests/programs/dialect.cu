@@ -55,7 +55,7 @@ int main(int count, char **) {
 }
 
 template <int N> struct Outer {
-  template <int A, int B> static __device__ void inner(int *p, int q) { *p = A + B + q; } // LCOV_EXCL_LINE
+  template <int A, int B> static __device__ void inner(int *p, int q) { *p = A + B + q; }
 };
-template <int N> __global__ void dependent(int *p) { Outer<N>::inner<N, N>(p, 1); } // LCOV_EXCL_LINE
+template <int N> __global__ void dependent(int *p) { Outer<N>::inner<N, N>(p, 1); }
 template __global__ void dependent<1>(int *);

@@ -22,3 +22,15 @@ __global__ void light_if_optimised(volatile float *p, int zero) {
 // Each compiler has its own name for this instance.
 template <class F> __global__ void heavy(volatile float *p, F f) { HOLD_MANY f(); }
 void launch() { heavy<<<1, 1>>>(nullptr, [] __device__ {}); }
+
+// Its sums stay in registers only if the inner loops are unrolled.
+__global__ void accumulate(float *p, int rounds) {
+  float sums[128] = {};
+  for (int round = 0; round < rounds; round++)
+    for (int row = 0; row < 16; row++)
+      for (int column = 0; column < 8; column++)
+        sums[row * 8 + column] += p[round + row] * p[round + 16 + column];
+  for (int row = 0; row < 16; row++)
+    for (int column = 0; column < 8; column++)
+      p[row * rounds + column] = sums[row * 8 + column] * 3 + p[row * rounds + column];
+}

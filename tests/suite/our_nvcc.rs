@@ -154,6 +154,11 @@ fn kernels_keep_nvccs_largest_block(case: &Case) {
     assert!(
         registers(ours.clone(), "light_for_nvcc") <= 64 && registers(ours.clone(), "heavy") > 128
     );
+    let usage = case.cmd("cuobjdump").args("-res-usage out.cubin").succeeds().stdout;
+    assert!(
+        usage.split_once("accumulate").unwrap().1.lines().nth(1).unwrap().contains(" STACK:0 "),
+        "{usage}"
+    );
     // An option that only nvcc has sends the file there.
     let by_nvcc = ours.arg("-keep-device-functions");
     assert!(
@@ -199,7 +204,7 @@ fn its_dialect_is_instrumented(case: &Case) -> Tested {
         case.run([case.under("cov --json", "app"), case.under_run("", "app large")])?;
     assert_eq!(
         device_lines_missed(&covered.exits(0).says("30 31\n").json(), "dialect.cu"),
-        "[23,45]"
+        "[8,23,45,58,60]"
     );
     overflows.exits(1).says("dialect.cu:46:").says("signed integer overflow");
     Ok(())

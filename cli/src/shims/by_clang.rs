@@ -15,7 +15,7 @@ use crate::report::{Failure, Result};
 use crate::toolchain::{Toolkit, answer};
 use crate::{assets, build_flags, dialect, sys};
 
-const FOR_EVERY_FILE: [&str; 9] = [
+const FOR_EVERY_FILE: [&str; 11] = [
     "--target=x86_64-linux-gnu",
     // NVIDIA's device link takes only this driver's objects.
     "--no-offload-new-driver",
@@ -24,6 +24,9 @@ const FOR_EVERY_FILE: [&str; 9] = [
     "-fPIE",
     "-Xarch_device",
     "-O3",
+    // nvcc unrolls further, and kernels count on that to keep their arrays in registers.
+    "-Xarch_device",
+    "-mllvm=-unroll-threshold=1000",
     // The project's warnings are for nvcc's build to give. Those of passes come this way.
     "-Wno-everything",
     "-Wbackend-plugin",
