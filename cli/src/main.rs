@@ -15,6 +15,7 @@ mod inspect;
 mod install;
 mod label;
 mod line_flags;
+mod link_line;
 mod nvcc;
 mod report;
 mod rewrite;

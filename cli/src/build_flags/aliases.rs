@@ -5,8 +5,7 @@
 //! So where names clash, the link is done again, from copies of its inputs that lack those aliases.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, ptr};
 
@@ -24,7 +23,7 @@ use tempfile::TempDir;
 use super::compiler::Compiler;
 use super::invocation::{Invocation, with_flags};
 use crate::report::{Failure, Result};
-use crate::sys;
+use crate::{link_line, sys};
 
 /// Each variable's name, with the name of its shadow.
 type Aliases = BTreeMap<Name, String>;
@@ -161,33 +160,15 @@ fn patched<'a>(
 
 /// The shared libraries and archives that the linker's `words` name.
 fn libraries(words: &[OsString], output: &Path) -> Vec<PathBuf> {
-    let values = |flag: &'static [u8]| {
-        let next_words = words.iter().skip(1).map(Some).chain([None]);
-        words.iter().zip(next_words).filter_map(move |(word, next)| {
-            match word.as_bytes().strip_prefix(flag)? {
-                b"" => next.map(|it| it.as_bytes()),
-                joined => Some(joined),
-            }
-        })
-    };
-    let folders = Vec::from_iter(values(b"-L").map(|it| Path::new(OsStr::from_bytes(it))));
-    let find = |name: &[u8]| {
-        let names = match name {
-            [b':', file @ ..] => vec![file.to_vec()],
-            _ => [&b".so"[..], b".a"].map(|end| [b"lib", name, end].concat()).into(),
-        };
-        let places =
-            folders.iter().flat_map(|it| names.iter().map(|name| it.join(OsStr::from_bytes(name))));
-        places.into_iter().find(|path| path.is_file())
-    };
     let is_library = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         (name.ends_with(".a") || name.ends_with(".so") || name.contains(".so."))
             && path != output
             && path.is_file()
     };
-    values(b"-l")
-        .filter_map(find)
+    link_line::libraries(words)
+        .into_iter()
+        .filter_map(|(_, files)| files.into_iter().next())
         .chain(words.iter().map(PathBuf::from).filter(is_library))
         .collect()
 }

@@ -87,7 +87,11 @@ impl Target {
                 None => (gpu.clone(), gpu.clone()),
             }
         };
-        let pairs = Vec::from_iter(gpus.iter().map(best));
+        let mut pairs = Vec::from_iter(gpus.iter().map(best));
+        // A device link needs machine code, even where the GPU takes the PTX.
+        pairs.extend(
+            pairs.clone().into_iter().map(|(it, code)| (it, code.replace("compute_", "sm_"))),
+        );
         Self::grouped(pairs.iter().map(|it| (&*it.0, it.1.clone()))).unwrap_or_else(|| all.into())
     }
 
@@ -136,7 +140,7 @@ mod tests {
             |gpu: &str| Target::narrowed(&given.targets().unwrap(), &[gpu.into()])[0].for_nvcc();
         assert_eq!(kept("sm_90"), "--generate-code=arch=compute_90a,code=[sm_90a]");
         assert_eq!(kept("sm_86"), "--generate-code=arch=compute_80,code=[sm_80]");
-        assert_eq!(kept("sm_120"), "--generate-code=arch=compute_80,code=[compute_80]");
+        assert_eq!(kept("sm_120"), "--generate-code=arch=compute_80,code=[compute_80,sm_80]");
         assert_eq!(kept("sm_70"), "--generate-code=arch=compute_70,code=[sm_70]");
     }
 }

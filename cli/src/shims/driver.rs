@@ -10,6 +10,7 @@ use super::{by_clang, by_nvcc, real_nvcc};
 use crate::nvcc::{Phase, Request, Target, Unit};
 use crate::report::{Failure, Result};
 use crate::toolchain::{Plan, Toolkit, on_path};
+use crate::{files, sys};
 
 /// Where build systems try the compiler out. They read what it prints, and keep nothing that it makes.
 const PROBES: [&str; 5] =
@@ -39,7 +40,7 @@ pub fn run(shims: Shims, given: &[OsString]) -> Result {
         words.extend(
             real.map(|it| shims.host_compiler(&it))
                 .transpose()?
-                .map(|it| crate::files::joined("-ccbin=", it)),
+                .map(|it| files::joined("-ccbin=", it)),
         );
     }
     if request.inputs().eq([CMAKES_QUESTION]) {
@@ -86,7 +87,7 @@ fn answer_cmake(shims: &Shims, words: &[OsString]) -> Result {
             false => eprintln!("{line}"),
         }
     }
-    crate::sys::end_like(output.status)
+    sys::end_like(output.status)
 }
 
 /// Those of the `devshadow build` that is running, or else of the one that has last built this output.

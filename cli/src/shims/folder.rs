@@ -71,6 +71,12 @@ impl Shims {
     pub const VARIABLE: &str = "DEVSHADOW_SHIMS";
 
     pub fn create(build: &Build, for_nvcc: &ForNvcc, is_of_a_build: bool) -> Result<Self> {
+        if build.feedback {
+            return Err(Failure::Usage(
+                "a fuzzer is built with `devshadow cc clang++ -fsanitize=fuzzer`, not through nvcc"
+                    .into(),
+            ));
+        }
         build_flags::check(build)?;
         let toolkit = Toolkit::find()?;
         let clang = Clang::find_for(&toolkit)?;

@@ -20,7 +20,7 @@ use super::real_nvcc::finish;
 use crate::arguments::Build;
 use crate::report::{Failure, Result};
 use crate::toolchain::on_path;
-use crate::{build_flags, sys};
+use crate::{build_flags, files, link_line, sys};
 
 /// `devshadow_nvcc.h` writes the text of this macro into that section of each object.
 const NEEDS_MACRO: &str = "__DEVSHADOW_NEEDS";
@@ -71,7 +71,7 @@ pub fn run(shims: &Shims, words: &[OsString]) -> Result {
     let cannot_write = |error| Failure::cannot_write(&env::temp_dir(), error);
     let file = tempfile::NamedTempFile::new().map_err(cannot_write)?;
     fs::write(&file, Vec::from_iter(words.iter().flat_map(as_line))).map_err(cannot_write)?;
-    finish(linker.arg(crate::files::joined("@", file.path())))?;
+    finish(linker.arg(files::joined("@", file.path())))?;
     let output = words.iter().skip_while(|it| *it != "-o").nth(1);
     output.map_or(Ok(()), |output| Entry::add(output.as_ref(), &shims.folder, Vec::new()))
 }
@@ -105,38 +105,17 @@ fn real_linker(name: &OsStr) -> Result<PathBuf> {
 
 /// Also returns the place of the last input that has needs.
 fn needs_of(words: &[OsString]) -> (Needs, usize) {
-    let value = |at: usize, flag: &[u8]| match words[at].as_bytes().strip_prefix(flag)? {
-        b"" => words.get(at + 1).map(OsString::as_os_str),
-        joined => Some(OsStr::from_bytes(joined)),
-    };
-    let folders = Vec::from_iter((0..words.len()).filter_map(|at| value(at, b"-L")).map(Path::new));
+    let is_output =
+        |at: usize| at > 0 && ["-o", "-soname", "-h"].iter().any(|it| words[at - 1] == *it);
+    let named = (0..words.len())
+        .filter(|&at| !is_output(at))
+        .map(|at| (at, vec![PathBuf::from(&words[at])]));
     let (mut needs, mut last) = (Needs::new(), 0);
-    for (at, word) in words.iter().enumerate() {
-        let files = match value(at, b"-l").map(OsStr::as_bytes) {
-            // Which of the two it takes depends on earlier flags, and both are of one build.
-            Some(name) => {
-                let names = name.strip_prefix(b":").map_or_else(
-                    || [&b".so"[..], b".a"].map(|end| [b"lib", name, end].concat()).into(),
-                    |file| vec![file.to_vec()],
-                );
-                let in_folder = |it: &&Path| {
-                    Vec::from_iter(
-                        names
-                            .iter()
-                            .map(|name| it.join(OsStr::from_bytes(name)))
-                            .filter(|it| it.is_file()),
-                    )
-                };
-                folders.iter().map(in_folder).find(|it| !it.is_empty()).unwrap_or_default()
-            }
-            None if at > 0 && ["-o", "-soname", "-h"].iter().any(|it| words[at - 1] == *it) => {
-                continue;
-            }
-            None => vec![word.into()],
-        };
+    // Earlier flags choose between a library's two files, and both are of one build.
+    for (at, files) in named.chain(link_line::libraries(words)) {
         for need in files.iter().flat_map(|it| in_file(it)) {
             needs.insert(need);
-            last = at;
+            last = last.max(at);
         }
     }
     (needs, last)
