@@ -9,7 +9,7 @@ use devshadow_formats::manifest::{Kind, Manifest, Variable};
 
 use crate::ir::markers::{self, Marker};
 use crate::ir::{images, special_arrays};
-use crate::job::Context;
+use crate::job::{Context, rerun};
 use crate::llvm::Global;
 use crate::tool::{HostPass, Tools};
 use crate::variables::glue::{self, Glue, entries};
@@ -31,9 +31,6 @@ impl Host {
     pub fn start(cx: &mut Context, all_tools: Tools) -> Result<Self> {
         markers::adopt_source_markers(cx.module)?;
         strays::remove(cx);
-        if let Some(cuid) = cx.job.cuid() {
-            glue::make_module_id_unique(cx.module, cuid);
-        }
         let tools = all_tools.iter().filter_map(|tool| tool.start_on_host(cx)).collect();
         entries::check_managed_can_register(cx.module)?;
         let records = images::records(cx.module, RECORD_NAME);
@@ -42,6 +39,11 @@ impl Host {
         let mut manifest = incoming::load(cx, all_tools, !registered.is_empty())?;
         if let Some((_, earlier)) = registered.first() {
             manifest.take().map_or(Ok(()), |manifest| check_same(earlier, &manifest))?;
+        }
+        // Any other unit compiles to the same bytes as without the plugin.
+        if let Some(cuid) = cx.job.cuid().filter(|_| manifest.is_some() || rerun::nvcc().is_some())
+        {
+            glue::make_module_id_unique(cx.module, cuid);
         }
         // Without its image, a whole-program HIP unit looks like a relocatable one.
         let is_relocatable = manifest.is_some()
