@@ -53,6 +53,10 @@ fn dependencies_are_left_out(case: &Case) {
         command = command.arg(case.folder.join("project/build/app"));
         from(case, folder, command).succeeds()
     };
+    // These two have as many files, so they come in the order of their names. One is the checkout.
+    let root = harness::root();
+    let mut largest = ["fetched-src", root.file_name().unwrap().to_str().unwrap()];
+    largest.sort_unstable();
     assert_eq!(
         run("project", "").stdout,
         "\
@@ -63,8 +67,8 @@ src/app.cu       1/1 100.0%    1/1 100.0%              -                -
 Total            1/1 100.0%    2/3  66.6%              -                -
 
 3 of 4 lines ran (75.0%).
-Left out as dependencies: 10 files of fetched-src, main, catch.hpp, elsewhere, gtest, and 3 more. To count them, add `--include '*'`.
-".replace("main", harness::root().file_name().unwrap().to_str().unwrap())
+Left out as dependencies: 10 files of LARGEST, catch.hpp, elsewhere, gtest, and 3 more. To count them, add `--include '*'`.
+".replace("LARGEST", &largest.join(", "))
     );
     for folder in ["project/build", "/"] {
         let xml = case.folder.join("coverage.xml");
