@@ -69,7 +69,7 @@ fn a_wrong_download_is_not_installed(case: &Case) {
 
 fn setup_makes_a_bare_machine_build(case: &Case) {
     let setup = bare(case, "setup");
-    setup.clone().through(case.cmd("timeout").args("-s KILL 1")).run().exits(137);
+    setup.clone().through(Cmd::new(&case.folder, "timeout").args("-s KILL 1")).run().exits(137);
     let other = thread::spawn({
         let setup = setup.clone();
         move || setup.succeeds()
