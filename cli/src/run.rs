@@ -49,8 +49,7 @@ pub fn run(arguments: &Run) -> Result {
     }
     let findings = Collector::new(arguments.sarif.as_deref())?;
     findings.attach(&mut command);
-    let status = sys::supervise(&mut command)
-        .map_err(|error| Failure::cannot_run(arguments.command[0].as_ref(), &error))?;
+    let status = sys::run(&mut command)?;
     any_build::warn_of_unchecked_files();
     match findings.conclude() {
         concluded if status.success() => concluded,

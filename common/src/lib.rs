@@ -8,4 +8,5 @@ pub mod logging;
 pub mod options;
 pub mod output;
 pub mod paths;
+pub mod registers;
 pub mod reserved;

@@ -14,7 +14,7 @@ use devshadow_common::diagnostic::Diagnostic;
 
 use self::outdated::Outdated;
 use crate::arguments::AnyBuild;
-use crate::report::{self, Failure, Result};
+use crate::report::{self, Result};
 use crate::shims::journal::{self, Entry, Route, Run};
 use crate::shims::{Shims, WATCH_FILE};
 use crate::{assets, files, sys};
@@ -35,10 +35,9 @@ pub fn run(arguments: &AnyBuild) -> Result {
     let mut command = Command::new(&arguments.command[0]);
     environment::set(command.args(&arguments.command[1..]), &shims, &run, &steps);
     let outdated = Outdated::mark(&shims, &run);
-    let status = sys::supervise(&mut command);
+    let status = sys::run(&mut command);
     outdated.restore_unbuilt();
-    let status =
-        status.map_err(|error| Failure::cannot_run(arguments.command[0].as_ref(), &error))?;
+    let status = status?;
     summary::print(&shims, &run, &fs::read_to_string(steps).unwrap_or_default(), status.success());
     sys::end_like(status)
 }

@@ -35,8 +35,7 @@ pub fn tests(arguments: &Cov, findings: &Collector) -> Result<(u8, Result<Sum>)>
         command.stdout(io::stderr());
     }
     findings.attach(&mut command);
-    let status = sys::supervise(&mut command)
-        .map_err(|error| Failure::cannot_run(arguments.command[0].as_ref(), &error))?;
+    let status = sys::run(&mut command)?;
     Ok((sys::shell_status(status), Notes::read(folder).and_then(|notes| gather(folder, &notes))))
 }
 

@@ -59,9 +59,7 @@ fn run(mut command: Command) -> Result<(ExitStatus, Vec<u8>)> {
     let cannot_keep = |error| Failure::cannot_write(&std::env::temp_dir(), error);
     let (mut file, mut messages) = (tempfile::tempfile().map_err(cannot_keep)?, Vec::new());
     command.stderr(file.try_clone().map_err(cannot_keep)?);
-    let status = sys::supervise(&mut command);
-    let status =
-        status.map_err(|error| Failure::cannot_run(command.get_program().as_ref(), &error))?;
+    let status = sys::run(&mut command)?;
     file.rewind().and_then(|()| file.read_to_end(&mut messages)).map_err(cannot_keep)?;
     Ok((status, messages))
 }

@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use devshadow_common::registers::{FOR_ANY_BLOCK, as_many_warps_as};
 use devshadow_formats::manifest::{Language, Manifest};
 use devshadow_formats::{Name, image, record};
 
@@ -23,9 +24,6 @@ use crate::toolchain::Plan;
 
 /// What `-G` adds to the commands of `ptxas` and `fatbinary`.
 const DEBUG_FLAGS: [&str; 3] = ["-g", "--dont-merge-basicblocks", "--return-at-end"];
-
-/// With this many registers a kernel can have the largest block.
-const ALWAYS_ENOUGH: u32 = 64;
 
 type Outcome<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -136,12 +134,12 @@ impl Steps<'_> {
         let (step, request) = (without_debug(words)?, self.unit.request);
         if request.is_relocatable() {
             // Any unit's kernel may call these functions.
-            let limit = format!(" --maxrregcount={ALWAYS_ENOUGH}");
+            let limit = format!(" --maxrregcount={FOR_ANY_BLOCK}");
             return self.run(&(step + if request.has("maxrregcount") { "" } else { &limit }));
         }
         self.run(&step)?;
         let mut limits = registers(cubin)?;
-        limits.retain(|_, count| *count > ALWAYS_ENOUGH);
+        limits.retain(|_, count| *count > FOR_ANY_BLOCK);
         let sm = words.iter().find_map(|it| it.strip_prefix("-arch=sm_"));
         let (Some(sm), Some(ptx), false) =
             (sm, words.iter().find(|it| it.ends_with(".ptx")), limits.is_empty())
@@ -152,9 +150,9 @@ impl Steps<'_> {
         let plain = self.unit.scratch.join("plain.cubin");
         nvcc.args(["-cubin", &format!("-arch=sm_{sm}"), "-o"]).arg(&plain).output()?;
         let plain = registers(&plain)?;
-        limits
-            .iter_mut()
-            .for_each(|(name, it)| *it = with_same_block(plain.get(name).copied().unwrap_or(0)));
+        limits.iter_mut().for_each(|(name, it)| {
+            *it = as_many_warps_as(plain.get(name).copied().unwrap_or(0)).max(FOR_ANY_BLOCK)
+        });
         fs::write(ptx, line_flags::limit_registers(&fs::read(ptx)?, &limits))?;
         self.run(&step)
     }
@@ -162,13 +160,6 @@ impl Steps<'_> {
 
 fn registers(cubin: &Path) -> Outcome<HashMap<Name, u32>> {
     Ok(image::register_counts(&fs::read(cubin)?)?.into_iter().collect())
-}
-
-/// The most registers that allow as large a block as `count` does. Each quarter of a multiprocessor
-/// has 512 for each lane, which it hands out in eights.
-fn with_same_block(count: u32) -> u32 {
-    let warps = 512 / count.max(ALWAYS_ENOUGH).next_multiple_of(8);
-    (512 / warps / 8 * 8).min(255)
 }
 
 fn without_debug(words: &[String]) -> Outcome<String> {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::process::Command;
 
 use super::folder::Shims;
-use crate::report::{Failure, Result};
+use crate::report::Result;
 use crate::sys;
 use crate::toolchain::Toolkit;
 
@@ -34,8 +34,5 @@ pub fn run(shims: &Shims, words: &[impl AsRef<OsStr>]) -> Result {
 
 pub fn finish(command: &mut Command) -> Result {
     log::debug!("running {:?} {:?}", command.get_program(), Vec::from_iter(command.get_args()));
-    let status = sys::supervise(command);
-    sys::end_like(
-        status.map_err(|error| Failure::cannot_run(command.get_program().as_ref(), &error))?,
-    )
+    sys::end_like(sys::run(command)?)
 }

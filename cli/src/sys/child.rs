@@ -44,6 +44,11 @@ pub fn supervise(command: &mut Command) -> io::Result<ExitStatus> {
     }
 }
 
+/// [`supervise`], with the usual message if it cannot be started.
+pub fn run(command: &mut Command) -> Result<ExitStatus> {
+    supervise(command).map_err(|error| Failure::cannot_run(command.get_program().as_ref(), &error))
+}
+
 fn pass_on_next(signals: &libc::sigset_t, child: i32) {
     // SAFETY: the structures are valid, and the child has not been waited for.
     unsafe {

@@ -8,7 +8,7 @@ mod llvm;
 mod mapped;
 mod signals;
 
-pub use self::child::{end_like, shell_status, supervise};
+pub use self::child::{end_like, run, shell_status, supervise};
 #[cfg(not(static_llvm))]
 pub use self::llvm::ir_tools;
 pub use self::mapped::{map, map_file};

@@ -20,8 +20,6 @@ pub struct Toolkit {
     /// The folder of `ptxas` and the other tools.
     pub tools: PathBuf,
     pub include: PathBuf,
-    /// The folders that nvcc adds with `-isystem`.
-    pub system_includes: Vec<PathBuf>,
     pub libraries: PathBuf,
     /// The folder that holds `libdevice`.
     pub nvvm: PathBuf,
@@ -98,7 +96,6 @@ impl Toolkit {
             nvcc: nvcc.into(),
             version: [number("MAJOR")?, number("MINOR")?, number("BUILD")?],
             tools: fs::canonicalize(plan.variable("_HERE_")?).ok()?,
-            system_includes: folders("SYSTEM_INCLUDES", "-isystem"),
             libraries: libraries.unwrap_or_else(|| include.with_file_name("lib")),
             include,
             nvvm: fs::canonicalize(plan.variable("NVVMIR_LIBRARY_DIR")?).ok()?.parent()?.into(),

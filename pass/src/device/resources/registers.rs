@@ -5,6 +5,10 @@
 
 use std::collections::HashSet;
 
+use devshadow_common::registers::{
+    FOR_ANY_BLOCK, FOR_ANY_GRID, as_many_warps_as, warps_in_a_quarter,
+};
+
 use super::usage::Meter;
 use super::{Changed, exported, pressure, waits};
 use crate::device::counters;
@@ -13,10 +17,6 @@ use crate::job::Context;
 use crate::llvm::Global;
 
 const LARGEST_BLOCK: u32 = 1024;
-/// With so many registers, a kernel takes the largest block.
-const FOR_ANY_BLOCK: u32 = 64;
-/// With so many, registers never limit how many blocks are resident.
-const FOR_ANY_GRID: u32 = 32;
 /// Every GPU can have so many blocks on a multiprocessor.
 const MOST_BLOCKS: u32 = 16;
 /// A kernel whose values fit in this many registers loses little by [`FOR_ANY_BLOCK`]. For others
@@ -125,23 +125,4 @@ fn heavy(cx: &Context, changed: &Changed) -> HashSet<Global> {
     let mut heavy = calls::with_callers(large.filter(|&it| pressure::estimate(it) > LIGHT / 2));
     heavy.extend(changed.kernels.iter().filter(|&&it| pressure::estimate(it) > LIGHT));
     heavy
-}
-
-/// Each quarter of a multiprocessor has 16,384 registers, which it gives to warps 256 at a time.
-fn warps_in_a_quarter(registers: u32) -> u32 {
-    16384 / (32 * registers.max(FOR_ANY_GRID).next_multiple_of(8))
-}
-
-/// The most registers with which as many warps are resident as with `registers`.
-fn as_many_warps_as(registers: u32) -> u32 {
-    (16384 / 32 / warps_in_a_quarter(registers) / 8 * 8).min(255)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn registers_are_given_out_in_steps() {
-        let most = [12, 33, 64, 65, 80, 81, 97, 129, 169, 255].map(super::as_many_warps_as);
-        assert_eq!(most, [32, 40, 64, 72, 80, 96, 128, 168, 255, 255]);
-    }
 }
