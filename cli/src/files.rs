@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use devshadow_common::output::write_atomically;
 use devshadow_common::paths::tidy;
@@ -19,6 +19,11 @@ pub fn path_of(name: &Name) -> &Path {
 
 pub fn name_of(path: &Path) -> Name {
     path.as_os_str().as_bytes().into()
+}
+
+/// From the root, through whatever links it names.
+pub fn full_path(path: impl AsRef<Path>) -> PathBuf {
+    tidy(&path::absolute(path).unwrap_or_default())
 }
 
 /// Finds the usual mistakes in the path of a file that is to be written later.

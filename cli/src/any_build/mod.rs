@@ -23,10 +23,8 @@ use crate::{assets, files, sys};
 pub fn run(arguments: &AnyBuild) -> Result {
     let shims = Shims::create(&arguments.build, &arguments.for_nvcc, true)?;
     let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let run = Run {
-        folder: journal::full_path("."),
-        name: format!("{} {started:?}", std::process::id()),
-    };
+    let run =
+        Run { folder: files::full_path("."), name: format!("{} {started:?}", std::process::id()) };
     let (folder, name) = last_build(&run.folder)?;
     files::write(&folder, &name, shims.folder.as_os_str().as_bytes())?;
     let steps = steps_file(&run.folder)?;
@@ -56,7 +54,7 @@ fn steps_file(project: &Path) -> Result<PathBuf> {
 }
 
 fn last_shims_here() -> Option<Shims> {
-    let (folder, name) = last_build(&journal::full_path(".")).ok()?;
+    let (folder, name) = last_build(&files::full_path(".")).ok()?;
     let shims = fs::read(folder.join(name)).ok()?;
     Shims::open(files::path_of(&shims[..].into())).ok()
 }
@@ -64,7 +62,7 @@ fn last_shims_here() -> Option<Shims> {
 /// Test commands such as `make test` and `cargo test` also build. Where `devshadow build` has run,
 /// they get its compilers, or they would replace what it has made.
 pub fn continue_in(command: &mut Command) {
-    let run = Run { folder: journal::full_path("."), name: String::new() };
+    let run = Run { folder: files::full_path("."), name: String::new() };
     let shims = last_shims_here().filter(|_| env::var_os(Shims::VARIABLE).is_none());
     if let Some((shims, steps)) = shims.zip(steps_file(&run.folder).ok()) {
         log::debug!("the command gets the compilers of the last `devshadow build` here");
@@ -79,8 +77,7 @@ pub fn warn_of_unchecked_files() {
     let Some(shims) = last_shims_here().filter(|it| !it.settings.build.sanitize.is_empty()) else {
         return;
     };
-    let is_of_it =
-        |it: &Entry| it.shims == shims.folder && it.run.folder == journal::full_path(".");
+    let is_of_it = |it: &Entry| it.shims == shims.folder && it.run.folder == files::full_path(".");
     let sources = journal::entries().filter(is_of_it).flat_map(|it| it.sources);
     let mut names = Vec::from_iter(
         sources.filter(|it| !matches!(it.route, Route::Clang)).map(|it| summary::label(&it.path)),

@@ -10,7 +10,7 @@ use crate::shims::journal::{self, Entry, Route, Run};
 use crate::{files, report};
 
 pub fn label(path: &Path) -> String {
-    files::label(path.strip_prefix(journal::full_path(".")).unwrap_or(path))
+    files::label(path.strip_prefix(files::full_path(".")).unwrap_or(path))
 }
 
 fn counted(count: usize) -> String {

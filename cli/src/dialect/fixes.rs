@@ -1,5 +1,8 @@
 //! Which of clang's errors have a correction.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use super::errors::{Error, Place};
 use super::overlay::{Edit, Overlay};
 use super::tokens::Change;
@@ -12,7 +15,19 @@ const PROPOSED: [&str; 3] = [
     "explicit qualification required to use member",
 ];
 
-pub fn of(error: &Error, overlay: &mut Overlay) -> Vec<Edit> {
+/// The files that have been searched whole for each kind of correction. Many errors lead to one file.
+#[derive(Default)]
+struct Searched<'a> {
+    for_assembly: HashSet<&'a Path>,
+    for_pragmas: HashSet<&'a Path>,
+}
+
+pub fn of(errors: &[Error], overlay: &mut Overlay) -> Vec<Edit> {
+    let mut searched = Searched::default();
+    errors.iter().flat_map(|error| of_one(error, overlay, &mut searched)).collect()
+}
+
+fn of_one<'a>(error: &'a Error, overlay: &mut Overlay, searched: &mut Searched<'a>) -> Vec<Edit> {
     let mut edits = Vec::new();
     let mut at = |place: &Place, find: &dyn Fn(&[u8], usize) -> Vec<Change>| {
         edits.extend(overlay.edits(place, find))
@@ -39,14 +54,16 @@ pub fn of(error: &Error, overlay: &mut Overlay) -> Vec<Edit> {
             at(&insertion.place, &|_, at| vec![(at..at, insertion.text.clone().into())]);
         }
     } else {
+        let may_be_assembly = ["in inline assembly string", "in inline asm string", "expected ')'"]
+            .into_iter()
+            .any(says);
         for place in error.spellings() {
-            if says("in inline assembly string")
-                || says("in inline asm string")
-                || says("expected ')'")
-            {
+            if may_be_assembly && searched.for_assembly.insert(&place.file) {
                 at(place, &|text, _| assembly::changes(text));
             }
-            at(place, &|text, _| declarations::pragmas_in_macros(text));
+            if searched.for_pragmas.insert(&place.file) {
+                at(place, &|text, _| declarations::pragmas_in_macros(text));
+            }
         }
     }
     if !edits.is_empty() {

@@ -46,7 +46,7 @@ pub fn compile(command: impl Fn(Vec<OsString>) -> Command) -> Result<Compiled> {
             run(command([FOR_READING_ERRORS.map(Into::into).into(), flags.clone()].concat()))?;
         let may_go_on = status.code().is_some_and(|it| it != 0) && round < MOST_ROUNDS;
         let errors = if may_go_on { errors::parse(&messages) } else { Vec::new() };
-        let edits = Vec::from_iter(errors.iter().flat_map(|error| fixes::of(error, &mut overlay)));
+        let edits = fixes::of(&errors, &mut overlay);
         if edits.is_empty() {
             return Ok(Compiled { status, flags, messages });
         }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
-use devshadow_common::paths::tidy;
 use serde_json::json;
 
 use super::errors::Place;
@@ -36,16 +35,14 @@ impl Overlay {
         place: &Place,
         find: &dyn Fn(&[u8], usize) -> Vec<Change>,
     ) -> Vec<Edit> {
-        let (Ok(file), Ok(name)) = (fs::canonicalize(&place.file), path::absolute(&place.file))
-        else {
-            return Vec::new();
-        };
+        let Ok(file) = fs::canonicalize(&place.file) else { return Vec::new() };
         let read = || Source {
             text: fs::read(&file).unwrap_or_default(),
             is_changed: false,
             names: Vec::new(),
         };
-        let (source, name) = (self.0.entry(file.clone()).or_insert_with(read), tidy(&name));
+        let source = self.0.entry(file.clone()).or_insert_with(read);
+        let name = files::full_path(&place.file);
         source.names.extend((!source.names.contains(&name)).then_some(name));
         let lines =
             source.text.split_inclusive(|&byte| byte == b'\n').take(place.line.saturating_sub(1));

@@ -14,9 +14,9 @@ use devshadow_formats::manifest::{Language, Manifest};
 use devshadow_formats::{Name, image, record};
 
 use super::folder::Shims;
-use super::journal::{Route, full_path};
+use super::journal::Route;
 use super::real_nvcc;
-use crate::files::{self, joined};
+use crate::files::{self, full_path, joined};
 use crate::line_flags::{self, Covered};
 use crate::nvcc::{Phase, Unit};
 use crate::report::Result;

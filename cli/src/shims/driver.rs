@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::folder::Shims;
-use super::journal::{self, Entry, Route, Source, full_path};
+use super::journal::{self, Entry, Route, Source};
 use super::{by_clang, by_nvcc, real_nvcc};
+use crate::files::{self, full_path};
 use crate::nvcc::{Phase, Request, Target, Unit};
 use crate::report::{Failure, Result};
+use crate::sys;
 use crate::toolchain::{Plan, Toolkit, on_path};
-use crate::{files, sys};
 
 /// Where build systems try the compiler out. They read what it prints, and keep nothing that it makes.
 const PROBES: [&str; 5] =

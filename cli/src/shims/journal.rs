@@ -1,14 +1,14 @@
 //! What the shims have built, and how. The cache has an entry for each output, until that is gone.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use devshadow_common::paths::tidy;
 use serde::{Deserialize, Serialize};
 
+use crate::assets;
+use crate::files::{self, full_path};
 use crate::report::Result;
-use crate::{assets, files};
 
 /// `devshadow build` gives its folder and a name for itself, as JSON.
 pub const RUN_VARIABLE: &str = "DEVSHADOW_BUILD";
@@ -42,10 +42,6 @@ pub enum Route {
     Clang,
     NvccWithFlags(String),
     PlainNvcc(String),
-}
-
-pub fn full_path(path: impl AsRef<Path>) -> PathBuf {
-    tidy(&path::absolute(path).unwrap_or_default())
 }
 
 fn folder() -> Result<PathBuf> {

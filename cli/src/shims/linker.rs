@@ -10,7 +10,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use devshadow_common::command_line::expand_response_files;
-use object::read::archive::ArchiveFile;
+use devshadow_formats::host;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, elf};
 
@@ -126,16 +126,14 @@ fn in_file(path: &Path) -> Vec<String> {
         return Vec::new();
     };
     let bytes = (*mapped).as_ref();
-    let Ok(archive) = ArchiveFile::parse(bytes) else {
+    let Ok(members) = host::members(bytes) else {
         return in_object(bytes).unwrap_or_default();
     };
-    let in_member = |member: object::read::archive::ArchiveMember| match member.is_thin() {
-        true => in_object(
-            &fs::read(path.with_file_name("").join(OsStr::from_bytes(member.name()))).ok()?,
-        ),
-        false => in_object(member.data(bytes).ok()?),
+    let in_member = |(name, held): host::Member| match held {
+        Some(bytes) => in_object(bytes),
+        None => in_object(&fs::read(path.with_file_name("").join(files::path_of(&name))).ok()?),
     };
-    archive.members().flatten().filter_map(in_member).flatten().collect()
+    members.into_iter().filter_map(in_member).flatten().collect()
 }
 
 fn in_object(bytes: &[u8]) -> Option<Vec<String>> {
