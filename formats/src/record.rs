@@ -13,6 +13,9 @@ pub const HOST_SECTION: &str = ".devshadow";
 /// This one holds the records of the units that the real nvcc has built, which register nothing.
 pub const NVCC_SECTION: &str = ".devshadow.nvcc";
 
+/// In this one, each object that our `nvcc` has built with clang says what its link needs.
+pub const NEEDS_SECTION: &str = ".devshadow.needs";
+
 pub fn encode(manifest: &Manifest) -> Result<Vec<u8>> {
     manifest.validate().and_then(|()| pack(manifest))
 }

@@ -42,6 +42,9 @@ pub struct File {
     /// The real nvcc has compiled it, so it has flags at most, and no sanitizer's checks.
     #[serde(skip_serializing_if = "is_default")]
     pub is_by_nvcc: bool,
+    /// It is a header that C and C++ files may include, in a build that does not count those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_uncounted_users: bool,
     /// The rest is known if the machine that ran the tests had the file.
     #[serde(skip_serializing_if = "is_default")]
     pub real_path: Option<Name>,

@@ -4,12 +4,49 @@ use harness::{Case, Cmd, Mode, Suite, root, toolchain};
 
 const CMAKE: &str = "sh -c 'cmake -B out && cmake --build out'";
 
+const SHARED_HEADER: &str = "\
+inline int status() { return 0; }
+#ifdef __CUDACC__
+__host__ __device__
+#endif
+inline int twice(int value) { return 2 * value; }
+";
+
+const USER_IN_CUDA: &str = r#"#include <assert.h>
+#include "own.cuh"
+#include "shared.h"
+__global__ void kernel(int value) { twice(value); }
+void launch(int value) {
+  assert(value > 0);
+  kernel<<<1, 1>>>(value);
+  cudaDeviceSynchronize();
+}
+"#;
+
+const USER_IN_CPP: &str = r#"#include "shared.h"
+void launch(int value);
+int main() { launch(twice(1)); return status(); }
+"#;
+
+const WITHOUT_SHARED_HOST_CODE: &str = "\
+File       Host lines  Device lines  Host branches  Device branches
+launch.cu  5/5 100.0%    1/1 100.0%              -                -
+own.cuh    0/1   0.0%             -              -                -
+shared.h            -    1/1 100.0%              -                -
+Total      5/6  83.3%    2/2 100.0%              -                -
+
+7 of 8 lines ran (87.5%).
+Left out as dependencies: 1 file of /usr/include. To count them, add `--include '*'`.
+Left out, since C and C++ files may run it uncounted: the host code of shared.h. To count it, add `--include`.
+";
+
 pub fn add(suite: &mut Suite) {
     suite.without_gpu("any_build::make", Mode::is_main, |case| {
         reaches_a_report(case, "make", "out/app");
         other_options_rebuild(case, "make");
     });
     suite.without_gpu("any_build::warnings", Mode::is_main, it_says_what_it_has_missed);
+    suite.without_gpu("any_build::headers", Mode::is_main, no_line_that_cpp_has_run_is_missed);
     suite.thorough(|suite| {
         suite.without_gpu("any_build::cmake", Mode::is_main, cmake_goes_on_without_us);
         suite.without_gpu("any_build::find_cuda", Mode::is_main, |case| {
@@ -110,6 +147,22 @@ fn cmake_goes_on_without_us(case: &Case) {
     with_stand_in(case, case.devshadow("run -- out/app large"))
         .succeeds()
         .never_says("runtime error");
+}
+
+fn no_line_that_cpp_has_run_is_missed(case: &Case) {
+    case.cmd("git").args("init -q").succeeds();
+    case.write("shared.h", SHARED_HEADER);
+    case.write("own.cuh", "inline int unused() { return 1; }\n");
+    case.write("launch.cu", USER_IN_CUDA);
+    case.write("main.cpp", USER_IN_CPP);
+    build(case, "--coverage", "nvcc launch.cu main.cpp -o app").succeeds();
+    let cov = |options| with_stand_in(case, case.devshadow("cov").args(options).args("-- ./app"));
+    assert_eq!(cov("").succeeds().stdout, WITHOUT_SHARED_HOST_CODE);
+    assert_eq!(cov("--json").succeeds().json()["left_out_host_code"][0], "shared.h");
+    cov("--save kept").succeeds();
+    assert_eq!(case.devshadow("cov --load kept").succeeds().stdout, WITHOUT_SHARED_HOST_CODE);
+    let named = cov("--json --include shared.h").succeeds().json();
+    assert_eq!(named["files"][0]["host"]["lines"]["count"], 2);
 }
 
 fn it_says_what_it_has_missed(case: &Case) {

@@ -72,6 +72,7 @@ pub fn absorb_file(known: &mut File, other: File) {
     known.is_unit |= other.is_unit;
     known.is_named |= other.is_named;
     known.is_by_nvcc |= other.is_by_nvcc;
+    known.has_uncounted_users |= other.has_uncounted_users;
     known.digest = known.digest.or(other.digest);
     known.real_path = known.real_path.take().or(other.real_path);
     known.package = known.package.take().or(other.package);

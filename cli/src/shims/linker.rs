@@ -11,6 +11,7 @@ use std::{env, fs};
 
 use devshadow_common::command_line::expand_response_files;
 use devshadow_formats::host;
+use devshadow_formats::record::NEEDS_SECTION;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, elf};
 
@@ -22,9 +23,8 @@ use crate::report::{Failure, Result};
 use crate::toolchain::on_path;
 use crate::{build_flags, files, link_line, sys};
 
-/// `devshadow_nvcc.h` writes the text of this macro into that section of each object.
+/// `devshadow_nvcc.h` writes the text of this macro into [`NEEDS_SECTION`].
 const NEEDS_MACRO: &str = "__DEVSHADOW_NEEDS";
-const NEEDS_SECTION: &[u8] = b".devshadow.needs";
 
 /// The compiler's own libraries, which ours must come before.
 const LAST_LIBRARIES: [&str; 4] = ["-lgcc", "-lgcc_s", "-lgcc_eh", "-lc"];
@@ -138,8 +138,10 @@ fn in_file(path: &Path) -> Vec<String> {
 
 fn in_object(bytes: &[u8]) -> Option<Vec<String>> {
     let header = elf::FileHeader64::<LittleEndian>::parse(bytes).ok()?;
-    let (_, section) =
-        header.sections(LittleEndian, bytes).ok()?.section_by_name(LittleEndian, NEEDS_SECTION)?;
+    let (_, section) = header
+        .sections(LittleEndian, bytes)
+        .ok()?
+        .section_by_name(LittleEndian, NEEDS_SECTION.as_bytes())?;
     let text = String::from_utf8_lossy(section.data(LittleEndian, bytes).ok()?);
     // A shared library has its own profile. Its user may launch its kernels, and brings one UBSan for all.
     let is_users = |it: &&str| {

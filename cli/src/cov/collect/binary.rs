@@ -23,6 +23,8 @@ pub struct Binary {
     pub outlines: Vec<Entry>,
     /// The device's half of each unit.
     pub profiles: Vec<Profile>,
+    /// Our `nvcc` has built it, which never sees a project's C and C++ files.
+    pub counts_only_cuda_files: bool,
 }
 
 impl Binary {
@@ -57,6 +59,7 @@ impl Binary {
             records: Record::decode_all(records).in_file(&label)?,
             outlines: Entry::decode_all(outlines).in_file(&label)?,
             profiles: manifests.into_iter().filter_map(|manifest| manifest.profile).collect(),
+            counts_only_cuda_files: !section(record::NEEDS_SECTION)?.is_empty(),
         }))
     }
 }

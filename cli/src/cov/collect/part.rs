@@ -16,6 +16,7 @@ use super::function;
 use crate::files;
 
 const UNIT_EXTENSIONS: [&str; 7] = ["cu", "hip", "c", "cc", "cpp", "cxx", "C"];
+const CUDA_EXTENSIONS: [&str; 2] = ["cu", "cuh"];
 
 type Outlined<'a> = (&'a outline::Function, Architecture);
 
@@ -58,6 +59,9 @@ pub fn of_binary(binary: &Binary, counters: &OfBinary, loaded: &BTreeSet<u64>) -
     };
     let functions = binary.records.par_iter().map(evaluate).collect::<Result<Vec<_>>>()?;
     part.run.functions.extend(functions.into_iter().flatten());
+    for file in part.run.files.iter_mut().filter(|_| binary.counts_only_cuda_files) {
+        file.has_uncounted_users = !file.is_unit && !has_extension(&file.name, &CUDA_EXTENSIONS);
+    }
     Ok(part.run)
 }
 
@@ -85,9 +89,8 @@ pub fn of_image(profile: &Profile, counts: &[Counters], loaded: &BTreeSet<u64>) 
 impl<'a> Part<'a> {
     fn number(&mut self, name: Name) -> usize {
         *self.numbers.entry(name).or_insert_with_key(|name| {
-            let extension = files::path_of(name).extension().unwrap_or_default();
             // An outline knows better, where there is one.
-            let is_unit = UNIT_EXTENSIONS.iter().any(|it| *it == extension);
+            let is_unit = has_extension(name, &UNIT_EXTENSIONS);
             self.run.files.push(File { name: name.clone(), is_unit, ..File::default() });
             self.run.files.len() - 1
         })
@@ -208,6 +211,10 @@ impl<'a> Part<'a> {
         };
         outlined.iter().filter(|it| it.0.kind == outline::Kind::Plain).map(form).collect()
     }
+}
+
+fn has_extension(file: &Name, extensions: &[&str]) -> bool {
+    files::path_of(file).extension().is_some_and(|own| extensions.iter().any(|it| *it == own))
 }
 
 fn missed(runs: &[[u32; 2]]) -> Vec<(u32, u64)> {

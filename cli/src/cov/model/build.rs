@@ -44,6 +44,14 @@ pub fn build(all: Sum, selection: &Selection) -> Result<Report> {
         }
     }
 
+    let label = |it: &Source| crate::files::label(it.path.strip_prefix(&root).unwrap_or(&it.path));
+    let mut without_host_code = BTreeSet::new();
+    for (source, contents) in sources.iter().zip(&mut contents) {
+        if source.is_reported && selection.skips_host_code(source) && contents.remove_host_code() {
+            without_host_code.insert(label(source));
+        }
+    }
+
     let counts = |file: usize| sources[file].is_own || sources[file].is_reported;
     let build = |(source, contents): (&Source, &Contents)| {
         let text = source.text();
@@ -75,7 +83,14 @@ pub fn build(all: Sum, selection: &Selection) -> Result<Report> {
     let total = files.iter().map(|file| file.figures).sum();
     // The process ends with the report, and freeing these one by one takes a tenth of its time.
     std::mem::forget(functions);
-    let label = |it: &Source| crate::files::label(it.path.strip_prefix(&root).unwrap_or(&it.path));
     let by_nvcc = sources.iter().filter(|it| it.is_by_nvcc()).map(label).collect();
-    Ok(Report { files, total, root, dependencies, for_other_architectures, by_nvcc })
+    Ok(Report {
+        files,
+        total,
+        root,
+        dependencies,
+        for_other_architectures,
+        by_nvcc,
+        without_host_code,
+    })
 }

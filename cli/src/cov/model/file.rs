@@ -19,6 +19,15 @@ pub struct Contents<'a> {
     pub macros: Vec<(&'a saved::Macro, &'a saved::Function)>,
 }
 
+impl Contents<'_> {
+    /// Returns whether there was any that has lines.
+    pub fn remove_host_code(&mut self) -> bool {
+        let functions = self.functions.extract_if(.., |it| it.side == Side::Host);
+        let macros = self.macros.extract_if(.., |(_, user)| user.side == Side::Host);
+        functions.filter(|it| !it.lines.is_empty()).count() + macros.count() > 0
+    }
+}
+
 struct Builder<'a> {
     contents: &'a Contents<'a>,
     /// The first and last line of every function, on either side.

@@ -31,6 +31,8 @@ pub struct Report {
     pub for_other_architectures: BTreeSet<String>,
     /// The files that the real nvcc has compiled, by their paths from the root.
     pub by_nvcc: BTreeSet<String>,
+    /// The headers whose host code is left out, likewise.
+    pub without_host_code: BTreeSet<String>,
 }
 
 pub struct File {

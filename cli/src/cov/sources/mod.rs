@@ -143,6 +143,11 @@ impl Selection {
         Ok(sources)
     }
 
+    /// Whether the report leaves out the file's host code, where a line that shows as missed may have run.
+    pub fn skips_host_code(&self, source: &Source) -> bool {
+        source.file.has_uncounted_users && !source.file.is_named && self.takes_own_files()
+    }
+
     pub fn takes_own_files(&self) -> bool {
         self.include.is_empty()
     }
@@ -162,7 +167,8 @@ impl Source {
     pub fn library(&self) -> String {
         let root = self.file.package.as_ref().map(|it| path_of(&it.root));
         let folder = root.or(self.path.parent()).unwrap_or(&self.path);
-        files::label(folder.file_name().map_or(folder, Path::new))
+        // Every library has a folder of that name.
+        files::label(folder.file_name().filter(|it| *it != "include").map_or(folder, Path::new))
     }
 
     /// What keeps its exclusion markers and its page from being right.

@@ -16,6 +16,8 @@ pub struct Json<'a> {
     left_out_dependencies: &'a BTreeMap<String, usize>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     built_by_nvcc: &'a BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    left_out_host_code: &'a BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -58,5 +60,6 @@ pub fn of<'a>(report: &'a Report, here: &Path) -> Json<'a> {
         left_out_for_other_architectures: &report.for_other_architectures,
         left_out_dependencies: &report.dependencies,
         built_by_nvcc: &report.by_nvcc,
+        left_out_host_code: &report.without_host_code,
     }
 }

@@ -45,6 +45,13 @@ fn remarks(report: &Report, quote: impl Fn(&str) -> String) -> Vec<String> {
         let files = if count == 1 { "file" } else { "files" };
         remarks.push(format!("Left out as dependencies: {count} {files} of {names}. To count them, add `--include '*'`."));
     }
+    if !report.without_host_code.is_empty() {
+        let names =
+            some_of(&Vec::from_iter(report.without_host_code.iter().map(|it| quote(it))), ", ");
+        remarks.push(format!(
+            "Left out, since C and C++ files may run it uncounted: the host code of {names}. To count it, add `--include`."
+        ));
+    }
     if !report.for_other_architectures.is_empty() {
         let names = some_of(
             &Vec::from_iter(report.for_other_architectures.iter().map(|it| quote(it))),
