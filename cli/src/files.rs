@@ -84,8 +84,12 @@ pub fn walk(folder: &Path, skip: Option<&Path>) -> impl Iterator<Item = Result<P
     })
 }
 
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|it| *it == own))
+}
+
 pub fn has_ir_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "ll" || extension == "bc")
+    has_extension(path, &["ll", "bc"])
 }
 
 /// Atomic, since the jobs of `make -j` may all write it at once.

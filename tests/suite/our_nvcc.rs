@@ -136,11 +136,13 @@ fn an_error_is_nvccs(case: &Case) {
 }
 
 fn kernels_keep_nvccs_largest_block(case: &Case) {
-    let registers = |nvcc: Cmd, kernel: &str| {
+    let usage_of = |nvcc: Cmd| {
         nvcc.args("--extended-lambda -cubin -o out.cubin")
             .arg(case.source("many_registers.cu"))
             .succeeds();
-        let usage = case.cmd("cuobjdump").args("-res-usage out.cubin").succeeds().stdout;
+        case.cmd("cuobjdump").args("-res-usage out.cubin").succeeds().stdout
+    };
+    let registers = |usage: &str, kernel: &str| {
         let after = usage
             .split("Function ")
             .find(|it| it.lines().next().unwrap().contains(kernel))
@@ -148,22 +150,17 @@ fn kernels_keep_nvccs_largest_block(case: &Case) {
         after.split_once("REG:").unwrap().1.split(' ').next().unwrap().parse::<u32>().unwrap()
     };
     let ours = ours(case, "--coverage");
-    assert!(
-        registers(case.nvcc(), "light_for_nvcc") <= 64 && registers(case.nvcc(), "heavy") > 128
-    );
-    assert!(
-        registers(ours.clone(), "light_for_nvcc") <= 64 && registers(ours.clone(), "heavy") > 128
-    );
-    let usage = case.cmd("cuobjdump").args("-res-usage out.cubin").succeeds().stdout;
+    let plain = usage_of(case.nvcc());
+    assert!(registers(&plain, "light_for_nvcc") <= 64 && registers(&plain, "heavy") > 128);
+    let usage = usage_of(ours.clone());
+    assert!(registers(&usage, "light_for_nvcc") <= 64 && registers(&usage, "heavy") > 128);
     assert!(
         usage.split_once("accumulate").unwrap().1.lines().nth(1).unwrap().contains(" STACK:0 "),
         "{usage}"
     );
     // An option that only nvcc has sends the file there.
-    let by_nvcc = ours.arg("-keep-device-functions");
-    assert!(
-        registers(by_nvcc.clone(), "light_if_optimised") <= 64 && registers(by_nvcc, "heavy") > 128
-    );
+    let by_nvcc = usage_of(ours.arg("-keep-device-functions"));
+    assert!(registers(&by_nvcc, "light_if_optimised") <= 64 && registers(&by_nvcc, "heavy") > 128);
 }
 
 fn device_lines_missed(report: &serde_json::Value, file: &str) -> String {

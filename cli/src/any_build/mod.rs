@@ -53,8 +53,8 @@ fn steps_file(project: &Path) -> Result<PathBuf> {
     last_build(project).map(|(folder, name)| folder.join(format!("{name}-{WATCH_FILE}")))
 }
 
-fn last_shims_here() -> Option<Shims> {
-    let (folder, name) = last_build(&files::full_path(".")).ok()?;
+fn last_shims(project: &Path) -> Option<Shims> {
+    let (folder, name) = last_build(project).ok()?;
     let shims = fs::read(folder.join(name)).ok()?;
     Shims::open(files::path_of(&shims[..].into())).ok()
 }
@@ -63,7 +63,7 @@ fn last_shims_here() -> Option<Shims> {
 /// they get its compilers, or they would replace what it has made.
 pub fn continue_in(command: &mut Command) {
     let run = Run { folder: files::full_path("."), name: String::new() };
-    let shims = last_shims_here().filter(|_| env::var_os(Shims::VARIABLE).is_none());
+    let shims = last_shims(&run.folder).filter(|_| env::var_os(Shims::VARIABLE).is_none());
     if let Some((shims, steps)) = shims.zip(steps_file(&run.folder).ok()) {
         log::debug!("the command gets the compilers of the last `devshadow build` here");
         environment::set(command, &shims, &run, &steps);
@@ -74,10 +74,11 @@ pub fn continue_in(command: &mut Command) {
 
 /// A run with no finding says nothing of the files that have no checks.
 pub fn warn_of_unchecked_files() {
-    let Some(shims) = last_shims_here().filter(|it| !it.settings.build.sanitize.is_empty()) else {
+    let here = files::full_path(".");
+    let Some(shims) = last_shims(&here).filter(|it| !it.settings.build.sanitize.is_empty()) else {
         return;
     };
-    let is_of_it = |it: &Entry| it.shims == shims.folder && it.run.folder == files::full_path(".");
+    let is_of_it = |it: &Entry| it.shims == shims.folder && it.run.folder == here;
     let sources = journal::entries().filter(is_of_it).flat_map(|it| it.sources);
     let mut names = Vec::from_iter(
         sources.filter(|it| !matches!(it.route, Route::Clang)).map(|it| summary::label(&it.path)),

@@ -116,16 +116,12 @@ fn run(shims: &Shims, unit: &Unit, flags: Vec<String>, output: &Path) -> Outcome
 
     let (words, prefix) = (build_flags::instrumented(&words, &settings.build)?, assets::prefix()?);
     // A launch must work if it does in nvcc's build, which the plugin measures where it has to.
-    let nvcc = [
-        vec![settings.toolkit.nvcc.to_string_lossy().into_owned()],
-        unit.request.for_source(unit.source, false),
-    ]
-    .concat();
+    let (program, arguments) =
+        (settings.toolkit.nvcc.to_string_lossy(), unit.request.for_source(unit.source, false));
+    let nvcc = shlex::try_join([&*program].into_iter().chain(arguments.iter().map(String::as_str)));
     let compiled = dialect::compile(|more| {
         let mut clang = build_flags::to_run(&[&words[..], &more].concat(), &prefix);
-        clang.envs(
-            shlex::try_join(nvcc.iter().map(String::as_str)).map(|it| (NVCC_COMMAND_VARIABLE, it)),
-        );
+        clang.envs(nvcc.iter().map(|it| (NVCC_COMMAND_VARIABLE, it)));
         clang.env_remove(Toolkit::APPENDED_FLAGS).env_remove(Toolkit::PREPENDED_FLAGS);
         clang
     })?;

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::binary::Binary;
 use super::counters::{Counters, OfBinary};
 use super::function;
-use crate::files;
+use crate::files::{self, has_extension, path_of};
 
 const UNIT_EXTENSIONS: [&str; 7] = ["cu", "hip", "c", "cc", "cpp", "cxx", "C"];
 const CUDA_EXTENSIONS: [&str; 2] = ["cu", "cuh"];
@@ -60,7 +60,8 @@ pub fn of_binary(binary: &Binary, counters: &OfBinary, loaded: &BTreeSet<u64>) -
     let functions = binary.records.par_iter().map(evaluate).collect::<Result<Vec<_>>>()?;
     part.run.functions.extend(functions.into_iter().flatten());
     for file in part.run.files.iter_mut().filter(|_| binary.counts_only_cuda_files) {
-        file.has_uncounted_users = !file.is_unit && !has_extension(&file.name, &CUDA_EXTENSIONS);
+        file.has_uncounted_users =
+            !file.is_unit && !has_extension(path_of(&file.name), &CUDA_EXTENSIONS);
     }
     Ok(part.run)
 }
@@ -90,7 +91,7 @@ impl<'a> Part<'a> {
     fn number(&mut self, name: Name) -> usize {
         *self.numbers.entry(name).or_insert_with_key(|name| {
             // An outline knows better, where there is one.
-            let is_unit = has_extension(name, &UNIT_EXTENSIONS);
+            let is_unit = has_extension(path_of(name), &UNIT_EXTENSIONS);
             self.run.files.push(File { name: name.clone(), is_unit, ..File::default() });
             self.run.files.len() - 1
         })
@@ -211,10 +212,6 @@ impl<'a> Part<'a> {
         };
         outlined.iter().filter(|it| it.0.kind == outline::Kind::Plain).map(form).collect()
     }
-}
-
-fn has_extension(file: &Name, extensions: &[&str]) -> bool {
-    files::path_of(file).extension().is_some_and(|own| extensions.iter().any(|it| *it == own))
 }
 
 fn missed(runs: &[[u32; 2]]) -> Vec<(u32, u64)> {

@@ -7,6 +7,8 @@ pub mod lcov;
 pub mod markdown;
 pub mod table;
 
+use std::collections::BTreeSet;
+
 use super::model::Report;
 use crate::files::some_of;
 
@@ -36,6 +38,7 @@ fn headline(report: &Report) -> String {
 
 /// What the figures leave out. `quote` keeps a user's text from being taken for markup.
 fn remarks(report: &Report, quote: impl Fn(&str) -> String) -> Vec<String> {
+    let quoted = |names: &BTreeSet<String>| Vec::from_iter(names.iter().map(|it| quote(it)));
     let mut remarks = Vec::new();
     if !report.dependencies.is_empty() {
         let mut libraries = Vec::from_iter(&report.dependencies);
@@ -46,22 +49,18 @@ fn remarks(report: &Report, quote: impl Fn(&str) -> String) -> Vec<String> {
         remarks.push(format!("Left out as dependencies: {count} {files} of {names}. To count them, add `--include '*'`."));
     }
     if !report.without_host_code.is_empty() {
-        let names =
-            some_of(&Vec::from_iter(report.without_host_code.iter().map(|it| quote(it))), ", ");
+        let names = some_of(&quoted(&report.without_host_code), ", ");
         remarks.push(format!(
             "Left out, since C and C++ files may run it uncounted: the host code of {names}. To count it, add `--include`."
         ));
     }
     if !report.for_other_architectures.is_empty() {
-        let names = some_of(
-            &Vec::from_iter(report.for_other_architectures.iter().map(|it| quote(it))),
-            "; ",
-        );
+        let names = some_of(&quoted(&report.for_other_architectures), "; ");
         remarks
             .push(format!("Code for GPU architectures that did not run is left out, in: {names}"));
     }
     if !report.by_nvcc.is_empty() {
-        let names = Vec::from_iter(report.by_nvcc.iter().map(|it| quote(it))).join(", ");
+        let names = quoted(&report.by_nvcc).join(", ");
         remarks.push(format!(
             "Built by nvcc, so the sanitizers did not check them, and at most their device lines are covered: {names}"
         ));

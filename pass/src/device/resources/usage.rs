@@ -130,8 +130,10 @@ fn add_namesakes(measured: &mut HashMap<Name, u32>, names: &[Name]) {
             .or_insert(count);
     }
     for name in names {
-        if let Some(&count) = least.get(&plain_name(name)) {
-            measured.entry(name.clone()).or_insert(count);
+        if !measured.contains_key(name)
+            && let Some(&count) = least.get(&plain_name(name))
+        {
+            measured.insert(name.clone(), count);
         }
     }
 }
