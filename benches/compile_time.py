@@ -124,8 +124,8 @@ def branches() -> None:
             f"__global__ void k(int *a, int end) {{ {loop} {{{''.join(lines)}}} }}"
         )
         plain = [*CLANG, "-c", "k.cu"]
-        ours, peer = compare(["devshadow", "cc", "--sanitize", *plain], plain, runs=3)
-        report(f"--sanitize / plain, {count} branches: time", ours.seconds, peer.seconds, "s", 3)
+        ours, peer = compare(["devshadow", "cc", "--sanitize=undefined", *plain], plain, runs=3)
+        report(f"undefined / plain, {count} branches: time", ours.seconds, peer.seconds, "s", 3)
 
 
 def rewrite() -> None:

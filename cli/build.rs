@@ -76,8 +76,8 @@ fn carry_runtime() {
     fs::copy(target.join("release/libdevshadow_run.so"), &preloaded).expect("it was built");
 
     let mut digest = md5::Context::new();
-    let headers =
-        ["", "_managed", "_nvcc"].map(|name| PathBuf::from(format!("include/devshadow{name}.h")));
+    let headers = ["", "_managed", "_nvcc", "_torch"]
+        .map(|name| PathBuf::from(format!("include/devshadow{name}.h")));
     for file in [out.join("libdevshadow_runtime.a"), preloaded].iter().chain(&headers) {
         digest.consume(fs::read(file).expect("it was built"));
     }

@@ -256,6 +256,12 @@ typedef void (*devshadow_on_launch)(devshadow_phase phase, const devshadow_launc
 devshadow_status devshadow_add_launch(devshadow_on_launch callback, void *user);
 devshadow_status devshadow_remove_launch(devshadow_on_launch callback, void *user);
 
+/* For a memory pool under --sanitize=address: it has given out this block, or has it back,
+ * in the order of `stream`. A pointer to the block then reaches nothing else. The block
+ * starts at a multiple of 8 bytes. Without that check both functions do nothing. */
+void devshadow_pool_allocated(const void *block, size_t size, void *stream);
+void devshadow_pool_freed(const void *block, void *stream);
+
 #define DEVSHADOW_MOST_READERS 8
 
 /* Records of one stream and one launch. All of it is good until the callback returns. */

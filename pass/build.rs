@@ -8,9 +8,10 @@ use std::{env, fs};
 const SUPPORTED: RangeInclusive<u32> = 16..=23;
 /// What reading and rewriting IR needs of an LLVM that has only static libraries.
 const COMPONENTS: &str = "all-targets asmparser bitreader bitwriter linker passes";
-const SHIM: [&str; 4] = [
+const SHIM: [&str; 5] = [
     "src/llvm/shim/ir.cpp",
     "src/llvm/shim/flow.cpp",
+    "src/llvm/shim/memory.cpp",
     "src/llvm/shim/io.cpp",
     "src/llvm/shim/plugin.cpp",
 ];

@@ -7,13 +7,15 @@ export LLVM_PROFILE_FILE=/dev/null
 : >times
 seq 1000 | gzip | head -c 1024 >input
 for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass batched-cutlass \
-  atomic batched_marker atomic_marker sanitized memcheck nvcc clang checkpoints library preloaded streams trace \
+  plain-memory address-memory address-cub address-cutlass checked-memory checked-cub checked-cutlass \
+  memcheck-kernels memcheck-memory memcheck-cub memcheck-cutlass \
+  atomic batched_marker atomic_marker sanitized nvcc clang checkpoints library preloaded streams trace \
   stock-fuzzer guided-fuzzer unflagged-kernels flagged-kernels unflagged-cub flagged-cub; do
   case $program in
   preloaded) ./devshadow run --dump /dev/null ./preloaded ;;
-  memcheck) compute-sanitizer/compute-sanitizer --log-file memcheck.log ./plain-kernels ;;
+  memcheck-*) compute-sanitizer/compute-sanitizer --log-file memcheck.log "./plain-${program#*-}" ;;
   # Thrust binds null references, which is no news here.
-  sanitized) UBSAN_OPTIONS=log_path=findings:exitcode=0 ./sanitized ;;
+  sanitized | checked-*) UBSAN_OPTIONS=log_path=findings:exitcode=0 "./$program" ;;
   trace) DEVSHADOW_TRACE=trace ./streams ;;
   # Each starts from a full input and keeps long ones, so that both give the kernel the same work.
   *-fuzzer) "./$program" -seed=1 -seed_inputs=input -len_control=0 -reduce_inputs=0 -runs=200000 -max_len=1024 2>fuzzer.log ;;
@@ -25,6 +27,13 @@ awk '
   function ratio(what, ours, peer, target) {
     printf "%-34s %9.4f ms / %9.4f ms = %8.3f   %s\n", what, time[ours], time[peer], time[ours] / time[peer],
       target ? (time[ours] <= target * time[peer] ? "target " : "MISSES ") target : ""
+  }
+  # Notes the geometric mean of a side, over a list from `first` on.
+  function mean(side, list, first, last,    i, sum) {
+    for (i = first; i <= last; ++i)
+      sum += log(time[side ":" list[i]])
+    time[side ":mean"] = exp(sum / (last - first + 1))
+    return side ":mean"
   }
   { time[$1] = $2 }
   sub(/^plain:cu/, "cu", $1) { packaged[++count] = $1 }
@@ -40,17 +49,22 @@ awk '
     }
     split("1.1 2.5 1.1 2", targets)
     for (i = 1; i <= 5; ++i) {
-      ratio("--sanitize on " kernels[i], "sanitized:" kernels[i], "plain:" kernels[i], targets[i])
+      ratio("undefined on " kernels[i], "sanitized:" kernels[i], "plain:" kernels[i], targets[i])
       ratio("  compute-sanitizer", "memcheck:" kernels[i], "plain:" kernels[i])
     }
-    for (i = 1; i <= count; ++i) {
+    for (i = 1; i <= count; ++i)
       ratio("coverage of " packaged[i], "batched:" packaged[i], "plain:" packaged[i], 1.6)
-      for (side = split("plain batched", sides); side > 0; --side)
-        logs[sides[side]] += log(time[sides[side] ":" packaged[i]]) / count
+    ratio("  their geometric mean", mean("batched", packaged, 1, count), mean("plain", packaged, 1, count), 1.15)
+    own = split("memory-saxpy memory-naive memory-tiled memory-launches memory-sparse memory-chase", all)
+    split("1.1 1.1 1.1 1.1 1.25 2.2", targets)
+    for (i = 1; i <= own + count; ++i) {
+      name = all[i] = i <= own ? all[i] : packaged[i - own]
+      ratio("address on " name, "address:" name, "plain:" name, i <= own ? targets[i] : 2.5)
+      ratio("  a bare --sanitize", "checked:" name, "plain:" name)
+      ratio("  compute-sanitizer", "memcheck:" name, "plain:" name)
     }
-    time["batched:mean"] = exp(logs["batched"])
-    time["plain:mean"] = exp(logs["plain"])
-    ratio("  their geometric mean", "batched:mean", "plain:mean", 1.15)
+    ratio("address, mean of CUB and CUTLASS", mean("address", packaged, 1, count), mean("plain", packaged, 1, count), 1.4)
+    ratio("--sanitize / compute-sanitizer", mean("checked", all, 1, own + count), mean("memcheck", all, 1, own + count), 1 / 15)
     for (i = 1; i <= 5 + count; ++i) {
       name = i <= 5 ? kernels[i] : packaged[i - 5]
       if (("flagged:" name) in time) ratio("line flags in " name, "flagged:" name, "unflagged:" name, 20)

@@ -35,13 +35,14 @@ pub struct Plugin {
 /// Its bytes, and their hash.
 pub static BUILT_PLUGIN: (&[u8], u64) = devshadow_embed::plugin!();
 
-static FILES: [(&str, &[u8]); 6] = [
+static FILES: [(&str, &[u8]); 7] = [
     (PLUGIN, BUILT_PLUGIN.0),
     (RUNTIME, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_runtime.a"))),
     (PRELOADED, include_bytes!(concat!(env!("OUT_DIR"), "/libdevshadow_run.so"))),
     ("include/devshadow.h", include_bytes!("../include/devshadow.h")),
     ("include/devshadow_managed.h", include_bytes!("../include/devshadow_managed.h")),
     ("include/devshadow_nvcc.h", include_bytes!("../include/devshadow_nvcc.h")),
+    ("include/devshadow_torch.h", include_bytes!("../include/devshadow_torch.h")),
 ];
 
 /// The folder with `lib` and `include`: the command's own installation, or else

@@ -36,6 +36,10 @@ pub struct Options {
     pub cover: Globs,
     /// Carry the findings of UBSan's checks from the device to the host.
     pub sanitize: Option<Sanitize>,
+    /// Check each access to memory against the bounds of its object.
+    pub checks_addresses: bool,
+    /// Check indices for having wrapped in 32 bits.
+    pub checks_indices: bool,
     /// The files whose device code keeps its checks; if empty, all but system headers.
     pub sanitize_in: Globs,
     /// Carry the edges and comparisons that SanitizerCoverage sees from the device to the host.
@@ -53,6 +57,12 @@ pub enum Sanitize {
 
 #[derive(Clone, Debug, Default)]
 pub struct Globs(Vec<glob::Pattern>);
+
+pub const ADDRESS: &str = devshadow_formats::bounds::TOOL;
+pub const INDEX_OVERFLOW: &str = "index-overflow";
+
+/// The checks that the plugin makes itself. Clang makes all others.
+pub const OWN_CHECKS: [&str; 2] = [ADDRESS, INDEX_OVERFLOW];
 
 /// Every option. The command has a flag of the same name for each.
 pub const KEYS: [&str; 18] = [
@@ -114,8 +124,10 @@ impl Options {
             }
             "sanitize" if value.is_empty() => self.sanitize = Some(Sanitize::AsGiven),
             "sanitize" if text == "as-on-host" => self.sanitize = Some(Sanitize::AsOnHost),
+            "sanitize" if text == ADDRESS => self.checks_addresses = true,
+            "sanitize" if text == INDEX_OVERFLOW => self.checks_indices = true,
             "sanitize" => {
-                fail!("the option `sanitize` does not choose checks"; "compile with `devshadow cc --sanitize={text}`")
+                fail!("the option `sanitize` does not choose UBSan's checks"; "compile with `devshadow cc --sanitize={text}`")
             }
             "counters" if ["atomic", "batched"].contains(&&*text) => {
                 self.atomic_counters = text == "atomic"

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 /// Rises with any change that the size of a [`UnitTable`] does not show: to a [`VariableRow`], to a tool's
 /// variables, or to the memory that kernels share with the library.
-const REVISION: u64 = 1;
+const REVISION: u64 = 2;
 
 /// What a [`UnitTable`] of this release starts with.
 pub const UNIT_FORMAT: u64 = REVISION << 32 | size_of::<UnitTable>() as u64;
@@ -131,6 +131,10 @@ pub const EXPORTED: &[&str] = &[
     "devshadow_remove_launch",
     "devshadow_add_records",
     "devshadow_remove_records",
+    "devshadow_pool_allocated",
+    "devshadow_pool_freed",
+    "__devshadow_pool_released",
+    "__devshadow_add_pool",
     ON_PRINT,
 ];
 
@@ -139,3 +143,19 @@ pub const ON_PRINT: &str = "__devshadow_on_print";
 
 /// Only the library that `devshadow run` preloads defines this.
 pub const PRELOADED: &CStr = c"__devshadow_preloaded";
+
+/// Whether a wrapped function allocates, frees or describes memory. Only checks of addresses need those wrapped.
+pub fn concerns_memory(name: &str) -> bool {
+    let parts = [
+        "alloc",
+        "Alloc",
+        "Free",
+        "HostRegister",
+        "HostUnregister",
+        "MemGetInfo",
+        "MemPool",
+        "MemAddress",
+        "TensorMap",
+    ];
+    parts.iter().any(|part| name.contains(part))
+}

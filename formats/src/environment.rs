@@ -28,6 +28,9 @@ pub const NOTES_VARIABLE: &str = "DEVSHADOW_COVERAGE_NOTES";
 /// The file to which programs add each [`Sighting`], for `devshadow run` and `devshadow cov`.
 pub const FINDINGS_VARIABLE: &str = "DEVSHADOW_FINDINGS";
 
+/// The file that lists the findings to pass over, for every check but UBSan's.
+pub const SUPPRESSIONS_VARIABLE: &str = "DEVSHADOW_SUPPRESSIONS";
+
 /// A finding as one process has reported it. It is one line of JSON, added with one write.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sighting {
@@ -42,6 +45,8 @@ pub struct Sighting {
     pub message: String,
     /// The kernel, block and thread. Empty for host code.
     pub on_device: String,
+    /// Further lines, such as a stack of calls.
+    pub notes: Vec<String>,
     pub command: Vec<Name>,
     /// What the finding makes the process exit with.
     pub exit_status: u8,

@@ -24,6 +24,8 @@ pub mod mailbox {
     pub const ADDRESS: usize = 8;
     /// A `u32` that a thread sets when it has waited in vain, so that others do not wait.
     pub const IS_UNATTENDED: usize = 128;
+    /// A `u32` that the host sets when it reports a site that [halts](super::Site::halts).
+    pub const MUST_HALT: usize = 132;
     /// A `u32` for each ticket: zero, then the offset of its finding, then [`REPORTED`].
     pub const SLOTS: usize = 256;
     pub const TICKETS: usize = 8192;
@@ -48,6 +50,8 @@ pub struct Site {
     pub check: Name,
     /// The program does not go on after it.
     pub is_fatal: bool,
+    /// The kernel traps after it, unless the host finds it suppressed or false.
+    pub halts: bool,
     /// Where it was before inlining.
     pub function: Name,
     /// Empty if the place is not known.
@@ -58,6 +62,8 @@ pub struct Site {
     /// Zero if it is not known.
     pub column: u32,
     pub details: Vec<Vec<u8>>,
+    /// The inlined calls that lead to it, the innermost first. Each is a function, a NUL and a place.
+    pub frames: Vec<Vec<u8>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -82,15 +88,18 @@ fn take_text<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8]> {
 }
 
 impl Site {
-    /// Its own numbers, and then its names and its details, which sites can share.
+    /// Its own numbers, and then its names, details and frames, which sites can share.
     pub fn texts(&self) -> Vec<Vec<u8>> {
-        let numbers = [self.is_fatal.into(), self.line, self.column, self.details.len() as u32];
+        let [details, frames] = [&self.details, &self.frames].map(|it| it.len() as u32);
+        let numbers =
+            [self.is_fatal.into(), self.halts.into(), self.line, self.column, details, frames];
         let names = [&self.tool, &self.check, &self.function, &self.file, &self.folder];
         let own = numbers.map(u32::to_le_bytes).concat();
         [own]
             .into_iter()
             .chain(names.map(|it| it.as_bytes().to_vec()))
             .chain(self.details.clone())
+            .chain(self.frames.clone())
             .collect()
     }
 
@@ -98,10 +107,33 @@ impl Site {
         let mut own = Cursor::new(WHAT, take_text(texts)?);
         let mut name = || take_text(texts).map(Name::from);
         let (tool, check, function, file, folder) = (name()?, name()?, name()?, name()?, name()?);
-        let (is_fatal, line, column) = (own.u32()? != 0, own.u32()? as u32, own.u32()? as u32);
-        let details = (0..own.u32()?).map(|_| take_text(texts).map(<[u8]>::to_vec));
-        let details = details.collect::<Result<_>>()?;
-        Ok(Self { tool, check, is_fatal, function, file, folder, line, column, details })
+        let (is_fatal, halts) = (own.u32()? != 0, own.u32()? != 0);
+        let (line, column) = (own.u32()? as u32, own.u32()? as u32);
+        let mut list = || -> Result<_> {
+            (0..own.u32()?).map(|_| take_text(texts).map(<[u8]>::to_vec)).collect()
+        };
+        let (details, frames) = (list()?, list()?);
+        Ok(Self {
+            tool,
+            check,
+            is_fatal,
+            halts,
+            function,
+            file,
+            folder,
+            line,
+            column,
+            details,
+            frames,
+        })
+    }
+
+    /// Each frame's function and place.
+    pub fn calls(&self) -> impl Iterator<Item = [Name; 2]> {
+        self.frames.iter().map(|frame| {
+            let mut parts = frame.splitn(2, |&byte| byte == 0);
+            [(); 2].map(|()| parts.next().unwrap_or_default().into())
+        })
     }
 
     pub fn place(&self) -> String {
@@ -147,6 +179,7 @@ mod tests {
             file: "a.cu".into(),
             line: 7,
             details: vec![b"%g".into(), vec![0; 9]],
+            frames: vec![b"inner\0a.h:3:1".into()],
             ..Site::default()
         };
         let bytes = as_the_device_writes(&site);

@@ -7,6 +7,7 @@ pub mod abi;
 pub mod addresses;
 pub mod annotation;
 pub mod architecture;
+pub mod bounds;
 pub mod channel;
 pub mod container;
 pub mod dump;

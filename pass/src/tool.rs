@@ -75,8 +75,8 @@ pub trait DevicePass {
         false
     }
 
-    /// Runs after the last pass. Returns the variables to expose.
-    fn finish(&mut self, _: &mut Context) -> Result<Vec<Global>>;
+    /// Runs after the last pass. It may add checks. Returns the variables to expose.
+    fn finish(&mut self, _: &mut Context, _: &mut Checks) -> Result<Vec<Global>>;
 
     /// Adds what the host job needs to know beyond the variables.
     fn describe(&mut self, _: &mut Manifest) {}

@@ -53,5 +53,9 @@ mod tools;
 mod preload;
 
 /// A new tool adds a line here.
-static TOOLS: &[&dyn tool::Tool] =
-    &[&tools::coverage::Coverage, &tools::ubsan::Ubsan, &tools::fuzz::Fuzz];
+static TOOLS: &[&dyn tool::Tool] = &[
+    &tools::address::Address,
+    &tools::coverage::Coverage,
+    &tools::ubsan::Ubsan,
+    &tools::fuzz::Fuzz,
+];

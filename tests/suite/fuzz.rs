@@ -131,7 +131,12 @@ fn flags_for_the_host_alone_are_warned_of(case: &Case) {
     };
     let advice = "; for the host alone, write `-Xarch_host` before the flag";
     for (flags, flag, help) in [
-        ("-fsanitize=fuzzer,address", "-fsanitize=address", "kernels cannot have it"),
+        ("-fsanitize=fuzzer,memory", "-fsanitize=memory", "kernels cannot have it"),
+        (
+            "-fsanitize=address",
+            "-fsanitize=address",
+            "for the kernels too, put `--sanitize` before the compiler's name",
+        ),
         (
             "-fsanitize=shift",
             "-fsanitize=shift",

@@ -20,8 +20,14 @@ macro_rules! list {
 const HOOKED: [&[(&str, usize)]; 3] =
     [cuda_runtime_calls!(list), shared_library_calls!(list), lookup_calls!(list)];
 
-/// A function with one of these in its name starts, records, loads, ends or waits for GPU work.
-const MATTERS: [&str; 18] = [
+/// A function with one of these in its name starts, records, loads, ends or waits for GPU work, or
+/// allocates memory.
+const MATTERS: [&str; 23] = [
+    "Malloc",
+    "MemAlloc",
+    "HostAlloc",
+    "HostRegister",
+    "AddressReserve",
     "Launch",
     "BeginCapture",
     "BeginRecapture",
@@ -43,7 +49,12 @@ const MATTERS: [&str; 18] = [
 ];
 
 /// Unless it also has one of these.
-const DOES_NOT: [&str; 24] = [
+const DOES_NOT: [&str; 28] = [
+    // No pointer leads into it, or it is a graph's own.
+    "MallocArray",
+    "Malloc3DArray",
+    "MipmappedArray",
+    "MemAllocNode",
     // It runs host code, or launches nothing.
     "LaunchHostFunc",
     "LaunchConfig",
@@ -108,7 +119,9 @@ fn every_function_that_matters_is_hooked(case: &Case) {
         "-DCUDA_API_PER_THREAD_DEFAULT_STREAM -DHIP_API_PER_THREAD_DEFAULT_STREAM",
     ));
     let has_any = |name: &str, parts: &[&str]| parts.iter().any(|part| name.contains(part));
-    let matters = |name: &&String| has_any(name, &MATTERS) && !has_any(name, &DOES_NOT);
+    let matters = |name: &&String| {
+        has_any(name, &MATTERS) && !has_any(name, &DOES_NOT) || name.contains("llocAsync")
+    };
     assert!(all.keys().filter(matters).count() > 30);
     let missing = all.keys().filter(matters).filter(|name| !hooked.contains_key(name.as_str()));
     assert_eq!(Vec::from_iter(missing), [""; 0]);

@@ -1,5 +1,6 @@
 //! End-to-end tests. Run them with `scripts/test`, or `scripts/test-gpu`.
 
+mod addresses;
 mod any_build;
 mod builds;
 mod compatibility;
@@ -12,6 +13,7 @@ mod exposure;
 mod findings;
 mod fuzz;
 mod hooks;
+mod indices;
 mod inspection;
 mod installing;
 mod kinds;
@@ -59,6 +61,8 @@ fn main() {
     dumps::add(&mut suite);
     run::add(&mut suite);
     sanitizer::add(&mut suite);
+    addresses::add(&mut suite);
+    indices::add(&mut suite);
     findings::add(&mut suite);
     fuzz::add(&mut suite);
     services::add(&mut suite);

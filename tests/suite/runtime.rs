@@ -315,7 +315,8 @@ fn the_library_defines_what_the_flags_name(case: &Case) {
         .lines()
         .filter(|name| !name.is_empty() && !name.ends_with(':') && !is_internal(name))
         .collect();
-    let flags = case.devshadow("flags --link --coverage --feedback").succeeds().stdout;
+    let flags =
+        case.devshadow("flags --link --coverage --feedback --sanitize=address").succeeds().stdout;
     let wrapped = flags.split([' ', ',', '\n']).filter_map(|it| it.strip_prefix("--wrap="));
     let wrappers = wrapped.map(|name| format!("__wrap_{name}"));
     let mut expected: Vec<_> = abi::EXPORTED

@@ -400,8 +400,8 @@ fn mistakes_are_named(case: &Case) {
             .says(&format!("'{check}'"))
     };
     refused("vptr").says("type information");
-    refused("address").says("compute-sanitizer");
-    refused("overflow").says("none of UBSan's checks");
+    refused("thread").says("compute-sanitizer");
+    refused("overflow").says("no check for device code");
 
     // GCC lacks some of the checks, and gets the rest.
     case.write(

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use devshadow_common::options::OWN_CHECKS;
 use serde::{Deserialize, Serialize};
 
 /// Coverage, sanitizers, fuzzing and tracing for CUDA and HIP kernels, and the host side of your own device pass.
@@ -189,11 +190,12 @@ pub struct Build {
     /// As -fprofile-use, for device code too
     #[arg(long, value_name = "PROFDATA", group = "profile")]
     pub profile_use: Option<PathBuf>,
-    /// Find undefined behaviour in device and host code; CHECKS are clang's names [default: undefined]
+    /// Find memory errors and undefined behaviour; CHECKS are UBSan's names, `index-overflow` and `address`
+    /// [default: undefined,index-overflow,address]
     #[arg(long, value_name = "CHECKS", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
-    #[arg(default_missing_value = "undefined", value_parser = values::check)]
+    #[arg(default_missing_value = "undefined,index-overflow,address", value_parser = values::check)]
     pub sanitize: Vec<String>,
-    /// Check just the files that match, system headers included
+    /// Check just the files that match, system headers included; `address` checks all
     #[arg(long, value_name = "GLOB", requires = "sanitize")]
     pub sanitize_in: Vec<OsString>,
     /// Give a fuzzer the device's edges and comparisons; `cc` does so unasked when it sees -fsanitize=fuzzer
@@ -204,6 +206,21 @@ pub struct Build {
     pub nvcc_compat: bool,
     #[command(flatten)]
     pub pass: PassOptions,
+}
+
+impl Build {
+    /// Those of `--sanitize` that clang makes.
+    pub fn ubsans_checks(&self) -> Vec<String> {
+        self.sanitize.iter().filter(|it| !OWN_CHECKS.contains(&it.as_str())).cloned().collect()
+    }
+
+    pub fn has_ubsan(&self) -> bool {
+        !self.ubsans_checks().is_empty()
+    }
+
+    pub fn checks(&self, name: &str) -> bool {
+        self.sanitize.iter().any(|it| it == name)
+    }
 }
 
 #[derive(Args)]

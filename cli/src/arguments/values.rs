@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use devshadow_common::options::OWN_CHECKS;
 use devshadow_formats::ubsan::Check;
 use devshadow_formats::{architecture, environment};
 
@@ -46,15 +47,16 @@ pub fn check(name: &str) -> Result<String, String> {
                 "checks in device code need clang 19 or later, and devshadow was built for LLVM {LLVM_MAJOR}"
             ));
         }
-        _ if Check::named(name).next().is_some() => return Ok(name.into()),
+        _ if Check::named(name).next().is_some() || OWN_CHECKS.contains(&name) => {
+            return Ok(name.into());
+        }
         "function" | "vptr" => "it needs type information that device code does not have",
         "local-bounds" => "in device code, `array-bounds` and `object-size` take its place",
-        "address" | "hwaddress" | "memory" | "thread" | "leak" => {
+        "hwaddress" => "in device code, `address` takes its place",
+        "memory" | "thread" | "leak" => {
             "it needs a runtime that a GPU does not have; `compute-sanitizer` looks for such faults"
         }
-        _ => {
-            "it is none of UBSan's checks for device code, such as `undefined`, `integer` or `shift`"
-        }
+        _ => "it is no check for device code, such as `address`, `undefined`, `integer` or `shift`",
     };
     Err(format!("{why}. For host code alone, give the compiler `-fsanitize={name}`"))
 }

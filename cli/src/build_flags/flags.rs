@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use devshadow_common::command_line::CommandLine;
-use devshadow_common::options::Options;
+use devshadow_common::options::{ADDRESS, OWN_CHECKS, Options};
 use devshadow_formats::{abi, feedback};
 
 use super::{fuzz, sanitize};
@@ -51,6 +51,10 @@ pub fn gpu_compile(
         flags.extend(["-include".into(), "devshadow_nvcc.h".into()]);
     }
 
+    if build.checks(ADDRESS) {
+        flags.extend(["-include".into(), "devshadow_torch.h".into()]);
+    }
+
     let manifests = build.pass.manifest.iter().map(PathBuf::from);
     let inputs: Vec<_> = [plugin.path.clone()]
         .into_iter()
@@ -74,14 +78,24 @@ pub fn gpu_compile(
     if !build.cover.is_empty() || build.coverage && may_have_system_headers {
         flags.extend(system_header_coverage());
     }
-    if !build.sanitize.is_empty() {
+    if OWN_CHECKS.iter().any(|it| build.checks(it)) {
+        // With this, clang keeps each instruction's place in the source, and writes nothing more.
+        flags.extend(for_every_job(["-opt-record-format", "yaml"]));
+    }
+    if build.checks(ADDRESS)
+        && host.is_some_and(|it| it.values_joined("-debug-info-kind=").next().is_none())
+    {
+        // A report names the lines that have allocated and freed.
+        flags.extend(["-Xarch_host", "-gline-tables-only"].map(OsString::from));
+    }
+    if build.has_ubsan() {
         let given = || Ok(sanitize::as_given(&build.sanitize));
         flags.extend(for_every_job(host.map_or_else(given, sanitize::as_on_host)?));
         // Clang 23 gives HIP's device jobs the host's checks, also those that a GPU cannot have.
         let unfit = ["-Xarch_device", "-fno-sanitize=function,vptr,local-bounds"];
         flags.extend(unfit.into_iter().filter(|_| plugin.llvm >= 23).map(OsString::from));
     }
-    if !build.sanitize.is_empty() || !for_fuzzer.is_empty() {
+    if build.has_ubsan() || !for_fuzzer.is_empty() {
         // For HIP, the driver would say that it drops `-fsanitize` from the device jobs.
         flags.push("-Wno-option-ignored".into());
     }
@@ -133,7 +147,10 @@ fn options(build: &Build, inputs: &[PathBuf], knows_host: bool) -> Result<Vec<Ve
     }
     options.extend((build.coverage || build.profile_generate).then(|| b"coverage".to_vec()));
     let sanitize = if knows_host { "sanitize=as-on-host" } else { "sanitize" };
-    options.extend((!build.sanitize.is_empty()).then(|| sanitize.into()));
+    options.extend(build.has_ubsan().then(|| sanitize.into()));
+    options.extend(
+        OWN_CHECKS.iter().filter(|it| build.checks(it)).map(|it| format!("sanitize={it}").into()),
+    );
     Options::parse(&options.join(&b';'))?;
 
     // ccache does not look inside these files, so the command line must change when they do.
@@ -176,8 +193,11 @@ pub fn link(prefix: &Path, build: &Build, has_harness: bool) -> Vec<OsString> {
         format!("-Wl{}", names.iter().map(|name| format!(",{flag}={name}")).collect::<String>())
             .into()
     };
-    let is_always_wrapped = |name: &&str| ![abi::PROFILE_START, feedback::HARNESS].contains(name);
-    let wrapped = Vec::from_iter(WRAPPED.iter().copied().filter(is_always_wrapped));
+    let is_wrapped = |name: &&str| {
+        ![abi::PROFILE_START, feedback::HARNESS].contains(name)
+            && (build.checks(ADDRESS) || !abi::concerns_memory(name))
+    };
+    let wrapped = Vec::from_iter(WRAPPED.iter().copied().filter(is_wrapped));
     let mut flags = vec![
         to_linker("--undefined", &[abi::LIBRARY_NEEDED]),
         "-Xlinker".into(),
@@ -194,7 +214,7 @@ pub fn link(prefix: &Path, build: &Build, has_harness: bool) -> Vec<OsString> {
         // A profile names the binary that wrote it by this.
         flags.extend(build.coverage.then(|| "-Wl,--build-id".into()));
     }
-    flags.extend((!build.sanitize.is_empty()).then(sanitize::print_hook));
+    flags.extend(build.has_ubsan().then(sanitize::print_hook));
     flags.extend(has_harness.then(fuzz::for_link));
     flags
 }

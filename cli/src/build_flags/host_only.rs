@@ -2,6 +2,7 @@
 
 use devshadow_common::command_line::CommandLine;
 use devshadow_common::diagnostic::Diagnostic;
+use devshadow_common::options::ADDRESS;
 use devshadow_formats::ubsan::Check;
 
 use super::fuzz;
@@ -42,9 +43,11 @@ pub fn warnings(
     for name in line.listed("-fsanitize=") {
         let is_check = Check::named(name).next().is_some();
         let is_met = fuzz::is_sanitizer(name)
-            || is_check && !build.sanitize.is_empty()
+            || is_check && build.has_ubsan()
+            || build.checks(name)
             || on_device.listed("-fsanitize=").any(|it| it == name);
-        let help = is_check.then_some("put `--sanitize` before the compiler's name");
+        let help =
+            (is_check || name == ADDRESS).then_some("put `--sanitize` before the compiler's name");
         missed.extend((!is_met).then(|| (format!("-fsanitize={name}"), help)));
     }
     if is_given("-fsanitize-coverage=") && fuzz::is_asked_for(line) && !has_feedback {

@@ -36,10 +36,8 @@ pub fn print(arguments: &Flags) -> Result {
     print_words(&match arguments {
         Flags { link: true, build, .. } => {
             // These flags may be for a shared library.
-            let runtime = (!build.sanitize.is_empty())
-                .then(|| ubsan_runtime::link_flags(None))
-                .transpose()?;
-            let for_driver = Vec::from_iter(sanitize::for_link(&build.sanitize));
+            let runtime = build.has_ubsan().then(|| ubsan_runtime::link_flags(None)).transpose()?;
+            let for_driver = Vec::from_iter(sanitize::for_link(&build.ubsans_checks()));
             [
                 flags::link(&prefix, build, build.feedback),
                 for_driver,
@@ -50,7 +48,7 @@ pub fn print(arguments: &Flags) -> Result {
         Flags { header: true, .. } => flags::header(&prefix),
         Flags { plugin: true, .. } => return files::print_path(&plugin_for_path()?.path),
         Flags { build, .. } => Vec::from_iter(
-            sanitize::for_driver(&build.sanitize).into_iter().chain(flags::gpu_compile(
+            sanitize::for_driver(&build.ubsans_checks()).into_iter().chain(flags::gpu_compile(
                 &prefix,
                 &plugin_for_path()?,
                 build,
@@ -76,9 +74,10 @@ fn plugin_for_path() -> Result<Plugin> {
 
 /// A compiler's command with our flags added.
 pub fn instrumented(command: &[OsString], build: &Build) -> Result<Vec<OsString>> {
-    let command = with_host_checks(command, &build.sanitize)?;
+    let command = with_host_checks(command, &build.ubsans_checks())?;
     let added = flags_for(&Invocation::new(&command), &assets::prefix()?, build)?;
-    let is_profiled = added.iter().any(|flag| flag == "-Xarch_host");
+    let is_profiled =
+        flags::host_profile(build).is_some() && added.iter().any(|flag| flag == "-Xarch_host");
     let words = invocation::with_flags(&command, added);
     Ok(if is_profiled { invocation::with_profile_flags_for_host(words) } else { words })
 }
@@ -86,7 +85,7 @@ pub fn instrumented(command: &[OsString], build: &Build) -> Result<Vec<OsString>
 /// What a link by any compiler needs for objects that `clang` has built with `build`, in the linker's own words.
 pub fn for_linker(build: &Build, clang: &Clang) -> Result<Vec<OsString>> {
     let mut flags = flags::link(&assets::prefix()?, build, build.feedback);
-    if !build.sanitize.is_empty() {
+    if build.has_ubsan() {
         flags.extend(ubsan_runtime::link_flags(Some(clang.clone()))?.into_iter().flatten());
         flags.extend(ubsan_runtime::exports());
     }
@@ -220,7 +219,7 @@ fn flags_for(invocation: &Invocation, prefix: &Path, build: &Build) -> Result<Ve
             build,
             build.feedback || fuzz::is_linked(&invocation.line),
         ));
-        if !build.sanitize.is_empty() && invocation.links_library_without_runtime() {
+        if build.has_ubsan() && invocation.links_library_without_runtime() {
             added.extend(ubsan_runtime::link_flags(Clang::at(invocation.words[0].as_ref()))?.ok_or_else(|| {
                 Diagnostic::error(
                     "cannot find `libclang_rt.ubsan_standalone`, which a sanitized library needs",

@@ -84,7 +84,10 @@ fn print(places: &[Place], is_failure: bool) {
             "undefined behaviour",
             "fix each, or list it in the file of `UBSAN_OPTIONS=suppressions=FILE`",
         ),
-        false => ("findings", "each is shown above, with a command that hits it"),
+        false => (
+            "findings",
+            "fix each, or list it in the file of `DEVSHADOW_SUPPRESSIONS`; UBSan's own go in that of `UBSAN_OPTIONS=suppressions=FILE`",
+        ),
     };
     let message = match places.len() {
         0 => return,

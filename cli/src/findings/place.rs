@@ -78,7 +78,7 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Sighting { line, message, on_device, .. } = &self.sighting;
+        let Sighting { line, message, on_device, notes, .. } = &self.sighting;
         let here = env::current_dir().unwrap_or_default();
         let file = files::label(self.path.strip_prefix(here).unwrap_or(&self.path));
         // A `Name` shows control characters as escapes, so that source cannot steer the terminal.
@@ -90,8 +90,8 @@ impl fmt::Display for Place {
         if let Some(before) = self.text_before() {
             writeln!(out, "       | {}^", " ".repeat(shown(&before).chars().count()))?;
         }
-        if !on_device.is_empty() {
-            writeln!(out, "  {}", shown(on_device))?;
+        for note in [on_device].into_iter().filter(|it| !it.is_empty()).chain(notes) {
+            writeln!(out, "  {}", shown(note))?;
         }
         match self.commands - 1 {
             0 => writeln!(out, "  hit by {}", self.command()),

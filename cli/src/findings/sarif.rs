@@ -60,6 +60,7 @@ fn result(place: &Place, root: &Path) -> Value {
     }
     let parts = [&sighting.message, &sighting.on_device, &format!("hit by {}", place.command())];
     let text = Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty()).cloned()).join("; ");
+    let text = sighting.notes.iter().fold(text, |text, note| text + "\n" + note);
     // Braces would be placeholders, and `[a](b)` a link.
     let text = text.replace('{', "{{").replace('}', "}}").replace("](", "\\](");
     json!({

@@ -107,9 +107,7 @@ fn run(shims: &Shims, unit: &Unit, flags: Vec<String>, output: &Path) -> Outcome
     words.extend(settings.for_nvcc.pass_plugin.iter().map(|it| joined("-fpass-plugin=", it)));
     words.extend(flags.into_iter().map(OsString::from));
     // These checks need type information that the files of another compiler may lack.
-    words.extend(
-        (!settings.build.sanitize.is_empty()).then(|| "-fno-sanitize=vptr,function".into()),
-    );
+    words.extend(settings.build.has_ubsan().then(|| "-fno-sanitize=vptr,function".into()));
     words.extend(
         ["-x", "cuda", unit.source, "-o"].map(OsString::from).into_iter().chain([output.into()]),
     );

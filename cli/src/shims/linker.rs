@@ -10,6 +10,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use devshadow_common::command_line::expand_response_files;
+use devshadow_common::options::ADDRESS;
 use devshadow_formats::host;
 use devshadow_formats::record::NEEDS_SECTION;
 use object::read::elf::{FileHeader, SectionHeader};
@@ -29,6 +30,8 @@ const NEEDS_MACRO: &str = "__DEVSHADOW_NEEDS";
 /// The compiler's own libraries, which ours must come before.
 const LAST_LIBRARIES: [&str; 4] = ["-lgcc", "-lgcc_s", "-lgcc_eh", "-lc"];
 
+const UNDEFINED: &str = "undefined";
+
 type Needs = BTreeSet<String>;
 
 /// The flag with which an object says what its link needs, even a link with other options.
@@ -37,7 +40,8 @@ pub fn needs_flag(build: &Build) -> String {
         ("library", true),
         ("coverage", build.coverage),
         ("profile", build.profile_generate),
-        ("sanitize", !build.sanitize.is_empty()),
+        (UNDEFINED, build.has_ubsan()),
+        (ADDRESS, build.checks(ADDRESS)),
     ];
     let words = Vec::from_iter(all.into_iter().filter(|it| it.1).map(|it| it.0));
     format!("-D{NEEDS_MACRO}=\"{}\"", words.join(" "))
@@ -58,7 +62,11 @@ pub fn run(shims: &Shims, words: &[OsString]) -> Result {
     let build = Build {
         coverage: needs.contains("coverage"),
         profile_generate: needs.contains("profile"),
-        sanitize: Vec::from_iter(needs.contains("sanitize").then(|| "undefined".into())),
+        sanitize: [UNDEFINED, ADDRESS]
+            .into_iter()
+            .filter(|it| needs.contains(*it))
+            .map(Into::into)
+            .collect(),
         ..Build::default()
     };
     let is_last = |at: &usize| LAST_LIBRARIES.iter().any(|it| words[*at] == *it);
@@ -143,9 +151,10 @@ fn in_object(bytes: &[u8]) -> Option<Vec<String>> {
         .ok()?
         .section_by_name(LittleEndian, NEEDS_SECTION.as_bytes())?;
     let text = String::from_utf8_lossy(section.data(LittleEndian, bytes).ok()?);
-    // A shared library has its own profile. Its user may launch its kernels, and brings one UBSan for all.
+    // A shared library has its own profile. Its user may launch its kernels and allocate for
+    // them, and brings one UBSan for all.
     let is_users = |it: &&str| {
-        header.e_type(LittleEndian) != elf::ET_DYN || ["library", "sanitize"].contains(it)
+        header.e_type(LittleEndian) != elf::ET_DYN || ["library", UNDEFINED, ADDRESS].contains(it)
     };
     Some(
         text.split(['\0', ' '])

@@ -124,6 +124,9 @@ pub fn without_flags(words: impl IntoIterator<Item = OsString>, starts: &[&str])
         let flag = value.as_ref().filter(|_| word == "-Xclang").unwrap_or(&word);
         if !starts.iter().any(|start| flag.as_bytes().starts_with(start.as_bytes())) {
             kept.extend([word].into_iter().chain(value));
+        } else if word == "-Xclang" && takes_a_word(flag.as_bytes()) {
+            // Its value has an `-Xclang` of its own.
+            words.nth(1);
         }
     }
     kept

@@ -58,7 +58,18 @@ impl Call {
         let (file, (line, column)) = (self.file().unwrap_or_default(), self.line_and_column(0));
         let folder = if file.starts_with(b"/") { Name::default() } else { folder.clone() };
         let (tool, check, is_fatal) = (TOOL.into(), self.handler.into(), self.is_fatal);
-        Site { tool, check, is_fatal, function, file: file.into(), folder, line, column, details }
+        Site {
+            tool,
+            check,
+            is_fatal,
+            function,
+            file: file.into(),
+            folder,
+            line,
+            column,
+            details,
+            ..Site::default()
+        }
     }
 
     /// Nothing unless [`Self::site`] has made it.

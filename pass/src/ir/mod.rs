@@ -1,5 +1,6 @@
 //! Helpers over IR that know nothing of how devshadow was called.
 
+pub mod arithmetic;
 pub mod calls;
 pub mod graph;
 pub mod helpers;

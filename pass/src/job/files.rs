@@ -12,17 +12,17 @@ use devshadow_formats::Name;
 
 use super::Context;
 
-pub struct Files<'a> {
-    globs: &'a Globs,
+pub struct Files {
+    globs: Globs,
     folders: Folders,
     source: Name,
     known: HashMap<Vec<u8>, bool>,
 }
 
-impl<'a> Files<'a> {
-    pub fn new(cx: &Context, globs: &'a Globs) -> Self {
+impl Files {
+    pub fn new(cx: &Context, globs: &Globs) -> Self {
         let (folders, source) = (cx.job.header_folders(), cx.module.source_name());
-        Self { globs, folders, source, known: HashMap::new() }
+        Self { globs: globs.clone(), folders, source, known: HashMap::new() }
     }
 
     /// `file` is as clang has named it.

@@ -64,9 +64,26 @@ impl Builder {
 
     /// Assembly that returns nothing and touches no memory that the program reads.
     pub fn assembly(&self, text: &str, constraints: &str, arguments: &[Value]) {
-        let ty = signature(self.module.void(), arguments);
+        let call = self.call_assembly(text, constraints, self.module.void(), arguments);
+        unsafe { ffi::devshadow_set_hidden_effect(call.0) }
+    }
+
+    /// Assembly that only puts a value in a register of 32 bits.
+    pub fn read_by_assembly(&self, text: &str, result: Type) -> Value {
+        self.call_assembly(text, "=r", result, &[])
+    }
+
+    fn call_assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        result: Type,
+        arguments: &[Value],
+    ) -> Value {
+        let ty = signature(result, arguments);
         let raw = |text: &str| text.as_ptr().cast_mut().cast();
-        let (side_effects, dialect) = (1, LLVMInlineAsmDialect::LLVMInlineAsmDialectATT);
+        let (side_effects, dialect) =
+            (result == self.module.void(), LLVMInlineAsmDialect::LLVMInlineAsmDialectATT);
         let assembly = unsafe {
             LLVMGetInlineAsm(
                 ty.0,
@@ -74,14 +91,13 @@ impl Builder {
                 text.len(),
                 raw(constraints),
                 constraints.len(),
-                side_effects,
+                side_effects.into(),
                 0,
                 dialect,
                 0,
             )
         };
-        let call = self.call_as(ty, Value(assembly), arguments);
-        unsafe { ffi::devshadow_set_hidden_effect(call.0) }
+        self.call_as(ty, Value(assembly), arguments)
     }
 
     /// With the callee's calling convention and parameter attributes, such as `byval`.
@@ -145,6 +161,10 @@ impl Builder {
         Value(unsafe { LLVMBuildMul(self.raw, left.0, right.0, UNNAMED) })
     }
 
+    pub fn divide_signed(&self, left: Value, right: Value) -> Value {
+        Value(unsafe { LLVMBuildSDiv(self.raw, left.0, right.0, UNNAMED) })
+    }
+
     pub fn and(&self, left: Value, right: Value) -> Value {
         Value(unsafe { LLVMBuildAnd(self.raw, left.0, right.0, UNNAMED) })
     }
@@ -157,14 +177,36 @@ impl Builder {
         Value(unsafe { LLVMBuildXor(self.raw, left.0, right.0, UNNAMED) })
     }
 
+    /// The wrapping `add`, `sub` or `mul`.
+    pub fn apply(&self, operation: &str, left: Value, right: Value) -> Value {
+        match operation {
+            "add" => self.add(left, right),
+            "sub" => self.subtract(left, right),
+            _ => self.multiply(left, right),
+        }
+    }
+
     /// The result of the signed `add`, `sub` or `mul`, and whether it overflows.
     pub fn checked(&self, operation: &str, left: Value, right: Value) -> (Value, Value) {
         let name = format!("llvm.s{operation}.with.overflow.i{}", left.ty().bits());
         let pair = self.module.structure(&[left.ty().zero(), self.module.int(1).zero()]).ty();
         let both = self.call_external(&name, pair, &[left, right]);
-        let part =
-            |index| Value(unsafe { LLVMBuildExtractValue(self.raw, both.0, index, UNNAMED) });
-        (part(0), part(1))
+        (self.member(both, 0), self.member(both, 1))
+    }
+
+    pub fn member(&self, aggregate: Value, index: u32) -> Value {
+        Value(unsafe { LLVMBuildExtractValue(self.raw, aggregate.0, index, UNNAMED) })
+    }
+
+    pub fn lane(&self, vector: Value, index: u64) -> Value {
+        Value(unsafe {
+            LLVMBuildExtractElement(self.raw, vector.0, self.module.i32(index).0, UNNAMED)
+        })
+    }
+
+    /// The builder must stand among its block's phis.
+    pub fn phi(&self, ty: Type) -> Value {
+        Value(unsafe { LLVMBuildPhi(self.raw, ty.0, UNNAMED) })
     }
 
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
@@ -193,6 +235,12 @@ impl Builder {
 
     pub fn address_as_number(&self, pointer: Value) -> Value {
         Value(unsafe { LLVMBuildPtrToInt(self.raw, pointer.0, self.module.int(64).0, UNNAMED) })
+    }
+
+    pub fn number_as_address(&self, number: Value, space: u32) -> Value {
+        Value(unsafe {
+            LLVMBuildIntToPtr(self.raw, number.0, self.module.ptr_in(space).0, UNNAMED)
+        })
     }
 
     pub fn is_nonzero(&self, value: Value) -> Value {

@@ -146,6 +146,33 @@ unsafe extern "C" {
     pub fn devshadow_inline(call: LLVMValueRef) -> bool;
     pub fn devshadow_simplify_loops(function: LLVMValueRef, limits: Sink);
 
+    pub fn devshadow_positions(
+        function: LLVMValueRef,
+        pointers: *mut LLVMValueRef,
+        count: usize,
+        words: Sink,
+    );
+    pub fn devshadow_step_offset(place: LLVMValueRef, step: LLVMValueRef) -> LLVMValueRef;
+    pub fn devshadow_local_size(
+        module: LLVMModuleRef,
+        object: LLVMValueRef,
+        size: &mut u64,
+    ) -> bool;
+    pub fn devshadow_store_size(module: LLVMModuleRef, ty: LLVMTypeRef) -> u64;
+    pub fn devshadow_access_alignment(access: LLVMValueRef, operand: u32) -> u64;
+    pub fn devshadow_touches_memory(instruction: LLVMValueRef) -> bool;
+    pub fn devshadow_after_definition(function: LLVMValueRef, value: LLVMValueRef) -> LLVMValueRef;
+    pub fn devshadow_is_promotable(slot: LLVMValueRef) -> bool;
+    pub fn devshadow_has_no_signed_wrap(value: LLVMValueRef) -> bool;
+    pub fn devshadow_is_disjoint(value: LLVMValueRef) -> bool;
+    pub fn devshadow_erase_unreachable_blocks(function: LLVMValueRef);
+    pub fn devshadow_frame(
+        instruction: LLVMValueRef,
+        depth: u32,
+        names: &mut [Bytes; 3],
+        numbers: &mut [u32; 2],
+    ) -> bool;
+
     pub fn devshadow_parse_text(
         context: LLVMContextRef,
         name: Bytes,

@@ -24,7 +24,7 @@ pub struct Loop {
     pub blocks: Vec<Block>,
 }
 
-fn words(fill: impl FnOnce(Sink)) -> Vec<u64> {
+pub(super) fn words(fill: impl FnOnce(Sink)) -> Vec<u64> {
     let mut bytes = Vec::new();
     fill(Sink::new(&mut bytes));
     bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
@@ -157,6 +157,10 @@ impl Global {
 
     pub fn erase_dead_code(self) {
         unsafe { ffi::devshadow_erase_dead_code(self.function()) }
+    }
+
+    pub fn erase_unreachable_blocks(self) {
+        unsafe { ffi::devshadow_erase_unreachable_blocks(self.function()) }
     }
 
     pub fn delete_body(self) {

@@ -55,7 +55,28 @@ pub struct Location {
     pub column: u32,
 }
 
+/// One of the inlined calls that lead to an instruction.
+pub struct Frame {
+    /// As the source spells it, with no scope and no parameters.
+    pub function: Name,
+    pub location: Location,
+}
+
 impl Value {
+    /// An instruction's own place, and then each call that it was inlined through.
+    pub fn frames(self) -> Vec<Frame> {
+        assert!(self.is_instruction());
+        let frame = |depth| unsafe {
+            let (mut names, mut numbers) = ([Bytes::new(""); 3], [0; 2]);
+            ffi::devshadow_frame(self.0, depth, &mut names, &mut numbers).then(|| {
+                let [function, file, folder] = names.map(|it| Name::from(it.or_empty()));
+                let [line, column] = numbers;
+                Frame { function, location: Location { file, folder, line, column } }
+            })
+        };
+        (0..).map_while(frame).collect()
+    }
+
     /// An instruction's debug location, unless it has none or that names no line.
     pub fn location(self) -> Option<Location> {
         assert!(self.is_instruction());

@@ -136,6 +136,10 @@ impl Type {
         Value(unsafe { LLVMConstInt(self.0, value, 0) })
     }
 
+    pub fn signed(self, value: i64) -> Value {
+        self.constant(value as u64 & u64::MAX >> (64 - self.bits()))
+    }
+
     pub fn constant_array(self, elements: &[Value]) -> Value {
         Value(unsafe { LLVMConstArray(self.0, Value::list(elements), elements.len() as u32) })
     }

@@ -104,6 +104,20 @@ impl Value {
         self.is(LLVMIsAUndefValue)
     }
 
+    pub fn as_signed(self) -> Option<i64> {
+        self.as_integer().map(|_| unsafe { LLVMConstIntGetSExtValue(self.0) })
+    }
+
+    /// Whether it is arithmetic whose signed overflow is undefined.
+    pub fn has_no_signed_wrap(self) -> bool {
+        unsafe { ffi::devshadow_has_no_signed_wrap(self.0) }
+    }
+
+    /// Whether it is an `or` of values that have no bit in common.
+    pub fn is_disjoint(self) -> bool {
+        unsafe { ffi::devshadow_is_disjoint(self.0) }
+    }
+
     pub fn is_zero(self) -> bool {
         unsafe { LLVMIsNull(self.0) != 0 }
     }
@@ -201,6 +215,11 @@ impl Value {
             .then(|| Block(unsafe { LLVMGetIncomingBlock(self.0, index as u32) }))
     }
 
+    pub fn add_incoming(self, mut value: Self, mut from: Block) {
+        assert!(self.is(LLVMIsAPHINode));
+        unsafe { LLVMAddIncoming(self.0, &raw mut value.0, &raw mut from.0, 1) }
+    }
+
     /// Whether running this instruction early, or needlessly, does no harm.
     pub fn is_speculatable(self) -> bool {
         self.is_instruction() && unsafe { ffi::devshadow_is_speculatable(self.0) }
@@ -224,13 +243,13 @@ impl Value {
         Self::present(unsafe { ffi::devshadow_aligned_base(module.0, self.0, bytes) })
     }
 
-    /// Nothing unless this is an `icmp`.
     /// The type whose size a `getelementptr` steps by.
     pub fn indexed_type(self) -> Option<Type> {
         self.is(LLVMIsAGetElementPtrInst)
             .then(|| Type(unsafe { LLVMGetGEPSourceElementType(self.0) }))
     }
 
+    /// Nothing unless this is an `icmp`.
     pub fn comparison(self) -> Option<Comparison> {
         self.is(LLVMIsAICmpInst).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
     }
@@ -267,6 +286,11 @@ impl Value {
     pub fn read_past_cast(self) -> bool {
         assert!(self.is(LLVMIsAAddrSpaceCastInst));
         unsafe { ffi::devshadow_read_past_cast(self.0) }
+    }
+
+    /// Whether it is a stack slot that is only loaded and stored whole.
+    pub fn is_promotable(self) -> bool {
+        self.is(LLVMIsAAllocaInst) && unsafe { ffi::devshadow_is_promotable(self.0) }
     }
 
     /// Turns stack slots of one function into SSA values.

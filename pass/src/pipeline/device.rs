@@ -181,9 +181,10 @@ impl Device {
         let module = cx.module;
         self.libraries.link_hooks(module)?;
         report::take_requests(cx, &mut self.checks)?;
+        self.checks.note_last_pass();
         let mut of_tools = Vec::new();
         for tool in self.passes.iter_mut().filter(|_| self.unsupported.is_none()) {
-            of_tools.extend(tool.finish(cx)?.into_iter().map(Choice::plain));
+            of_tools.extend(tool.finish(cx, &mut self.checks)?.into_iter().map(Choice::plain));
         }
         self.helpers.restore(module);
         self.protection.lift(module);

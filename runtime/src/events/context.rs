@@ -10,6 +10,7 @@ use crate::gpu::Context;
 use crate::lifecycle::{Owner, Scope};
 use crate::state::{self, Shared};
 use crate::sys::gpu::{Driver, RawContext};
+use crate::tool;
 
 /// Makes `call`, which ends `context` if it returns zero.
 pub fn end(context: Context, scope: &Scope, call: impl FnOnce() -> i32) -> i32 {
@@ -29,6 +30,7 @@ pub(super) fn has_ended(context: Context) {
         state.notes.spare.retain(|buffer| buffer.context != context);
     });
     stack::forget(context);
+    tool::all().for_each(|tool| tool.end_context(context));
     if context.language == Language::Cuda {
         unload::forget_modules_of(context);
     }

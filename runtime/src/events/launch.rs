@@ -59,6 +59,7 @@ impl Runtime {
 pub fn before(runtime: Runtime, stream: Stream) {
     checkpoint::note_launch(stream);
     prepare(runtime, stream);
+    tool::all().for_each(|tool| tool.before_launch(stream));
 }
 
 /// Comes after [`before`], for the launch of a graph.
@@ -93,7 +94,7 @@ fn prepare_context(runtime: Runtime, stream: Stream) {
     }
 }
 
-pub(super) fn locate(runtime: Runtime, stream: Stream) -> Option<Place> {
+pub fn locate(runtime: Runtime, stream: Stream) -> Option<Place> {
     let driver = || (runtime.language == Language::Cuda).then(Driver::find).flatten();
     let by_driver = || Place::of(driver()?, stream);
     by_driver().or_else(|| {

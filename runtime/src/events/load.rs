@@ -83,6 +83,7 @@ pub(super) fn add(manifest: Manifest, origin: Origin, file: Option<File>) -> Uni
     if tool::serving(&unit).any(|tool| tool.follows_launches()) {
         synchronize::follow();
     }
+    tool::serving(&unit).for_each(|tool| tool.load(&unit));
     if unit.mailbox().is_some() {
         hidden::allow_for();
     }

@@ -50,6 +50,39 @@ macro_rules! cuda_runtime_calls {
             ["cudaLibraryUnload"] (handle: usize) => Call::Unload { handle, is_library: true };
             ["cudaDeviceReset", "cudaThreadExit"] () => Call::ResetCurrent;
 
+            ["cudaMalloc"]
+                (out: usize, size: usize) => Call::Memory(MemoryCall::Allocate(Kind::Device, out, size, 0));
+            ["cudaMallocManaged"]
+                (out: usize, size: usize, flags: u32) => Call::Memory(MemoryCall::Allocate(Kind::Managed, out, size, flags));
+            ["cudaMallocHost"]
+                (out: usize, size: usize) => Call::Memory(MemoryCall::Allocate(Kind::Pinned, out, size, 0));
+            ["cudaHostAlloc"]
+                (out: usize, size: usize, flags: u32) => Call::Memory(MemoryCall::Allocate(Kind::Pinned, out, size, flags));
+            ["cudaMallocAsync", "cudaMallocAsync_ptsz"]
+                (out: usize, size: usize, stream: Stream) => Call::Memory(MemoryCall::AllocateInStream(out, size, stream));
+            ["cudaMallocFromPoolAsync", "cudaMallocFromPoolAsync_ptsz"]
+                (out: usize, size: usize, pool: usize, stream: Stream) => Call::Memory(MemoryCall::AllocateFromPool(out, size, pool, stream));
+            ["cudaMallocPitch"]
+                (out: usize, pitch: usize, width: usize, height: usize) => Call::Memory(MemoryCall::AllocatePitched(out, pitch, width, height, 0));
+            ["cudaMalloc3D"]
+                (out: usize, extent: Extent) => Call::Memory(MemoryCall::AllocateRows(out, extent.1.wrapping_mul(extent.2)));
+            ["cudaHostRegister"]
+                (start: usize, size: usize, flags: u32) => Call::Memory(MemoryCall::Register(start, size));
+            ["cudaHostUnregister"]
+                (start: usize) => Call::Memory(MemoryCall::Forget(start));
+            ["cudaFree"]
+                (start: usize) => Call::Memory(MemoryCall::Free(Kind::Device, start));
+            ["cudaFreeHost"]
+                (start: usize) => Call::Memory(MemoryCall::Free(Kind::Pinned, start));
+            ["cudaFreeAsync", "cudaFreeAsync_ptsz"]
+                (start: usize, stream: Stream) => Call::Memory(MemoryCall::FreeInStream(start, stream));
+            ["cudaMemGetInfo"]
+                (free: usize, total: usize) => Call::Memory(MemoryCall::AskWhatIsFree(free));
+            ["cudaMemPoolGetAttribute"]
+                (pool: usize, attribute: i32, out: usize) => Call::Memory(MemoryCall::AskOfPool);
+            ["cudaMemPoolTrimTo"]
+                (pool: usize, size: usize) => Call::Memory(MemoryCall::AskOfPool);
+
             ["cudaDeviceSynchronize", "cudaThreadSynchronize"] () => Call::Wait(Wait::Device);
             ["cudaStreamSynchronize", "cudaStreamSynchronize_ptsz", "cudaEventSynchronize", "cudaExecutionCtxSynchronize"]
                 (what: Stream) => Call::Wait(Wait::Part(what));
@@ -122,6 +155,51 @@ macro_rules! shared_library_calls {
             ["hipHccModuleLaunchKernel", "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"]
                 (kernel: usize, x: u32, y: u32, z: u32, width: u32, height: u32, depth: u32, shared: usize, stream: Stream, arguments: usize, extra: usize, start: usize, stop: usize)
                 => Call::launch_of_threads(Kernel::Handle(kernel), Dim3(x, y, z), Dim3(width, height, depth), stream);
+
+            ["cuMemAlloc_v2", "hipMalloc"]
+                (out: usize, size: usize) => Call::Memory(MemoryCall::Allocate(Kind::Device, out, size, 0));
+            ["hipExtMallocWithFlags"]
+                (out: usize, size: usize, flags: u32) => Call::Memory(MemoryCall::Allocate(Kind::Device, out, size, flags));
+            ["cuMemAllocManaged", "hipMallocManaged"]
+                (out: usize, size: usize, flags: u32) => Call::Memory(MemoryCall::Allocate(Kind::Managed, out, size, flags));
+            ["cuMemAllocHost_v2", "hipMallocHost", "hipMemAllocHost"]
+                (out: usize, size: usize) => Call::Memory(MemoryCall::Allocate(Kind::Pinned, out, size, 0));
+            ["cuMemHostAlloc", "hipHostAlloc", "hipHostMalloc"]
+                (out: usize, size: usize, flags: u32) => Call::Memory(MemoryCall::Allocate(Kind::Pinned, out, size, flags));
+            ["cuMemAllocAsync", "cuMemAllocAsync_ptsz", "hipMallocAsync"]
+                (out: usize, size: usize, stream: Stream) => Call::Memory(MemoryCall::AllocateInStream(out, size, stream));
+            ["cuMemAllocFromPoolAsync", "cuMemAllocFromPoolAsync_ptsz", "hipMallocFromPoolAsync"]
+                (out: usize, size: usize, pool: usize, stream: Stream) => Call::Memory(MemoryCall::AllocateFromPool(out, size, pool, stream));
+            ["hipMallocPitch"]
+                (out: usize, pitch: usize, width: usize, height: usize) => Call::Memory(MemoryCall::AllocatePitched(out, pitch, width, height, 0));
+            ["cuMemAllocPitch_v2", "hipMemAllocPitch"]
+                (out: usize, pitch: usize, width: usize, height: usize, element: u32) => Call::Memory(MemoryCall::AllocatePitched(out, pitch, width, height, element));
+            ["hipMalloc3D"]
+                (out: usize, extent: Extent) => Call::Memory(MemoryCall::AllocateRows(out, extent.1.wrapping_mul(extent.2)));
+            ["cuMemHostRegister_v2", "hipHostRegister"]
+                (start: usize, size: usize, flags: u32) => Call::Memory(MemoryCall::Register(start, size));
+            ["cuMemHostUnregister", "hipHostUnregister"]
+                (start: usize) => Call::Memory(MemoryCall::Forget(start));
+            ["cuMemAddressReserve", "hipMemAddressReserve"]
+                (out: usize, size: usize, alignment: usize, wish: usize, flags: u64) => Call::Memory(MemoryCall::Reserve(out, size));
+            ["cuMemAddressFree", "hipMemAddressFree"]
+                (start: usize, size: usize) => Call::Memory(MemoryCall::Forget(start));
+            ["cuMemFree_v2", "hipFree"]
+                (start: usize) => Call::Memory(MemoryCall::Free(Kind::Device, start));
+            ["cuMemFreeHost", "hipFreeHost", "hipHostFree"]
+                (start: usize) => Call::Memory(MemoryCall::Free(Kind::Pinned, start));
+            ["cuMemFreeAsync", "cuMemFreeAsync_ptsz", "hipFreeAsync"]
+                (start: usize, stream: Stream) => Call::Memory(MemoryCall::FreeInStream(start, stream));
+            ["cuMemGetInfo_v2", "hipMemGetInfo"]
+                (free: usize, total: usize) => Call::Memory(MemoryCall::AskWhatIsFree(free));
+            ["cuMemPoolGetAttribute", "hipMemPoolGetAttribute"]
+                (pool: usize, attribute: i32, out: usize) => Call::Memory(MemoryCall::AskOfPool);
+            ["cuMemPoolTrimTo", "hipMemPoolTrimTo"]
+                (pool: usize, size: usize) => Call::Memory(MemoryCall::AskOfPool);
+            ["cuTensorMapEncodeTiled"]
+                (map: usize, element: i32, rank: u32, start: usize, lengths: usize, strides: usize, tile: usize, steps: usize, interleave: i32, swizzle: i32, promotion: i32, fill: i32) => Call::Memory(MemoryCall::EncodeTensorMap(element, rank, start, lengths, strides));
+            ["cuTensorMapEncodeIm2col"]
+                (map: usize, element: i32, rank: u32, start: usize, lengths: usize, strides: usize, lower: usize, upper: usize, channels: u32, pixels: u32, steps: usize, interleave: i32, swizzle: i32, promotion: i32, fill: i32) => Call::Memory(MemoryCall::EncodeTensorMap(element, rank, start, lengths, strides));
 
             ["cuStreamBeginCapture_v2", "cuStreamBeginCapture_v2_ptsz", "hipStreamBeginCapture", "hipStreamBeginCapture_spt"]
                 (stream: Stream, mode: i32) => Call::StartCapture(stream);

@@ -9,9 +9,10 @@ use crate::events::watch::Launch;
 use crate::sys::Address;
 use crate::sys::gpu::{GetDevice, GetName, Hip, Kernel, RawContext, Stream};
 use crate::sys::thread::{self, ThreadMode};
+use crate::tool::Kind;
 
-/// Copies of the library pass these to each other, so any change to this or to [`Event`] needs a new
-/// name for `__devshadow_intercept`.
+/// Copies of the library pass these to each other, so any change to this or to [`Event`], other than an
+/// addition at the end, needs a new name for `__devshadow_intercept`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub enum Call {
@@ -70,7 +71,37 @@ pub enum Call {
         save: extern "C" fn(),
         is_loaded: bool,
     },
+    Memory(MemoryCall),
 }
+
+/// Each has the program's arguments in their order, but for those that say otherwise.
+#[derive(Clone, Copy)]
+#[repr(C, u8)]
+pub enum MemoryCall {
+    /// Where the address goes, the size, and any flags.
+    Allocate(Kind, Address, usize, u32),
+    AllocateInStream(Address, usize, Stream),
+    AllocateFromPool(Address, usize, usize, Stream),
+    AllocatePitched(Address, Address, usize, usize, u32),
+    /// A `cudaPitchedPtr` to fill, and how many rows it has in all.
+    AllocateRows(Address, usize),
+    Reserve(Address, usize),
+    Register(Address, usize),
+    Free(Kind, Address),
+    FreeInStream(Address, Stream),
+    /// The end of a reservation or a registration.
+    Forget(Address),
+    /// Where the number of free bytes goes.
+    AskWhatIsFree(Address),
+    AskOfPool,
+    /// The type of an element, the rank, the tensor, and the arrays of its lengths and strides.
+    EncodeTensorMap(i32, u32, Address, Address, Address),
+}
+
+/// `cudaExtent`: a width, a height and a depth.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Extent(pub usize, pub usize, pub usize);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -84,6 +115,8 @@ pub struct Event {
     pub get_device: GetDevice,
     pub get_name: GetName,
     pub is_per_thread: bool,
+    /// The runtime's `GetLastError`. It is read only for a [`Call::Memory`].
+    pub clear_error: Option<extern "C" fn() -> Status>,
 }
 
 /// Whether a hook with this name is in front of HIP.

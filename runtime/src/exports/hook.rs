@@ -7,7 +7,7 @@ use devshadow_formats::abi::Status;
 use devshadow_formats::dump::stream::Moment;
 
 use super::event::{Call, Event};
-use super::launches;
+use super::{launches, memory};
 use crate::events::images::{self, Loaded};
 use crate::events::{checkpoint, context, fatal, hidden, last_read, launch, stack, synchronize};
 use crate::gpu::Context;
@@ -27,6 +27,10 @@ pub unsafe fn intercept(event: &Event, real: impl FnOnce() -> Status) -> Status 
     if event.call.is_launch() {
         // SAFETY: the caller's promise.
         return unsafe { launches::intercept(event, real) };
+    }
+    if let Call::Memory(call) = event.call {
+        // SAFETY: the caller's promise.
+        return unsafe { memory::intercept(event, call, real) };
     }
     if let Call::Wait(wait) = event.call {
         let (status, is_due) = synchronize::around(wait, real);

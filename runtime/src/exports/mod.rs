@@ -10,12 +10,13 @@ mod hook;
 mod launches;
 pub(crate) mod linking;
 pub mod lookup;
+mod memory;
 mod trampoline;
 mod wrappers;
 
 pub use devshadow_formats::abi::Dim3;
 
-pub use self::event::{Call, Event, is_hip, is_per_thread};
+pub use self::event::{Call, Event, Extent, MemoryCall, is_hip, is_per_thread};
 pub use self::hook::{ending, exiting, intercept};
 pub(crate) use self::wrappers::announce;
 pub use crate::events::checkpoint::Wait;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use devshadow_formats::abi::{self, Dim3, Status};
 
-use super::event::{Call, Event, is_hip, is_per_thread};
+use super::event::{Call, Event, Extent, MemoryCall, is_hip, is_per_thread};
 use super::forward::{self, forward};
 use super::hook;
 use super::linking::{as_wrapper, linked};
@@ -23,6 +23,7 @@ use crate::sys::error::die;
 use crate::sys::gpu::{GetDevice, GetName, Kernel, RawContext, Stream};
 use crate::sys::host_table::HostTable;
 use crate::sys::{Address, contained, fatal};
+use crate::tool::Kind;
 
 type Proceed = unsafe extern "C" fn(*mut c_void) -> Status;
 
@@ -69,6 +70,10 @@ fn event(call: Call, is_hip: bool, real: Address) -> Event {
         get_device,
         get_name,
         is_per_thread: false,
+        clear_error: match is_hip {
+            true => linked!(weak "hipGetLastError" as extern "C" fn() -> Status),
+            false => linked!(weak "cudaGetLastError" as extern "C" fn() -> Status),
+        },
     }
 }
 

@@ -82,7 +82,9 @@ fn read() {
     while let Some(mailboxes) = state::with_own(current) {
         for mailbox in mailboxes {
             for slot in waiting(&mailbox) {
-                hand_on(copy_out(&mailbox, slot.load(Ordering::Acquire) as usize));
+                if hand_on(copy_out(&mailbox, slot.load(Ordering::Acquire) as usize)) {
+                    mailbox.pages.half_word(mailbox::MUST_HALT).store(1, Ordering::Relaxed);
+                }
                 mailbox.pages.half_word(mailbox::IS_UNATTENDED).store(0, Ordering::Relaxed);
                 slot.store(mailbox::REPORTED, Ordering::Release);
             }
@@ -109,12 +111,18 @@ pub fn report_backlog(backlog: &[u8]) {
     }
 }
 
-fn hand_on(finding: Result<Finding, Error>) {
+/// Returns whether its kernel must halt.
+fn hand_on(finding: Result<Finding, Error>) -> bool {
     match finding {
-        Ok(finding) => report::finding(&finding),
+        Ok(finding) if report::is_excused(&finding) => false,
+        Ok(finding) => {
+            report::finding(&finding);
+            finding.site.halts
+        }
         Err(error) => {
             warn(format_args!("a kernel has overwritten a report: {error}"));
             sighting::fail();
+            false
         }
     }
 }

@@ -6,14 +6,37 @@ use devshadow_formats::environment::Sighting;
 use devshadow_formats::finding::{Finding, Site};
 use devshadow_formats::message;
 
-use super::sighting;
+use super::{sighting, suppressions};
+use crate::state;
 use crate::sys::error::say;
 use crate::sys::process;
-use crate::{state, tool};
+use crate::tool::{self, Tool};
 
 /// A site can arrive from each device, unit and reset, and is reported once.
 #[derive(Default)]
 struct Reported(BTreeSet<Site>);
+
+fn tool_of(site: &Site) -> Option<&'static dyn Tool> {
+    tool::all().find(|tool| tool.name().as_bytes() == site.tool.as_bytes())
+}
+
+/// Whether it is suppressed, or its tool knows it to be false.
+pub fn is_excused(finding: &Finding) -> bool {
+    let site = &finding.site;
+    let why = match () {
+        _ if !site.is_fatal
+            && suppressions::cover(&site.check.to_string(), &suppressions::names(site)) =>
+        {
+            "suppressed"
+        }
+        _ if tool_of(site).is_some_and(|tool| tool.is_false(finding)) => {
+            "no fault, and that place is no longer checked"
+        }
+        _ => return false,
+    };
+    log::debug!("the `{}` at {} is {why}", site.check, site.place());
+    true
+}
 
 /// Does nothing for a site that was reported before.
 pub fn finding(finding: &Finding) {
@@ -34,7 +57,7 @@ pub fn finding(finding: &Finding) {
         on_device: format!("in {kernel}, block ({x},{y},{z}), thread ({i},{j},{k})"),
         ..Sighting::default()
     };
-    if let Some(tool) = tool::all().find(|tool| tool.name().as_bytes() == site.tool.as_bytes()) {
+    if let Some(tool) = tool_of(site) {
         return tool.report(finding, sighting);
     }
     let text = String::from_utf8_lossy(site.details.first().map_or(&[][..], |it| it));

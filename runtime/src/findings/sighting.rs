@@ -25,8 +25,9 @@ pub fn fail() {
 }
 
 pub fn text(sighting: &Sighting) -> String {
-    let Sighting { message, on_device, .. } = sighting;
-    let remark = if on_device.is_empty() { String::new() } else { format!("  {on_device}\n") };
+    let Sighting { message, on_device, notes, .. } = sighting;
+    let lines = [on_device].into_iter().filter(|it| !it.is_empty()).chain(notes);
+    let remark = String::from_iter(lines.map(|line| format!("  {line}\n")));
     format!("{}{}:{MARK}{message}\n{remark}", sighting.file, sighting.position())
 }
 

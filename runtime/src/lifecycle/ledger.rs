@@ -324,7 +324,7 @@ impl<U: Clone> Ledger<U> {
         self.quiet_threads -= 1;
     }
 
-    pub(super) fn has_captures(&self) -> bool {
+    pub fn has_captures(&self) -> bool {
         !self.captures.is_empty()
     }
 

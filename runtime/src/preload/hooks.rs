@@ -1,11 +1,12 @@
 //! A function of the same name for each that must be seen.
 
 use crate::exports::lookup::Hook;
-use crate::exports::{self, Call, Dim3, Event, Wait};
+use crate::exports::{self, Call, Dim3, Event, Extent, MemoryCall, Wait};
 use crate::sys::Address;
 use crate::sys::error::die;
 use crate::sys::gpu::{GetDevice, GetName, Kernel, RawContext, Stream};
 use crate::sys::loader::{self, Library};
+use crate::tool::Kind;
 use devshadow_formats::abi::Status;
 
 pub fn find_real(hook: &Hook) -> Option<Address> {
@@ -41,6 +42,7 @@ macro_rules! define_hooks {
                 get_device: GetDevice(None),
                 get_name: GetName(None),
                 is_per_thread: const { exports::is_per_thread($name) },
+                clear_error: None,
             };
             // SAFETY: it is the function of this name, and the arguments are the program's own.
             unsafe {

@@ -14,6 +14,7 @@ pub mod memory;
 pub mod pages;
 pub mod process;
 pub mod signals;
+pub mod stack;
 pub mod thread;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -20,6 +20,8 @@ pub struct ThreadMode {
     pub is_watching: bool,
     /// Its waits for the GPU are ours, and call for no checkpoint.
     pub is_own_call: bool,
+    /// It is in a call that allocates or frees, which may pass another hook.
+    pub is_allocating: bool,
     /// The CUDA runtime may have called the driver's hook, and must not be called in turn.
     pub is_under_runtime: bool,
     /// It may be inside `dlclose`, whose lock a helper could wait on for ever.
@@ -38,6 +40,7 @@ thread_local! {
             is_own_launch: false,
             is_watching: false,
             is_own_call: false,
+            is_allocating: false,
             is_under_runtime: false,
             works_alone: false,
             is_in_callback: false,

@@ -133,6 +133,9 @@ api! { |state|
     "cuThreadExchangeStreamCaptureMode" (mode: &mut i32) { *mode = CAPTURE_MODE.replace(*mode) }
 
     "cuMemAlloc_v2" fails as "Malloc" (address: &mut usize, size: usize) { *address = state.allocate(size)? }
+    "cuMemAllocAsync" (address: &mut usize, size: usize) { *address = state.allocate(size)? }
+    "cuMemFreeAsync" (address: usize) { state.free(address)? }
+    "cuMemFreeHost" (address: usize) { state.free(address)? }
     "cuMemFree_v2" fails as "Free" (address: usize) { state.free(address)? }
     "cuMemcpyAsync" fails as "MemcpyAsync" (to: usize, from: usize, size: usize, stream: usize) {
         unsafe { state.traced_copy(to, from, size, stream) }?

@@ -9,7 +9,7 @@ use crate::context::{CAPTURE_MODE, Launch};
 use crate::driver_api::{self, through_driver};
 use crate::state::*;
 use crate::status::{self, *};
-use crate::work::Arguments;
+use crate::work::{Arguments, MEMORY};
 
 thread_local! {
     static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
@@ -212,8 +212,18 @@ Ok(())
     ["RuntimeGetVersion"] (version: &mut i32) { *version = 12060 }
     ["FuncGetName"] (name: &mut *const c_char, stub: usize) { *name = it.in_context(|state| state.name_of(stub))? }
 
-    ["Malloc"] (address: &mut usize, size: usize) { *address = it.in_context(|state| state.allocate(size))? }
-    ["Free"] (address: usize) { it.in_context(|state| state.free(address))? }
+    ["Malloc", "MallocManaged", "MallocHost"] (address: &mut usize, size: usize) { *address = it.in_context(|state| state.allocate(size))? }
+    ["MallocAsync"] (address: *mut usize, size: usize, stream: usize) {
+        let for_hip = |state: &mut State| state.allocate(size).map(|it| unsafe { *address = it });
+        it.pass_on(c"cuMemAllocAsync", &[address as usize, size, stream], for_hip)?
+    }
+    ["FreeAsync"] (address: usize, stream: usize) { it.pass_on(c"cuMemFreeAsync", &[address, stream], |state| state.free(address))? }
+    ["MallocPitch"] (address: &mut usize, pitch: &mut usize, width: usize, height: usize) {
+        *pitch = width.next_multiple_of(512);
+        *address = it.in_context(|state| state.allocate(*pitch * height))?
+    }
+    ["MemGetInfo"] (free: &mut usize, total: &mut usize) { (*free, *total) = (it.in_context(|state| state.room())?, MEMORY) }
+    ["Free", "FreeHost"] (address: usize) { it.in_context(|state| state.free(address))? }
     ["Memcpy"] (to: usize, from: usize, size: usize) { it.in_context(|state| unsafe { state.copy(to, from, size, 0) })? }
     ["MemcpyAsync"] (to: usize, from: usize, size: usize, _: i32, stream: usize) {
         it.in_context(|state| unsafe { state.traced_copy(to, from, size, stream) })?

@@ -3,6 +3,7 @@
 pub type Outcome<T = ()> = Result<T, i32>;
 
 pub const INVALID_VALUE: i32 = 1;
+pub const OUT_OF_MEMORY: i32 = 2;
 pub const NOT_INITIALIZED: i32 = 3;
 pub const UNLOADING: i32 = 4;
 pub const INVALID_SYMBOL: i32 = 13;

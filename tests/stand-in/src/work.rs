@@ -11,6 +11,9 @@ use crate::status::*;
 
 pub type Arguments = *mut *mut c_void;
 
+/// Of each context, in bytes. Small allocations always succeed.
+pub const MEMORY: usize = 320 << 20;
+
 pub unsafe fn name_at(text: *const c_char) -> Name {
     unsafe { CStr::from_ptr(text) }.to_bytes().into()
 }
@@ -151,7 +154,15 @@ impl State {
         self.context_of(stream)?.streams.remove(&stream).map(drop).ok_or(INVALID_HANDLE)
     }
 
+    pub fn room(&mut self) -> Outcome<usize> {
+        Ok(MEMORY
+            - self.context()?.allocations.values().map(|words| 8 * words.len()).sum::<usize>())
+    }
+
     pub fn allocate(&mut self, size: usize) -> Outcome<usize> {
+        if size > 1 << 20 && size > self.room()? {
+            return Err(OUT_OF_MEMORY);
+        }
         let words = vec![0xDEAD_BEEF_u64; size.div_ceil(8).max(1)];
         let start = words.as_ptr() as usize;
         self.context()?.unsafe_in_capture()?.allocations.insert(start, words);

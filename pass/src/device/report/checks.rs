@@ -4,14 +4,13 @@ use devshadow_formats::finding::Site;
 use devshadow_formats::manifest::Language;
 
 use super::check::Check;
-use super::lower;
+use super::lower::{self, Added};
 use crate::job::Context;
 use crate::llvm::{Global, Value};
 
 #[derive(Default)]
 pub struct Checks {
-    /// By a placeholder's number.
-    sites: Vec<Site>,
+    added: Added,
     is_used: bool,
 }
 
@@ -34,13 +33,24 @@ impl Checks {
         site: Site,
         operands: &[Value],
     ) {
-        Check::add_before(place, [suspect, failed], self.sites.len(), operands);
-        self.sites.push(site);
+        Check::add_before(place, [suspect, failed], self.added.sites.len(), operands);
+        self.added.sites.push(site);
         self.expect();
+    }
+
+    /// Has `function` look at each failure of this tool's checks, for tests that are too slow to make
+    /// inline. It is `{ i1, [4 x i64] } ([4 x i64])`: whether to report, and with which operands.
+    pub fn review(&mut self, tool: &str, function: Global) {
+        self.added.reviews.insert(tool.into(), function);
+    }
+
+    /// No pass will see the checks that are added from now on.
+    pub fn note_last_pass(&mut self) {
+        self.added.first_late = self.added.sites.len();
     }
 
     /// Runs when the code is final. Returns the mailbox's variable, unless a library has brought it.
     pub fn lower(self, cx: &Context, language: Language) -> Option<Global> {
-        self.is_used.then(|| lower::all(cx.module, language, cx.job, &self.sites))?
+        self.is_used.then(|| lower::all(cx.module, language, cx.job, &self.added))?
     }
 }

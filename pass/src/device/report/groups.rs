@@ -19,12 +19,12 @@ pub struct Group {
     pub end: Value,
 }
 
-pub fn of(function: Global) -> Vec<Group> {
+/// The sites from `first_late` on were added to optimised code.
+pub fn of(function: Global, first_late: usize) -> Vec<Group> {
     if !function.instructions().any(|it| Check::of(it).is_some()) {
         return Vec::new();
     }
-    function.simplify_loops();
-    versioning::version_loops(function);
+    versioning::version_loops(function, &function.simplify_loops());
     let mut groups = Vec::from_iter(function.blocks().into_iter().flat_map(in_block));
     let (all, mut innermost) = (function.loops(), HashMap::new());
     for (index, it) in all.iter().enumerate() {
@@ -32,9 +32,20 @@ pub fn of(function: Global) -> Vec<Group> {
     }
     let mut suspicions = Vec::from_iter(all.iter().map(|_| Vec::new()));
     for group in &mut groups {
-        group.suspicions = parts(group.checks.iter().map(|it| it.suspect));
+        // A late check already serves several trips. Where its branch stays, predication costs more than it saves.
+        let [early, late] = [false, true].map(|is_late| {
+            parts(
+                group
+                    .checks
+                    .iter()
+                    .filter(|it| (it.site >= first_late) == is_late)
+                    .map(|it| it.suspect),
+            )
+        });
+        let count = early.len();
+        group.suspicions = [early, late].concat();
         if let Some(&index) = innermost.get(&group.end.block()) {
-            suspicions[index].extend(&mut group.suspicions);
+            suspicions[index].extend(&mut group.suspicions[..count]);
         }
     }
     for (it, suspicions) in all.iter().zip(suspicions).filter(|(_, all)| !all.is_empty()) {

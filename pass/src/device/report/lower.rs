@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use devshadow_formats::Name;
 use devshadow_formats::finding::{self, MAILBOX_ROLE, OPERAND_WORDS, Site, mailbox};
 use devshadow_formats::manifest::{Language, ROLE_PREFIX};
 
@@ -23,11 +24,23 @@ const MOST_INLINE_GROUPS: usize = 64;
 const MOST_OUTLINED_CHECKS: usize = 4;
 /// How long a thread waits for the host, in nanoseconds. A display's watchdog allows two seconds.
 const PATIENCE: u64 = 1_000_000_000;
+/// The same where the wait ends in a trap, which a slow host must not cause.
+const PATIENCE_TO_HALT: u64 = 10 * PATIENCE;
+
+#[derive(Default)]
+pub struct Added {
+    /// By a placeholder's number.
+    pub sites: Vec<Site>,
+    /// The first site that was added to optimised code.
+    pub first_late: usize,
+    /// By a tool's name.
+    pub reviews: HashMap<Name, Global>,
+}
 
 struct Lowering<'a> {
     module: Module,
     language: Language,
-    sites: &'a [Site],
+    added: &'a Added,
     table: Table<'a>,
     /// Stands for the table until that is complete.
     blank: Global,
@@ -35,15 +48,23 @@ struct Lowering<'a> {
     launches: launches::Table,
     /// The code has no host code, so there may be no run-time library to read its findings.
     is_alone: bool,
-    /// By their shape, which of their checks are fatal, and which [`CALLS_OF_A_COPY`] calls each is for.
-    outlined: HashMap<(Shape, Vec<bool>, usize), Global>,
+    /// By their shape, their checks' manners, and which [`CALLS_OF_A_COPY`] calls each is for.
+    outlined: HashMap<(Shape, Vec<Manner>, usize), Global>,
     /// By how many words of operands each takes, and which [`CALLS_OF_A_COPY`] calls it is for.
-    reports: HashMap<[usize; 2], Global>,
+    reports: HashMap<(Manner, [usize; 2]), Global>,
     calls: usize,
 }
 
+/// What comes before and after a site's report.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Manner {
+    review: Option<Global>,
+    halts: bool,
+    is_fatal: bool,
+}
+
 /// Returns the mailbox's variable, if it is new.
-pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Option<Global> {
+pub fn all(module: Module, language: Language, job: &Job, added: &Added) -> Option<Global> {
     let name = format!("{ROLE_PREFIX}{MAILBOX_ROLE}");
     let define_mailbox = || {
         let zeros = module.int(64).array(mailbox::BACKLOG_SIZE as u64 / 8).zero();
@@ -56,7 +77,7 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
     let mut lowering = Lowering {
         module,
         language,
-        sites,
+        added,
         table: Table::new(),
         blank: module.declare_variable("__devshadow_sites", module.int(32), GLOBAL_SPACE),
         mailbox: module.variable(&name).unwrap_or_else(define_mailbox),
@@ -75,6 +96,7 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
     CHECK.erase_declarations(module);
 
     let Lowering { mut table, blank, mailbox, launches, .. } = lowering;
+    added.reviews.values().copied().for_each(Global::erase);
     launches.fill(callees, language, job.is_relocatable() != Some(false), |at, kernel| {
         let name = module.offset(*blank, 4 * u64::from(table.text(kernel.name().as_bytes())));
         at.address_as_number(name)
@@ -91,7 +113,7 @@ pub fn all(module: Module, language: Language, job: &Job, sites: &[Site]) -> Opt
 impl Lowering<'_> {
     /// Returns whether it had any check.
     fn function(&mut self, function: Global, is_kernel: bool) -> bool {
-        let groups = groups::of(function);
+        let groups = groups::of(function, self.added.first_late);
         let products = Vec::from_iter(
             function.instructions().filter(|_| !groups.is_empty()).filter_map(with_its_sum),
         );
@@ -146,8 +168,8 @@ impl Lowering<'_> {
 
     fn outline(&mut self, checks: &[Check], place: Value, kernel: Option<Global>) {
         let (slice, caller) = (Slice::of(checks), place.block().function());
-        let are_fatal = checks.iter().map(|it| self.sites[it.site].is_fatal).collect();
-        let key = (slice.shape(), are_fatal, self.calls / CALLS_OF_A_COPY);
+        let manners = checks.iter().map(|it| self.manner(it.site)).collect();
+        let key = (slice.shape(), manners, self.calls / CALLS_OF_A_COPY);
         self.calls += 1;
         let function = self.outlined.get(&key).copied().unwrap_or_else(|| {
             let name = format!("__devshadow_outlined_{}", self.outlined.len());
@@ -165,28 +187,36 @@ impl Lowering<'_> {
     }
 
     fn entry(&mut self, check: &Check, kernel: Option<Global>) -> u32 {
-        let (site, kernel) = (&self.sites[check.site], kernel.map(|it| it.name()));
+        let (site, kernel) = (&self.added.sites[check.site], kernel.map(|it| it.name()));
         self.table.entry(site, kernel.as_ref(), self.is_alone)
     }
 
+    fn manner(&self, site: usize) -> Manner {
+        let Site { ref tool, halts, is_fatal, .. } = self.added.sites[site];
+        Manner { review: self.added.reviews.get(tool).copied(), halts, is_fatal }
+    }
+
     fn report(&mut self, place: Value, site: usize, entry: Value, operands: &[Value]) {
-        let (module, site, at) = (self.module, &self.sites[site], Builder::before(place));
+        let (module, manner, at) = (self.module, self.manner(site), Builder::before(place));
         let count = if operands.len() <= 2 { 2 } else { OPERAND_WORDS };
         let mut words = Vec::from_iter(operands.iter().map(|&it| at.resize(it, module.int(64))));
         words.resize(count, module.i64(0));
         let operands = at.recompute(module.int(64).array(count as u64).zero(), &words);
-        let key = [count, self.calls / CALLS_OF_A_COPY];
+        let key = (Manner { is_fatal: false, ..manner }, [count, self.calls / CALLS_OF_A_COPY]);
         self.calls += 1;
-        let define = || self.define_report(count, place.block().function());
+        let define = || {
+            let report = self.define_report(count, manner.halts, place.block().function());
+            manner.review.map_or(report, |review| after_review(review, report))
+        };
         let report = self.reports.get(&key).copied().unwrap_or_else(define);
         self.reports.insert(key, report);
         at.call(report, &[entry, operands]);
-        if site.is_fatal {
+        if manner.is_fatal {
             at.call_external("llvm.trap", module.void(), &[]);
         }
     }
 
-    fn define_report(&self, operands: usize, caller: Global) -> Global {
+    fn define_report(&self, operands: usize, halts: bool, caller: Global) -> Global {
         let numbers = [
             ("TAKEN", mailbox::TAKEN),
             ("ADDRESS", mailbox::ADDRESS),
@@ -198,7 +228,9 @@ impl Lowering<'_> {
             ("SIZE", mailbox::SIZE),
             ("BACKLOG_SIZE", mailbox::BACKLOG_SIZE),
             ("HEADER_SIZE", finding::HEADER_SIZE),
-            ("PATIENCE", PATIENCE as usize),
+            ("MUST_HALT", mailbox::MUST_HALT),
+            ("HALTS", halts.into()),
+            ("PATIENCE", if halts { PATIENCE_TO_HALT } else { PATIENCE } as usize),
         ];
         let mut blanks = Vec::from_iter(numbers.map(|(key, number)| (key, number.to_string())));
         blanks.push(("operands", format!("[{operands} x i64]")));
@@ -207,16 +239,41 @@ impl Lowering<'_> {
             (true, Language::Cuda) => include_str!("print.ll"),
             // HIP's `printf` is a library that can no longer be linked in.
             (true, Language::Hip) => {
-                "declare void @llvm.trap()\ndefine void @{name}.unheard(ptr addrspace(1) %entry) {\n call void @llvm.trap() ret void }\n"
+                "define void @{name}.unheard(ptr addrspace(1) %entry) {\n call void @llvm.trap() ret void }\n"
             }
         };
-        let text = [unheard, include_str!("report.ll")].concat();
+        let halt = match halts {
+            true => include_str!("halt.ll"),
+            false => {
+                "define void @{name}.halt_if(i1 %must) {\n ret void }\ndefine void @{name}.obey(ptr addrspace(1) %mailbox, i1 %is.connected, i1 %is.answered) {\n ret void }\n"
+            }
+        };
+        let text = [unheard, halt, include_str!("report.ll")].concat();
         let function =
             self.launches.define("__devshadow_report", &text, blanks, self.language, caller);
         library::bind("table", self.blank);
         library::bind("mailbox", self.mailbox);
         function
     }
+}
+
+/// A function like `report`, which it replaces, that first asks `review`.
+fn after_review(review: Global, report: Global) -> Global {
+    let (module, name) = (report.module(), report.name());
+    report.set_name(name.with_suffix(".unreviewed"));
+    let function = module.add_function(name, report.value_type()).set_linkage(Linkage::Internal);
+    function
+        .set_attributes(&["noinline", "cold", "nounwind", "norecurse"], true)
+        .take_target_from(report);
+    Builder::starting(function).ret(None);
+    let end = function.first_instruction();
+    let at = Builder::before(end);
+    let verdict = at.call(review, &[function.parameter(1)]);
+    let arguments = [function.parameter(0), at.member(verdict, 1)];
+    Builder::rarely_before(end, at.member(verdict, 0)).call(report, &arguments).inline();
+    verdict.inline();
+    report.erase();
+    function
 }
 
 /// A floating-point product, and the sum in its block that is its only user.

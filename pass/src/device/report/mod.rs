@@ -12,6 +12,7 @@
 //! | `outline`     | Making a large function's checks in functions of their own       |
 //! | `table`       | The descriptions that go into the image                          |
 //! | `lower`       | From placeholders to branches and calls of `report.ll`           |
+//! | `site`        | Where in the source an instruction is                            |
 //! | `checks`      | A module's checks, which tools add to                            |
 //! | `requests`    | The calls of `devshadow_report` that a pass or the source makes  |
 
@@ -22,9 +23,11 @@ mod lower;
 mod outline;
 mod predication;
 mod requests;
+mod site;
 mod table;
 mod versioning;
 
 pub use self::check::erase_needless;
 pub use self::checks::Checks;
 pub use self::requests::take_requests;
+pub use self::site::site_of;

@@ -8,6 +8,7 @@
 use std::collections::HashMap;
 
 use super::check::Check;
+use crate::ir::arithmetic::arithmetic;
 use crate::llvm::{Builder, Comparison, Global, Linkage, Type, Value};
 
 /// How far back from a check its arithmetic is repeated.
@@ -153,15 +154,11 @@ impl Slice {
 pub fn tidy(function: Global) {
     function.erase_dead_code();
     for call in function.instructions().filter(|&it| is_checked(it)).collect::<Vec<_>>() {
-        let (users, operands) = (call.users(), call.operands());
-        if users.iter().all(|it| it.opcode() == "extractvalue" && it.ty().bits() > 1) {
-            let at = Builder::before(call);
-            let plain = match &operands[2].name().as_bytes()["llvm.s".len()..][..3] {
-                b"add" => Builder::add,
-                b"sub" => Builder::subtract,
-                _ => Builder::multiply,
-            };
-            let result = plain(&at, operands[0], operands[1]);
+        let users = call.users();
+        if users.iter().all(|it| it.opcode() == "extractvalue" && it.ty().bits() > 1)
+            && let Some((operation, [left, right])) = users.first().copied().and_then(arithmetic)
+        {
+            let result = Builder::before(call).apply(operation, left, right);
             users.into_iter().for_each(|it| it.replace_uses_with(result));
         }
     }

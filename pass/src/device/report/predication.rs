@@ -6,11 +6,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::ir::arithmetic::{arithmetic, checked_arithmetic, is_signed};
 use crate::llvm::Comparison::*;
-use crate::llvm::{Block, Builder, Comparison, Loop, Value};
+use crate::llvm::{Block, Builder, Comparison, Loop, Type, Value};
 
 /// Deeper expressions are checked where they stand.
-const DEEPEST: u32 = 12;
+const DEEPEST: u32 = 16;
 
 /// A linear function of the counter.
 #[derive(Clone, Copy)]
@@ -19,12 +20,19 @@ struct Affine {
     ends: [Value; 2],
     /// Holds if the ends may not bound it.
     doubt: Value,
+    /// Both ends fit a signed integer this wide.
+    bits: u32,
 }
 
 struct Predicator {
     at: Builder,
     never: Value,
     inside: HashSet<Block>,
+    header: Block,
+    /// The block before the loop, and its latch.
+    edges: [Block; 2],
+    /// How many trips have ended.
+    steps: Option<Affine>,
     known: HashMap<Value, Option<Affine>>,
 }
 
@@ -35,6 +43,9 @@ pub fn predicate<'a>(it: &Loop, conditions: impl Iterator<Item = &'a mut Value>)
         at: Builder::before(end),
         never: it.before.function().module().int(1).zero(),
         inside: it.blocks.iter().copied().collect(),
+        header: it.blocks[0],
+        edges: [it.before, it.latch],
+        steps: None,
         known: HashMap::new(),
     };
     predicator.find_counter(it);
@@ -69,7 +80,7 @@ impl Predicator {
     }
 
     /// Read as unsigned, a line jumps where it crosses zero.
-    fn unsigned_doubt(&self, Affine { ends: [first, last], doubt }: Affine) -> Value {
+    fn unsigned_doubt(&self, Affine { ends: [first, last], doubt, .. }: Affine) -> Value {
         if first == last {
             return doubt;
         }
@@ -105,21 +116,61 @@ impl Predicator {
             LLVMIntSLE | LLVMIntULE => (LLVMIntSGT, zero),
             LLVMIntSGT | LLVMIntUGT => (LLVMIntSLT, one),
             LLVMIntSGE | LLVMIntUGE => (LLVMIntSLT, zero),
-            LLVMIntNE if step == one => (LLVMIntSGT, minus_one),
-            LLVMIntNE if step == minus_one => (LLVMIntSLT, one),
+            LLVMIntNE if step.as_signed()? > 0 => (LLVMIntSGT, minus_one),
+            LLVMIntNE => (LLVMIntSLT, one),
             _ => return None,
         };
         let furthest = at.add(bound, short_by);
-        let last = at.select(at.compare(first, beyond, furthest), first, furthest);
+        let furthest = at.select(at.compare(first, beyond, furthest), first, furthest);
+        let (span, is_too_wide) = at.checked("sub", furthest, first);
+        let stands_still = at.are_equal(step, zero);
+        let steps = at
+            .divide_signed(at.select(is_too_wide, zero, span), at.select(stands_still, one, step));
+        // Dividing by a variable is dear, and a grid-stride loop may have one trip.
+        let is_exact = step.as_signed().is_some_and(|it| it.unsigned_abs() > 1);
+        let last = if is_exact { at.add(first, at.multiply(steps, step)) } else { furthest };
         let (after_last, wraps) = at.checked("add", last, step);
         let misses_bound = match comparison {
-            LLVMIntNE => at.not(at.compare(bound, beyond, first)),
+            LLVMIntNE => at.compare(after_last, LLVMIntNE, bound),
             _ if is_signed(comparison) => self.never,
             _ => self.is_negative(at.or(at.or(first, bound), after_last)),
         };
         let doubt = self.any(&[wraps, misses_bound, at.compare(zero, beyond, step)]);
-        self.known.insert(counter, Some(Affine { ends: [first, last], doubt }));
+        let bits = first.ty().bits();
+        let steps_doubt = self.any(&[doubt, is_too_wide, stands_still, self.is_negative(steps)]);
+        let doubt = if is_exact { steps_doubt } else { doubt };
+        self.known.insert(counter, Some(Affine { ends: [first, last], doubt, bits }));
+        self.steps = Some(Affine { ends: [zero, steps], doubt: steps_doubt, bits });
         Some(())
+    }
+
+    /// For a phi of the header that moves by a fixed step: a number, or a pointer's address.
+    fn induction(&mut self, phi: Value, depth: u32) -> Option<Affine> {
+        let (module, steps) =
+            (self.at.module(), self.steps.filter(|_| phi.block() == self.header)?);
+        let [first, next] = self.edges.map(|block| {
+            (0..2)
+                .find(|&index| phi.incoming_block(index) == Some(block))
+                .map(|it| phi.operands()[it])
+        });
+        let (first, step) = match (
+            arithmetic(next?),
+            phi.pointer_space().and(next).map(|it| module.base_and_offset(it)),
+        ) {
+            (Some(("add", [left, right])), _) if left == phi && self.is_fixed(right) => {
+                (first?, right)
+            }
+            (Some(("add", [left, right])), _) if right == phi && self.is_fixed(left) => {
+                (first?, left)
+            }
+            (_, Some((base, bytes))) if base == phi => {
+                (self.at.address_as_number(first?), module.i64(bytes as u64))
+            }
+            _ => return None,
+        };
+        let lines = [self.affine(first, depth)?, self.affine(step, depth)?];
+        let distance = self.combine("mul", [lines[1], self.resized(steps, first.ty(), false)])?;
+        self.combine("add", [lines[0], distance])
     }
 
     /// A condition in front of the loop that holds if `condition` ever does inside it.
@@ -162,66 +213,65 @@ impl Predicator {
         if self.is_fixed(value) {
             // The loop may not have looked at it, so it may be poison.
             let fixed = if value.as_integer().is_some() { value } else { self.at.freeze(value) };
-            return Some(Affine { ends: [fixed; 2], doubt: self.never });
+            let bits = match value.as_signed() {
+                Some(number) => 65 - (number ^ number >> 63).leading_zeros(),
+                None => value.ty().bits(),
+            };
+            return Some(Affine { ends: [fixed; 2], doubt: self.never, bits });
         }
         if let Some((operation, [left, right])) = arithmetic(value) {
             let lines = [self.affine(left, depth)?, self.affine(right, depth)?];
             return self.combine(operation, lines);
         }
-        let (ty, opcode) = (value.ty(), value.opcode());
-        let narrow_or_wide =
-            ["sext", "zext", "trunc"].contains(&opcode).then(|| value.operands()[0])?;
-        let (line, at) = (self.affine(narrow_or_wide, depth)?, &self.at);
-        let resize = if opcode == "zext" { Builder::resize } else { Builder::resize_signed };
-        let ends = line.ends.map(|it| resize(at, it, ty));
-        let is_cut = |end: usize| {
-            at.compare(at.resize_signed(ends[end], narrow_or_wide.ty()), LLVMIntNE, line.ends[end])
-        };
-        let doubt = match opcode {
-            "zext" => self.unsigned_doubt(line),
-            "trunc" => self.any(&[line.doubt, is_cut(0), is_cut(1)]),
+        match (value.opcode(), &value.operands()[..]) {
+            ("phi", _) => self.induction(value, depth),
+            ("ptrtoint", &[phi])
+                if phi.opcode() == "phi" && !self.is_fixed(phi) && value.ty().bits() == 64 =>
+            {
+                self.induction(phi, depth)
+            }
+            (opcode @ ("sext" | "zext" | "trunc"), &[other]) => {
+                let line = self.affine(other, depth)?;
+                Some(self.resized(line, value.ty(), opcode == "zext"))
+            }
+            _ => None,
+        }
+    }
+
+    fn resized(&self, line: Affine, to: Type, is_unsigned: bool) -> Affine {
+        let (at, from) = (&self.at, line.ends[0].ty());
+        let resize = if is_unsigned { Builder::resize } else { Builder::resize_signed };
+        let ends = line.ends.map(|it| resize(at, it, to));
+        let is_cut =
+            |end: usize| at.compare(at.resize_signed(ends[end], from), LLVMIntNE, line.ends[end]);
+        let doubt = match () {
+            _ if is_unsigned => self.unsigned_doubt(line),
+            _ if to.bits() < from.bits() => self.any(&[line.doubt, is_cut(0), is_cut(1)]),
             _ => line.doubt,
         };
-        Some(Affine { ends, doubt })
+        let bits = if is_unsigned { from.bits() + 1 } else { line.bits.min(to.bits()) };
+        // A fixed value keeps one end, by which products know it.
+        Affine { ends: if line.ends[0] == line.ends[1] { [ends[0]; 2] } else { ends }, doubt, bits }
     }
 
     fn combine(&self, operation: &str, lines @ [left, right]: [Affine; 2]) -> Option<Affine> {
         let is_curved = operation == "mul" && lines.iter().all(|it| it.ends[0] != it.ends[1]);
-        let at_end = |end: usize| self.at.checked(operation, left.ends[end], right.ends[end]);
-        let [(first, early), (last, late)] = (!is_curved).then(|| [0, 1].map(at_end))?;
+        let needed =
+            if operation == "mul" { left.bits + right.bits } else { left.bits.max(right.bits) + 1 };
+        let bits = needed.min(left.ends[0].ty().bits());
+        let at_end = |end: usize| match needed == bits {
+            true => (self.at.apply(operation, left.ends[end], right.ends[end]), self.never),
+            false => self.at.checked(operation, left.ends[end], right.ends[end]),
+        };
+        let is_fixed = lines.iter().all(|it| it.ends[0] == it.ends[1]);
+        let (first, early) = (!is_curved).then(|| at_end(0))?;
+        let (last, late) = if is_fixed { (first, self.never) } else { at_end(1) };
         Some(Affine {
             ends: [first, last],
             doubt: self.any(&[left.doubt, right.doubt, early, late]),
+            bits,
         })
     }
-}
-
-/// What `value` is the `add`, `sub` or `mul` of.
-fn arithmetic(value: Value) -> Option<(&'static str, [Value; 2])> {
-    match (value.opcode(), &value.operands()[..]) {
-        (operation @ ("add" | "sub" | "mul"), &[left, right]) => Some((operation, [left, right])),
-        ("shl", &[left, right]) => {
-            let bits = right.as_integer().filter(|&it| it + 1 < value.ty().bits().into())?;
-            Some(("mul", [left, value.ty().constant(1 << bits)]))
-        }
-        _ => checked_arithmetic(value).map(|(_, operation, terms)| (operation, terms)),
-    }
-}
-
-/// The same for either result of `llvm.sadd.with.overflow` and its like, after its `s` or `u`.
-fn checked_arithmetic(value: Value) -> Option<(&'static str, &'static str, [Value; 2])> {
-    let call = (value.opcode() == "extractvalue").then(|| value.operands()[0])?;
-    let (callee, [left, right, _]) = (call.callee()?, call.operands().try_into().ok()?);
-    let mut forms =
-        ["s", "u"].into_iter().flat_map(|sign| ["add", "sub", "mul"].map(|it| (sign, it)));
-    let is_called = |(sign, operation): &_| {
-        callee.name_starts_with(&format!("llvm.{sign}{operation}.with.overflow."))
-    };
-    forms.find(is_called).map(|(sign, operation)| (sign, operation, [left, right]))
-}
-
-fn is_signed(comparison: Comparison) -> bool {
-    matches!(comparison, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE)
 }
 
 fn negated(comparison: Comparison) -> Comparison {

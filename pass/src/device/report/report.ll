@@ -63,7 +63,8 @@ define ptr addrspace(1) @{name}.kernel(ptr addrspace(1) %entry) {
   ret ptr addrspace(1) %name
 }
 
-define void @{name}.post(ptr addrspace(1) %mailbox, i1 %is.connected, ptr addrspace(1) %entry, {operands} %operands) {
+; Returns whether the host has answered.
+define i1 @{name}.post(ptr addrspace(1) %mailbox, i1 %is.connected, ptr addrspace(1) %entry, {operands} %operands) {
 start:
   %kernel = call ptr addrspace(1) @{name}.kernel(ptr addrspace(1) %entry)
   %at.list = getelementptr i32, ptr addrspace(1) %entry, i32 2
@@ -119,7 +120,8 @@ publish:
   %at.unattended = getelementptr i8, ptr addrspace(1) %mailbox, i32 {IS_UNATTENDED}
   %unattended = load volatile i32, ptr addrspace(1) %at.unattended, align 4
   %is.attended = icmp eq i32 %unattended, 0
-  %is.heard = and i1 %is.connected, %is.attended
+  %is.worth.waiting = or i1 %is.attended, {HALTS}
+  %is.heard = and i1 %is.connected, %is.worth.waiting
   %patience = select i1 %is.heard, i64 {PATIENCE}, i64 0
   %is.reported = call i1 @{name}.wait(ptr addrspace(1) %slot, i32 {REPORTED}, i64 %patience)
   br i1 %is.reported, label %exit, label %give.up
@@ -129,7 +131,8 @@ give.up:
   br label %exit
 
 exit:
-  ret void
+  %is.answered = phi i1 [ false, %start ], [ true, %publish ], [ false, %give.up ]
+  ret i1 %is.answered
 }
 
 define void @{name}(i32 %index, {operands} %operands) noinline cold nounwind norecurse {target} {
@@ -163,18 +166,22 @@ unheard:
 
 post:
   %mailbox = phi ptr addrspace(1) [ %on.host, %first ], [ @__devshadow.mailbox, %unheard ]
-  call void @{name}.post(ptr addrspace(1) %mailbox, i1 %is.connected, ptr addrspace(1) %entry, {operands} %operands)
+  %is.answered = call i1 @{name}.post(ptr addrspace(1) %mailbox, i1 %is.connected, ptr addrspace(1) %entry, {operands} %operands)
+  call void @{name}.obey(ptr addrspace(1) %mailbox, i1 %is.connected, i1 %is.answered)
   store volatile i32 2, ptr addrspace(1) %entry, align 4
   br label %wait
 
 wait:
   %is.done = call i1 @{name}.wait(ptr addrspace(1) %entry, i32 2, i64 {PATIENCE})
+  %is.overdue = xor i1 %is.done, true
+  call void @{name}.halt_if(i1 %is.overdue)
   br label %exit
 
 exit:
   ret void
 }
 
+declare void @llvm.trap()
 
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.unroll.disable"}

@@ -77,7 +77,13 @@ pub fn limit(
                 let warps = (own as u32).div_ceil(32).max(1);
                 kernel.set_fewest_blocks((threads / 32 / warps).clamp(1, MOST_BLOCKS))
             }
-            _ => kernel.set_most_threads(threads),
+            _ => {
+                kernel.set_most_threads(threads);
+                // Otherwise `ptxas` may give a kernel with many calls just 32 registers, and spill the rest.
+                if is_dense && plain.is_some_and(|it| it > FOR_ANY_BLOCK) {
+                    kernel.set_fewest_blocks(1);
+                }
+            }
         }
     }
     // With more than the largest block allows, a function would break the link of a limited kernel in another unit.

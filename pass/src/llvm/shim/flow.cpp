@@ -194,6 +194,8 @@ void devshadow_erase_dead_code(Function *F) {
   RecursivelyDeleteTriviallyDeadInstructionsPermissive(All);
 }
 
+void devshadow_erase_unreachable_blocks(Function *F) { EliminateUnreachableBlocks(*F); }
+
 // CodeGenPrepare starts again after many of its changes, unless it takes the function for huge.
 void devshadow_expect_huge_functions() {
   static constexpr char Name[] = "cgpp-huge-func";

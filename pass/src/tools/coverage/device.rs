@@ -10,6 +10,7 @@ use devshadow_formats::profile::{LAYOUT_ROLE, Layout, Profile, SLOTS_ROLE, Share
 use super::{harvest, naming};
 use crate::device::counters::{Group, Hit, Slots, Spread};
 use crate::device::placeholder::{Effect, Placeholder};
+use crate::device::report::Checks;
 use crate::ir::target::GLOBAL_SPACE;
 use crate::ir::{names, special_arrays};
 use crate::job::Context;
@@ -47,7 +48,7 @@ impl DevicePass for OnDevice {
         self.profile.is_some()
     }
 
-    fn finish(&mut self, cx: &mut Context) -> Result<Vec<Global>> {
+    fn finish(&mut self, cx: &mut Context, _: &mut Checks) -> Result<Vec<Global>> {
         self.after_inlining(cx);
         harvest::erase(cx.module);
         let own = |role| cx.module.variable(format!("{ROLE_PREFIX}{role}"));

@@ -60,7 +60,7 @@ impl DevicePass for OnDevice {
         true
     }
 
-    fn finish(&mut self, cx: &mut Context) -> Result<Vec<Global>> {
+    fn finish(&mut self, cx: &mut Context, _: &mut Checks) -> Result<Vec<Global>> {
         let sites = sancov::find(cx);
         let variables = notes::add(cx.module, self.0, &sites);
         sancov::erase(cx.module, sites);

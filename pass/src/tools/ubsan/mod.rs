@@ -72,7 +72,7 @@ impl DevicePass for Ubsan {
         true
     }
 
-    fn finish(&mut self, cx: &mut Context) -> Result<Vec<Global>> {
+    fn finish(&mut self, cx: &mut Context, _: &mut Checks) -> Result<Vec<Global>> {
         for function in cx.module.functions() {
             while self.simplify(function) | report::erase_needless(function) {}
         }

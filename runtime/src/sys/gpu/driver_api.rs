@@ -48,6 +48,8 @@ late_functions! {
     EXCHANGE_CAPTURE_MODE = c"cuThreadExchangeStreamCaptureMode"(&mut i32);
     ALLOCATE = c"cuMemAlloc_v2"(&mut Address, usize);
     FREE = c"cuMemFree_v2"(Address);
+    FREE_PINNED = c"cuMemFreeHost"(Address);
+    POINTER_ATTRIBUTE = c"cuPointerGetAttribute"(&mut u64, i32, Address);
     COPY = c"cuMemcpyAsync"(Address, Address, usize, Stream);
     FILL = c"cuMemsetD8Async"(Address, u8, usize, Stream);
     WRITE_VALUE = c"cuStreamWriteValue32_v2"(Stream, Address, u32, u32);
@@ -192,6 +194,17 @@ impl Driver {
         let is_known = status!(FUNCTION_NAME(&mut name, handle)) == 0
             || status!(KERNEL_NAME(&mut name, handle)) == 0;
         copy_of_name(name).filter(|_| is_known)
+    }
+
+    /// A number that no other allocation has had.
+    pub fn buffer_at(self, address: Address) -> Option<u64> {
+        const BUFFER_ID: i32 = 7;
+        let mut identity = 0;
+        (status!(POINTER_ATTRIBUTE(&mut identity, BUFFER_ID, address)) == 0).then_some(identity)
+    }
+
+    pub fn free_pinned(self, address: Address) -> Result {
+        call!(FREE_PINNED(address))
     }
 
     /// From CUDA 12.5 on.

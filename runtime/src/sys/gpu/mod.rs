@@ -27,6 +27,10 @@ impl Stream {
         self == Self::PER_THREAD
     }
 
+    pub fn handle(self) -> usize {
+        self.0
+    }
+
     /// Its handle; nothing for the default streams, which stand for one of the current context.
     pub fn created(self) -> Option<usize> {
         (self.0 > 2).then_some(self.0)
