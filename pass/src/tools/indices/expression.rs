@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::ir::arithmetic::arithmetic;
+use crate::ir::arithmetic::{arithmetic, checked_arithmetic};
 use crate::llvm::Comparison::LLVMIntSLT;
 use crate::llvm::{Builder, Value};
 
@@ -27,19 +27,19 @@ const LAUNCH_INDICES: [&str; 11] = [
     "thread_rank",
 ];
 
-#[derive(Default)]
 pub struct Expression {
-    /// Each value, after those that it is computed from.
-    terms: Vec<(Value, Term)>,
+    root: Value,
+    terms: HashMap<Value, Term>,
     pub has_launch_index: bool,
-    /// Signed overflow alone is UBSan's to report.
-    may_wrap: bool,
     is_hash: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Term {
+    /// IR does not say whether such a value with its top bit set is negative or large.
     Given,
+    /// A constant, or signed arithmetic, whose overflow is UBSan's to report.
+    Signed,
     Operation(&'static str, [Value; 2]),
     /// The low half of this.
     Narrowed(Value),
@@ -48,40 +48,38 @@ enum Term {
 impl Expression {
     /// Nothing unless `value` may have wrapped without meaning to.
     pub fn of(value: Value) -> Option<Self> {
-        let mut expression = Self::default();
-        (value.ty().bits() == 32 && value.is_instruction()).then(|| expression.add(value, 0));
-        (expression.may_wrap && !expression.is_hash).then_some(expression)
+        let mut it =
+            Self { root: value, terms: HashMap::new(), has_launch_index: false, is_hash: false };
+        (value.ty().bits() == 32 && it.add(value, 0) && !it.is_hash).then_some(it)
     }
 
-    fn add(&mut self, value: Value, depth: u32) {
-        if self.terms.iter().any(|it| it.0 == value) {
-            return;
-        }
-        let term = match (arithmetic(value).filter(|_| depth < DEEPEST), value.opcode()) {
-            (Some((operation, operands)), opcode) => {
-                let is_checked =
-                    |it: Value| it.callee().is_some_and(|it| it.name_starts_with("llvm.s"));
+    /// Returns whether it may have wrapped.
+    fn add(&mut self, value: Value, depth: u32) -> bool {
+        let term = self.terms.get(&value).copied().unwrap_or_else(|| self.new_term(value, depth));
+        matches!(self.terms.entry(value).or_insert(term), Term::Operation(..) | Term::Narrowed(_))
+    }
+
+    fn new_term(&mut self, value: Value, depth: u32) -> Term {
+        match (arithmetic(value).filter(|_| depth < DEEPEST), value.opcode(), &value.operands()[..])
+        {
+            (Some((operation, operands)), ..) => {
                 let is_signed = value.has_no_signed_wrap()
-                    || opcode == "extractvalue" && is_checked(value.operands()[0]);
-                self.may_wrap |= !is_signed;
-                operands.into_iter().for_each(|it| self.add(it, depth + 1));
-                Term::Operation(operation, operands)
+                    || checked_arithmetic(value).is_some_and(|it| it.0 == "s");
+                match operands.map(|it| self.add(it, depth + 1)) {
+                    [false, false] if is_signed => Term::Signed,
+                    _ => Term::Operation(operation, operands),
+                }
             }
             // The low half of a word that was loaded or shifted is meant.
-            (None, "trunc")
-                if value.operands()[0].ty().bits() == 64
-                    && arithmetic(value.operands()[0]).is_some() =>
-            {
-                self.may_wrap = true;
-                self.look_into(value.operands()[0], depth);
-                Term::Narrowed(value.operands()[0])
+            (None, "trunc", &[wide]) if wide.ty().bits() == 64 && arithmetic(wide).is_some() => {
+                self.look_into(wide, depth);
+                Term::Narrowed(wide)
             }
             _ => {
                 self.note_leaf(value);
-                Term::Given
+                if value.as_integer().is_some() { Term::Signed } else { Term::Given }
             }
-        };
-        self.terms.push((value, term));
+        }
     }
 
     /// Notes what arithmetic in 64 bits is made of.
@@ -101,27 +99,33 @@ impl Expression {
             magnitude > LARGEST_PLAIN_CONSTANT && magnitude % 2 == 1 || value.opcode() == "xor";
     }
 
-    /// The value in 64 bits, and whether that is in doubt: IR does not say whether a given value with
-    /// its top bit set is negative or large. `known` is one whose meaning the caller knows.
+    /// The value in 64 bits, and whether that is in doubt. `known` is a term whose meaning the caller knows.
     pub fn evaluate(&self, at: &Builder, known: Option<(Value, Value)>) -> (Value, Value) {
-        let (word, mut exact) = (at.module().int(64), HashMap::<Value, Value>::from_iter(known));
-        let (mut signs, mut last) = (at.module().i32(0), word.zero());
-        for &(value, term) in &self.terms {
-            last = match term {
-                _ if exact.contains_key(&value) => continue,
-                Term::Given => {
-                    if value.as_integer().is_none() {
-                        signs = at.or(value, signs);
-                    }
-                    at.resize_signed(value, word)
-                }
-                Term::Narrowed(wide) => wide,
-                Term::Operation(operation, [left, right]) => {
-                    at.apply(operation, exact[&left], exact[&right])
-                }
-            };
-            exact.insert(value, last);
-        }
-        (last, at.compare(signs, LLVMIntSLT, signs.ty().zero()))
+        let mut signs = at.module().i32(0);
+        let exact = self.exact(at, self.root, &mut HashMap::from_iter(known), &mut signs);
+        (exact, at.compare(signs, LLVMIntSLT, signs.ty().zero()))
+    }
+
+    fn exact(
+        &self,
+        at: &Builder,
+        value: Value,
+        known: &mut HashMap<Value, Value>,
+        signs: &mut Value,
+    ) -> Value {
+        let widened = || at.resize_signed(value, at.module().int(64));
+        let exact = known.get(&value).copied().unwrap_or_else(|| match self.terms[&value] {
+            Term::Given => {
+                *signs = at.or(value, *signs);
+                widened()
+            }
+            Term::Signed => widened(),
+            Term::Narrowed(wide) => wide,
+            Term::Operation(operation, operands) => {
+                let [left, right] = operands.map(|it| self.exact(at, it, known, signs));
+                at.apply(operation, left, right)
+            }
+        });
+        *known.entry(value).or_insert(exact)
     }
 }
