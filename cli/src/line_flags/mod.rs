@@ -176,6 +176,7 @@ fn written(
         match first {
             ".address_size" => text.extend([row, "\n", declarations]),
             _ if keeps_debug => text.extend([row, "\n"]),
+            _ if let Some(scalars) = ptx::without_vector(row) => text += &scalars,
             ".target" => text.extend([&row.replace(", debug", ""), "\n"]),
             _ if is_debug => {}
             _ => text.extend([row, "\n"]),

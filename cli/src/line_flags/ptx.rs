@@ -181,3 +181,50 @@ impl Function<'_> {
         }
     }
 }
+
+/// A plain vector load or store that may be of the stack, as one for each element.
+///
+/// An optimised build keeps a local structure in registers, so a program can cast one to a `float4` that
+/// it is not aligned for. With `-G` that would fault.
+pub fn without_vector(row: &str) -> Option<String> {
+    let (opcode, operands) = row.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
+    let ([verb @ ("ld" | "st"), "v2" | "v4", ty]
+    | [verb @ ("ld" | "st"), "local", "v2" | "v4", ty]) = Vec::from_iter(opcode.split('.'))[..]
+    else {
+        return None;
+    };
+    let between = |open, close| Some(operands.split_once(open)?.1.split_once(close)?.0);
+    let (address, bytes) = (between('[', ']')?, ty.get(1..)?.parse::<i64>().ok()? / 8);
+    let (base, start) = address.split_once('+').unwrap_or((address, "0"));
+    let (start, space) =
+        (start.parse::<i64>().ok()?, if opcode.contains(".local") { ".local" } else { "" });
+    let one = |(value, index): (&str, i64)| {
+        let at = format!("[{base}+{}]", start + index * bytes);
+        let [first, second] = if verb == "ld" { [value, &at] } else { [&at, value] };
+        format!("\t{verb}{space}.{ty} {first}, {second};\n")
+    };
+    let values = between('{', '}')?.split(',').map(str::trim).zip(0..);
+    Some(values.filter(|it| it.0 != "_").map(one).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_vector;
+
+    #[test]
+    fn only_plain_vector_accesses_are_split() {
+        assert_eq!(
+            without_vector("\tld.v4.f32 \t{%f1, %f2, _, %f4}, [%rd1+-16];").unwrap(),
+            "\tld.f32 %f1, [%rd1+-16];\n\tld.f32 %f2, [%rd1+-12];\n\tld.f32 %f4, [%rd1+-4];\n"
+        );
+        assert_eq!(
+            without_vector("\tst.local.v2.u16 \t[%SP], {%rs1, 0};").unwrap(),
+            "\tst.local.u16 [%SP+0], %rs1;\n\tst.local.u16 [%SP+2], 0;\n"
+        );
+        for kept in
+            ["ld.volatile.v2.u64 {%rd1, %rd2}, [%rd3];", "st.param.v2.f32 [param0], {%f1, %f2};"]
+        {
+            assert_eq!(without_vector(kept), None);
+        }
+    }
+}

@@ -103,6 +103,9 @@ fn run(shims: &Shims, unit: &Unit, flags: Vec<String>, output: &Path) -> Outcome
     words.push(linker::needs_flag(&settings.build).into());
     words.push(format!("-D__DEVSHADOW_NVCC_BUILD={}", settings.toolkit.version[2]).into());
     words.extend(as_for_host_compiler(&unit.request.host_compiler()));
+    // Clang 22 does not know CUDA 13, and would choose a PTX that lacks its `sm_88` and `sm_110`.
+    let is_behind = settings.toolkit.version[0] >= 13 && settings.clang.major == 22;
+    words.extend(is_behind.then(|| "--cuda-feature=+ptx90".into()));
     words.push(joined("-idirafter", shims.missing_headers()));
     words.extend(settings.for_nvcc.pass_plugin.iter().map(|it| joined("-fpass-plugin=", it)));
     words.extend(flags.into_iter().map(OsString::from));

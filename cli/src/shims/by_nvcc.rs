@@ -148,6 +148,9 @@ impl Steps<'_> {
         };
         let mut nvcc = real_nvcc::command(self.shims, &request.for_source(self.unit.source, false));
         let plain = self.unit.scratch.join("plain.cubin");
+        // Under `-keep` it would write its own PTX over ours.
+        let kept = tempfile::tempdir_in(self.unit.scratch)?;
+        nvcc.arg("-keep-dir").arg(kept.path());
         nvcc.args(["-cubin", &format!("-arch=sm_{sm}"), "-o"]).arg(&plain).output()?;
         let plain = registers(&plain)?;
         limits.iter_mut().for_each(|(name, it)| {

@@ -22,6 +22,8 @@ const MOST_BLOCKS: u32 = 16;
 /// A kernel whose values fit in this many registers loses little by [`FOR_ANY_BLOCK`]. For others
 /// it is worth compiling the plain build, to learn whether that has more.
 const LIGHT: u64 = 40;
+/// A kernel whose values take more than this would spill around its reports in [`FOR_ANY_GRID`].
+const FITS_FEWEST: u64 = 24;
 
 /// `recursive` is not empty if the whole plain build will be needed anyway.
 pub fn limit(
@@ -80,7 +82,7 @@ pub fn limit(
             _ => {
                 kernel.set_most_threads(threads);
                 // Otherwise `ptxas` may give a kernel with many calls just 32 registers, and spill the rest.
-                if is_dense && plain.is_some_and(|it| it > FOR_ANY_BLOCK) {
+                if is_dense && pressure::estimate(kernel) > FITS_FEWEST {
                     kernel.set_fewest_blocks(1);
                 }
             }
