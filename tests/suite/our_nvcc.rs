@@ -14,6 +14,21 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("our_nvcc::commands", Mode::is_main, commands_write_the_same_files);
     suite.without_gpu("our_nvcc::errors", Mode::is_main, an_error_is_nvccs);
     suite.without_gpu("our_nvcc::registers", Mode::is_main, kernels_keep_nvccs_largest_block);
+    suite.without_gpu(
+        "our_nvcc::newest_gpus",
+        move |mode| toolkits(mode) && mode.cuda == "13.0",
+        |case| {
+            case.write("empty.cu", "__global__ void kernel() {}");
+            let build = case.devshadow("build --coverage -- nvcc -arch=sm_110 -c empty.cu");
+            assert_eq!(build.succeeds().stderr, "devshadow: instrumented 1 CUDA file\n");
+        },
+    );
+    suite.without_gpu("our_nvcc::launch_across_files", toolkits, |case| {
+        case.write("child.cu", "__global__ void child(int) {}");
+        case.write("parent.cu", "__global__ void child(int);\n__global__ void parent() { child<<<1, 1>>>(1); }\nint main() { parent<<<1, 1>>>(); }");
+        let build = case.devshadow("build --coverage -- nvcc -arch=sm_90 -rdc=true parent.cu child.cu");
+        assert_eq!(build.succeeds().stderr, "devshadow: instrumented 2 CUDA files\n");
+    });
     suite.anywhere("our_nvcc::dialect", toolkits, its_dialect_is_instrumented);
     suite.anywhere("our_nvcc::by_nvcc", toolkits, what_clang_refuses_has_line_flags);
 }
@@ -159,7 +174,8 @@ fn kernels_keep_nvccs_largest_block(case: &Case) {
         "{usage}"
     );
     // An option that only nvcc has sends the file there.
-    let by_nvcc = usage_of(ours.arg("-keep-device-functions"));
+    let by_nvcc = usage_of(ours.arg("-keep"));
+    case.cmd("cuobjdump").args("-symbols out.cubin").succeeds().says("__devshadow_layout_");
     assert!(registers(&by_nvcc, "light_if_optimised") <= 64 && registers(&by_nvcc, "heavy") > 128);
 }
 

@@ -226,6 +226,7 @@ impl Device {
             self.counters.finish(cx)?;
             indirect::lower_declarations(cx, self.language)?;
             repair::illegal_declarations(module, self.language)?;
+            repair::launched_declarations(module);
         }
         if has_work {
             self.expose(cx, &choices, &signs, streams, adopted, &mut manifest)?;

@@ -6,7 +6,7 @@ use devshadow_formats::manifest::Language;
 
 use super::rename::rename;
 use crate::ir::{names, special_arrays};
-use crate::llvm::Module;
+use crate::llvm::{Global, Module};
 
 /// Under `-fgpu-rdc`, clang renames a static when it meets the first host use. Kernels emitted
 /// before that keep referring to the old name: to nothing, or to a second copy if it is `used`.
@@ -25,6 +25,19 @@ pub fn unsuffixed_statics(module: Module) {
     special_arrays::release(module, &Vec::from_iter(pairs.iter().map(|(stale, _)| *stale)));
     for (stale, definition) in pairs {
         stale.replace_with(*definition);
+    }
+}
+
+/// Clang declares another unit's kernel as a plain function, and the device link refuses a launch of that.
+pub fn launched_declarations(module: Module) {
+    let launches = |it: &Global| {
+        ["__cudaCDP2LaunchDevice", "cudaLaunchDevice"].iter().any(|name| it.name_starts_with(name))
+    };
+    for call in module.functions().into_iter().filter(launches).flat_map(Global::calls) {
+        let kernel = call.operands()[0].without_casts().as_global();
+        kernel
+            .filter(|it| it.is_function() && it.is_declaration())
+            .inspect(|it| it.make_cuda_kernel());
     }
 }
 
