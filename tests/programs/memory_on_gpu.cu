@@ -12,7 +12,8 @@ __global__ void dynamic(int *out) {
 
 __global__ void staged(float4 *out, int floats) {
   extern __shared__ float4 raw[];
-  *(float4 *)((float *)raw + floats) = *out;
+  float *cell = (float *)raw + floats;
+  *(float4 *)cell = *out;
   __syncthreads();
   out[threadIdx.x] = raw[threadIdx.x];
 }

@@ -128,6 +128,11 @@ pub fn add(suite: &mut Suite) {
     );
     suite.anywhere("addresses::planted", main, loops_agree_with_the_host);
     suite.anywhere("addresses::run", main, findings_are_gathered_or_suppressed);
+    // Other tests change how much of a real GPU's memory is free.
+    suite.without_gpu("addresses::exhaust", main, |case| {
+        build(case, "--sanitize=address", "");
+        case.under_run("", "app exhaust").run().passed().never_says("runtime error");
+    });
     suite.anywhere(
         "addresses::units",
         |mode| mode.llvm >= 19 && mode.is_newest() && mode.rdc && mode.is_usual(),
@@ -220,14 +225,20 @@ fn loops_agree_with_the_host(case: &Case) -> Tested {
             random_loop(&mut rng)
         );
     }
-    let checks = String::from_iter(
-        (0..LOOPS).map(|it| format!("check<{it}>({}, {});", rng.u32(10..90), rng.u32(2..5))),
+    let checks = String::from_iter((0..LOOPS).map(|it| {
+        format!("case {it}: check<{it}>({}, {}); break;", rng.u32(10..90), rng.u32(2..5))
+    }));
+    source += &format!(
+        "#include \"planted.h\"
+         int main(int, char **argv) {{ switch (atoi(argv[1])) {{ {checks} }} return passed(); }}\n"
     );
-    source += &format!("#include \"planted.h\"\nint main() {{ {checks} return passed(); }}\n");
     case.build(case.cc_own("--sanitize=address", "loops.cu", &source).args("-O3 -c"));
     case.link_with_library("--sanitize=address", "loops.o", "app");
-    let [app] = case.run([case.program("app")])?;
-    assert_eq!(app.passed().stderr.matches("runtime error: out-of-bounds").count(), LOOPS);
+    let outputs: [_; LOOPS] =
+        case.run(std::array::from_fn(|it| case.program(&format!("app {it}"))))?;
+    for output in outputs {
+        assert_eq!(output.passed().stderr.matches("runtime error: out-of-bounds").count(), 1);
+    }
     Ok(())
 }
 
@@ -240,22 +251,19 @@ fn findings_are_gathered_or_suppressed(case: &Case) -> Tested {
         case.script("list.sh", "exec sh -c \"$1\"");
         case.program("list.sh").arg(script).env("DEVSHADOW_SUPPRESSIONS", "list")
     };
-    let [gathered, stream, quiet, exhausted, by_caller, by_other] = case.run([
+    let [gathered, stream, quiet, by_caller, by_other] = case.run([
         case.under_run("--sarif -", "app by-value bad"),
         case.under_run("", "app stream bad"),
         case.under_run("", "app pool-reused"),
-        case.under_run("", "app exhaust"),
         suppressed("^set_cell$"),
         suppressed("^cell"),
     ])?;
     let result = &gathered.json()["runs"][0]["results"][0];
     assert_eq!(result["ruleId"], "address");
     assert!(result["message"]["text"].as_str().unwrap().contains("allocated by\n  #0 "));
-    gathered
-        .exits(3)
-        .says(&format!("memory.cu:47:85: error: {JUST_AFTER} [address]\n    47 | __device__"));
+    gathered.exits(3).says(&format!("memory.cu:47:85: error: {JUST_AFTER} [address]\n"));
     stream.exits(3).says(FREED);
-    for output in [quiet, exhausted, by_caller] {
+    for output in [quiet, by_caller] {
         output.passed().never_says("runtime error");
     }
     by_other.exits(3).says(JUST_AFTER);

@@ -191,7 +191,9 @@ impl Checker<'_> {
             let misaligned = misaligned.filter(|_| is_strictest);
             let mut access = at.module().i64(length as u64 | 1 << LENGTH_BITS);
             if let Some(misaligned) = misaligned {
-                let strict = access.ty().constant(length as u64 | alignment << LENGTH_BITS);
+                // The optimiser may have split a vector, and the report is of the whole.
+                let whole = alignment.max(length as u64);
+                let strict = access.ty().constant(whole | alignment << LENGTH_BITS);
                 if is_alone {
                     access = strict;
                 } else {
