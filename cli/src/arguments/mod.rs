@@ -215,7 +215,7 @@ impl Build {
     }
 
     pub fn has_ubsan(&self) -> bool {
-        !self.ubsans_checks().is_empty()
+        self.sanitize.iter().any(|it| !OWN_CHECKS.contains(&it.as_str()))
     }
 
     pub fn checks(&self, name: &str) -> bool {

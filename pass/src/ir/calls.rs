@@ -41,6 +41,20 @@ pub fn is_in_other_unit(function: Global) -> bool {
         || matches!(function.linkage(), Linkage::Weak | Linkage::LinkOnce)
 }
 
+/// Whether a thread that gets to this instruction is sure to get past it.
+pub fn is_passed(instruction: Value) -> bool {
+    const JUMPS: [&str; 9] = ["bra", "brx", "brk", "call", "ret", "exit", "trap", "endpgm", "pc_b64"];
+    const STOPS: [&str; 4] = ["llvm.trap", "llvm.debugtrap", "llvm.nvvm.exit", "llvm.amdgcn.endpgm"];
+    match (instruction.assembly_text(), instruction.callee()) {
+        (Some(text), _) => !JUMPS.iter().any(|it| String::from_utf8_lossy(&text).contains(it)),
+        (None, Some(callee)) if callee.name_starts_with("llvm.") => {
+            !STOPS.iter().any(|it| callee.name_starts_with(it))
+        }
+        (None, Some(_)) => instruction.is_speculatable(),
+        (None, None) => instruction != instruction.block().terminator(),
+    }
+}
+
 pub fn is_indirect(instruction: Value) -> bool {
     instruction.callee().is_some_and(|it| it.as_global().is_none())
         && instruction.assembly_text().is_none()

@@ -117,7 +117,10 @@ unsafe extern "C" {
     -> LLVMValueRef;
     pub fn devshadow_blank_function(ty: LLVMTypeRef) -> LLVMValueRef;
     pub fn devshadow_match_callee(call: LLVMValueRef);
-    pub fn devshadow_outline(function: LLVMValueRef, name: Bytes) -> LLVMValueRef;
+    pub fn devshadow_add_variant(function: LLVMValueRef, name: Bytes, count: u32) -> LLVMValueRef;
+    pub fn devshadow_move_body(from: LLVMValueRef, to: LLVMValueRef);
+    pub fn devshadow_forward(from: LLVMValueRef, to: LLVMValueRef);
+    pub fn devshadow_redirect_calls(from: LLVMValueRef, to: LLVMValueRef);
     pub fn devshadow_observes_other_blocks(instruction: LLVMValueRef) -> bool;
     pub fn devshadow_move_function(old: LLVMValueRef, new: LLVMValueRef);
     pub fn devshadow_is_speculatable(instruction: LLVMValueRef) -> bool;
@@ -169,7 +172,7 @@ unsafe extern "C" {
     pub fn devshadow_frame(
         instruction: LLVMValueRef,
         depth: u32,
-        names: &mut [Bytes; 3],
+        names: &mut [Bytes; 4],
         numbers: &mut [u32; 2],
     ) -> bool;
 

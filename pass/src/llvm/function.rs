@@ -12,8 +12,6 @@ use super::ffi::{self, Bytes, Sink};
 use super::value::collect;
 use super::{Block, Global, Value};
 
-const OUTLINED: &str = "$body";
-
 /// A loop with one way in and one way back.
 pub struct Loop {
     /// The block outside it that leads to the header.
@@ -171,22 +169,25 @@ impl Global {
         unsafe { LLVMIsFunctionVarArg(self.value_type().0) != 0 }
     }
 
-    /// Moves its code to a new internal function, which it then calls. So do its callers, unless
-    /// another unit may replace it.
-    pub fn outline(self) -> Self {
-        let name = self.outlined_name();
-        Self(Value(unsafe { ffi::devshadow_outline(self.function(), Bytes::new(&name)) }))
+    /// Declares a function like this one, which takes `more` integers of 64 bits after the others.
+    pub fn add_variant(self, name: &Name, more: u32) -> Self {
+        Self(Value(unsafe { ffi::devshadow_add_variant(self.function(), Bytes::new(name), more) }))
     }
 
-    pub fn outlined_name(self) -> Name {
-        self.name().with_suffix(OUTLINED)
+    pub fn move_body_to(self, variant: Self) {
+        assert!(variant.is_declaration() && variant.parameter_count() >= self.parameter_count());
+        unsafe { ffi::devshadow_move_body(self.function(), variant.function()) }
     }
 
-    /// The function whose code this one holds.
-    pub fn before_outlining(self) -> Self {
-        let name = self.name();
-        let original = name.as_bytes().strip_suffix(OUTLINED.as_bytes());
-        original.and_then(|it| self.module().function(it)).unwrap_or(self)
+    /// Gives it a body that calls `other`. One of the two is a variant of the other, and added arguments are zero.
+    pub fn forward_to(self, other: Self) {
+        assert!(self.is_declaration());
+        unsafe { ffi::devshadow_forward(self.function(), other.function()) }
+    }
+
+    /// The added arguments are zero.
+    pub fn redirect_calls_to(self, variant: Self) {
+        unsafe { ffi::devshadow_redirect_calls(self.function(), variant.function()) }
     }
 
     pub fn remove_string_attribute(self, key: &str) {

@@ -1,5 +1,7 @@
 //! What clang does differently from one major version to the next.
 
+use devshadow_common::diagnostic::{Result, fail};
+
 pub const MAJOR: u32 = match u32::from_str_radix(env!("DEVSHADOW_LLVM_MAJOR"), 10) {
     Ok(major) => major,
     Err(_) => panic!("the build script sets a number"),
@@ -30,8 +32,13 @@ pub const LAUNCH_BOUNDS_ARE_ATTRIBUTES: bool = MAJOR >= 21;
 /// Older versions differ in their coverage and MC/DC formats, which devshadow does not read.
 pub const HAS_COVERAGE: bool = MAJOR >= 19;
 
-/// Older versions are not tested with UBSan's checks in device code.
-pub const HAS_SANITIZER: bool = MAJOR >= 19;
+/// Older versions are not tested with checks in device code.
+pub fn need_sanitizer() -> Result<()> {
+    if MAJOR < 19 {
+        fail!("checks in device code need clang 19 or later, and this is clang {MAJOR}"; "build devshadow for a newer LLVM, and compile with that clang");
+    }
+    Ok(())
+}
 
 /// The pass that turns `llvm.instrprof.*` calls into counters.
 pub const PROFILE_LOWERING_PASS: &str = match MAJOR {

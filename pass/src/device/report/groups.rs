@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::check::{Check, parts};
 use super::{predication, versioning};
+use crate::ir::calls;
 use crate::llvm::{Block, Global, Value};
 
 /// More would keep too many operands in registers.
@@ -82,7 +83,7 @@ fn in_block(block: Block) -> Vec<Group> {
             passed = Some(HashSet::new());
         }
         // After anything else, the check may never be reached.
-        passed = passed.filter(|_| is_harmless || instruction.is_plain_access());
+        passed = passed.filter(|_| calls::is_passed(instruction));
         passed.iter_mut().for_each(|later| _ = later.insert(instruction));
     }
     groups

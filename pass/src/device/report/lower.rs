@@ -50,7 +50,7 @@ struct Lowering<'a> {
     is_alone: bool,
     /// By their shape, their checks' manners, and which [`CALLS_OF_A_COPY`] calls each is for.
     outlined: HashMap<(Shape, Vec<Manner>, usize), Global>,
-    /// By how many words of operands each takes, and which [`CALLS_OF_A_COPY`] calls it is for.
+    /// By their manner, their words of operands, and which [`CALLS_OF_A_COPY`] calls each is for.
     reports: HashMap<(Manner, [usize; 2]), Global>,
     calls: usize,
 }

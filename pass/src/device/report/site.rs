@@ -2,6 +2,7 @@
 
 use devshadow_formats::finding::Site;
 
+use crate::ir::variants::original_name;
 use crate::job::Files;
 use crate::llvm::{Frame, Location, Value};
 
@@ -26,7 +27,7 @@ pub fn site_of(instruction: Value, files: &mut Files) -> Site {
         format!("{short}\0{}", site(frame).place()).into_bytes()
     };
     Site {
-        function: instruction.block().function().name(),
+        function: original_name(&instruction.block().function().name()),
         frames: frames.iter().map(describe).collect(),
         ..chosen.or(placed().next()).or(frames.first()).map(site).unwrap_or_default()
     }

@@ -14,6 +14,7 @@ use devshadow_formats::Name;
 
 use super::Changed;
 use super::usage::Meter;
+use crate::ir::variants::{self, Kind};
 use crate::ir::{calls, images, special_arrays};
 use crate::job::Context;
 use crate::llvm::{Builder, Global, Linkage, Module};
@@ -89,7 +90,7 @@ impl Functions {
         let limited = by_limit.values().flatten().chain(limited_kernels).copied();
         let reached = calls::with_callees(limited);
         let movable = self.exported.iter().filter(|it| reached.contains(it) && !it.is_variadic());
-        let bodies: HashMap<_, _> = movable.map(|&it| (it, it.outline())).collect();
+        let bodies: HashMap<_, _> = movable.map(|&it| (it, variants::move_code(it, Kind::Body, 0))).collect();
         let add = |(most, functions): (u32, Vec<Global>)| {
             add_limiting_kernel(self.module, most, functions.iter().map(|it| bodies[it]))
         };

@@ -13,6 +13,7 @@ use super::usage::Meter;
 use super::{Changed, exported, pressure, waits};
 use crate::device::counters;
 use crate::ir::calls;
+use crate::ir::variants::original_name;
 use crate::job::Context;
 use crate::llvm::Global;
 
@@ -49,7 +50,7 @@ pub fn limit(
     let plain = (needs_all || !to_measure.is_empty())
         .then(|| meter.plain((!needs_all).then_some(&to_measure)));
     let registers = plain.and_then(|it| it.as_ref().ok()).map(|it| &it.registers);
-    let in_plain = |function: Global| registers?.get(&function.name()).copied();
+    let in_plain = |function: Global| registers?.get(&original_name(&function.name())).copied();
 
     let mut limited =
         Vec::from_iter(changed.kernels.iter().copied().filter(|it| bounded.contains_key(it)));

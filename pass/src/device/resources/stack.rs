@@ -3,12 +3,14 @@
 //! The GPU runtime works out the stack of a kernel that has no recursion. Any other gets the
 //! context's limit, which the run-time library raises by what is measured here.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use devshadow_formats::Name;
 use devshadow_formats::manifest::StackGrowth;
 
 use super::Changed;
 use super::usage::{Meter, Usage};
+use crate::ir::variants::original_name;
 use crate::ir::{calls, graph, images};
 use crate::job::Context;
 use crate::llvm::Global;
@@ -43,7 +45,7 @@ pub fn growth(cx: &mut Context, cycles: &[Vec<Global>], meter: &mut Meter) -> Op
     let first = *cycles.first()?.first()?;
     let now = meter.current();
     match now.as_ref().and_then(|now| Ok((meter.plain(None).as_ref()?, now))) {
-        Ok((plain, now)) => compare(cycles, plain, now),
+        Ok((plain, now)) => compare(cx, cycles, plain, now),
         Err(why) => {
             cx.report.remark(|| {
                 format!("the stack for `{}` is made four times as large, since the plain build cannot be measured: {why}", first.name().readable())
@@ -53,34 +55,31 @@ pub fn growth(cx: &mut Context, cycles: &[Vec<Global>], meter: &mut Meter) -> Op
     }
 }
 
-fn compare(cycles: &[Vec<Global>], plain: &Usage, now: &Usage) -> Option<StackGrowth> {
-    let frame = |usage: &Usage, name| usage.frames.get(&name).copied();
-    // A function whose code was moved has two frames.
-    let grown = |it: &Global| {
-        [it.name(), it.outlined_name()].into_iter().filter_map(|name| frame(now, name)).sum::<u32>()
-    };
+fn compare(cx: &Context, cycles: &[Vec<Global>], plain: &Usage, now: &Usage) -> Option<StackGrowth> {
+    // A function whose code was moved to a variant has several frames.
+    let (mut grown, mut callees) = (HashMap::<_, u32>::new(), HashMap::<_, Vec<_>>::new());
+    now.frames.iter().for_each(|(name, bytes)| *grown.entry(original_name(name)).or_default() += bytes);
+    for function in cx.module.functions() {
+        let names = calls::callees(function).map(|it| original_name(&it.name()));
+        callees.entry(original_name(&function.name())).or_default().extend(names);
+    }
+    let bytes_now = |name: &Name| grown.get(name).copied().unwrap_or(0);
+    let bytes_before = |name: &Name| plain.frames.get(name).copied().filter(|&it| it > 0);
     let percent_of = |cycle: &Vec<Global>| {
-        let members: HashSet<_> = cycle.iter().copied().collect();
-        let has_plain = cycle.iter().any(|it| frame(plain, it.name()).is_some_and(|it| it > 0));
-        let ratio = |it: &Global| {
-            let before = frame(plain, it.name())
-                .filter(|&it| it > 0)
-                .or((!has_plain).then_some(SMALL_FRAME))?;
+        let members: HashSet<_> = cycle.iter().map(|it| original_name(&it.name())).collect();
+        let has_plain = members.iter().any(|it| bytes_before(it).is_some());
+        let ratio = |name: &Name| {
+            let before = bytes_before(name).or((!has_plain).then_some(SMALL_FRAME))?;
             // The plain build may have inlined another member into it, and have one frame for both.
-            let body = it.module().function(it.outlined_name()).unwrap_or(*it);
-            let callees = calls::callees(body).map(|callee| callee.before_outlining());
-            let partners = callees.filter(|callee| callee != it && members.contains(callee));
-            let partner = partners.map(|it| grown(&it)).max().unwrap_or(0);
-            Some((100 * (grown(it) + partner)).div_ceil(before))
+            let partners = callees[name].iter().filter(|&it| it != name && members.contains(it));
+            let partner = partners.map(bytes_now).max().unwrap_or(0);
+            Some((100 * (bytes_now(name) + partner)).div_ceil(before))
         };
-        cycle.iter().filter_map(ratio).max()
+        members.iter().filter_map(ratio).max()
     };
     let percent = cycles.iter().filter_map(percent_of).max()?.max(100);
     // The kernel's own frame, and that of a helper which the deepest call makes.
-    let more = now
-        .frames
-        .iter()
-        .map(|(name, &now)| now.saturating_sub(frame(plain, name.clone()).unwrap_or(0)));
+    let more = grown.iter().map(|(name, now)| now.saturating_sub(bytes_before(name).unwrap_or(0)));
     let bytes = 2 * more.max().unwrap_or(0);
     (percent > 100 || bytes > 0).then_some(StackGrowth { percent, bytes })
 }

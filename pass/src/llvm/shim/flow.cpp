@@ -23,6 +23,12 @@
 
 using namespace llvm;
 
+// Those that are missing are zero, and those that are left over are dropped.
+static SmallVector<Value *> argumentsFor(Function *Callee, SmallVector<Value *> Given) {
+  Given.resize(Callee->arg_size(), ConstantInt::get(Type::getInt64Ty(Callee->getContext()), 0));
+  return Given;
+}
+
 extern "C" {
 
 void devshadow_promote(AllocaInst **Slots, size_t Count) {
@@ -46,31 +52,49 @@ void devshadow_match_callee(CallInst *Call) {
   Call->setAttributes(Callee->getAttributes().removeFnAttributes(Call->getContext()));
 }
 
-Function *devshadow_outline(Function *F, Bytes Name) {
-  Function *Body = Function::Create(F->getFunctionType(), F->getLinkage(), F->getAddressSpace(),
-                                    StringRef(Name), F->getParent());
-  Body->copyAttributesFrom(F);
-  Body->setLinkage(GlobalValue::InternalLinkage);
-  Body->removeFnAttr(Attribute::AlwaysInline);
-  Body->addFnAttr(Attribute::NoInline);
-  Body->setSubprogram(F->getSubprogram());
-  F->setSubprogram(nullptr);
-  Body->splice(Body->begin(), F);
-  SmallVector<Value *> Arguments;
-  for (auto [Old, New] : zip(F->args(), Body->args())) {
+// It has no body, and `Count` more parameters of 64 bits.
+Function *devshadow_add_variant(Function *F, Bytes Name, unsigned Count) {
+  SmallVector<Type *> Parameters(F->getFunctionType()->params());
+  Parameters.append(Count, Type::getInt64Ty(F->getContext()));
+  Function *Variant = Function::Create(FunctionType::get(F->getReturnType(), Parameters, false), F->getLinkage(),
+                                       F->getAddressSpace(), StringRef(Name), F->getParent());
+  Variant->copyAttributesFrom(F);
+  Variant->removeFnAttr(Attribute::AlwaysInline);
+  Variant->addFnAttr(Attribute::NoInline);
+  return Variant;
+}
+
+void devshadow_move_body(Function *From, Function *To) {
+  To->setSubprogram(From->getSubprogram());
+  From->setSubprogram(nullptr);
+  To->splice(To->begin(), From);
+  for (auto [Old, New] : zip(From->args(), To->args()))
     Old.replaceAllUsesWith(&New);
-    Arguments.push_back(&Old);
-  }
-  if (!F->isInterposable())
-    F->replaceUsesWithIf(Body, [](Use &U) {
-      auto *Call = dyn_cast<CallBase>(U.getUser());
-      return Call && Call->isCallee(&U);
-    });
-  IRBuilder<> B(BasicBlock::Create(F->getContext(), "", F));
-  CallInst *Call = B.CreateCall(Body, Arguments);
+}
+
+void devshadow_forward(Function *From, Function *To) {
+  IRBuilder<> B(BasicBlock::Create(From->getContext(), "", From));
+  CallInst *Call = B.CreateCall(To, argumentsFor(To, to_vector_of<Value *>(make_pointer_range(From->args()))));
   devshadow_match_callee(Call);
   B.CreateRet(Call->getType()->isVoidTy() ? nullptr : Call);
-  return Body;
+}
+
+void devshadow_redirect_calls(Function *From, Function *To) {
+  for (Use &U : make_early_inc_range(From->uses())) {
+    auto *Old = dyn_cast<CallInst>(U.getUser());
+    if (!Old || !Old->isCallee(&U) || Old->getFunctionType() != From->getFunctionType())
+      continue;
+    if (To->getFunctionType() == From->getFunctionType()) {
+      U.set(To);
+      continue;
+    }
+    CallInst *New = IRBuilder<>(Old).CreateCall(To, argumentsFor(To, to_vector_of<Value *>(Old->args())));
+    New->setCallingConv(Old->getCallingConv());
+    New->setAttributes(Old->getAttributes());
+    New->copyMetadata(*Old);
+    Old->replaceAllUsesWith(New);
+    Old->eraseFromParent();
+  }
 }
 
 bool devshadow_observes_other_blocks(Instruction *I) {

@@ -117,16 +117,18 @@ bool devshadow_is_disjoint([[maybe_unused]] Value *V) {
   return false;
 }
 
-// `Names` gets the function, the file and its folder, and `Numbers` the line and the column.
+// `Names` gets the function, the file, its folder and the unit's, and `Numbers` the line and the column.
 bool devshadow_frame(Instruction *I, unsigned Depth, Bytes *Names, unsigned *Numbers) {
   const DILocation *Location = I->getDebugLoc();
   for (; Location && Depth; --Depth)
     Location = Location->getInlinedAt();
   if (!Location)
     return false;
-  Names[0] = borrow(Location->getScope()->getSubprogram()->getName());
+  const DISubprogram *Function = Location->getScope()->getSubprogram();
+  Names[0] = borrow(Function->getName());
   Names[1] = borrow(Location->getFilename());
   Names[2] = borrow(Location->getDirectory());
+  Names[3] = Function->getUnit() ? borrow(Function->getUnit()->getDirectory()) : Names[2];
   Numbers[0] = Location->getLine();
   Numbers[1] = Location->getColumn();
   return true;

@@ -96,8 +96,8 @@ fn in_assembly(instruction: Value, text: &str) -> (Vec<Access>, bool) {
         let base = match (given.pointer_space(), it.is_shared) {
             (Some(_), false) | (Some(SHARED_SPACE), true) => given,
             (Some(_), true) => return None,
-            (None, true) => at.number_as_address(integer(it.operand)?, SHARED_SPACE),
-            (None, false) => at.number_as_address(integer(it.operand)?, GENERIC_SPACE),
+            (None, true) => as_pointer(&at, integer(it.operand)?, SHARED_SPACE),
+            (None, false) => as_pointer(&at, integer(it.operand)?, GENERIC_SPACE),
         };
         let guard = match it.guard {
             Some(guard) => {
@@ -116,4 +116,24 @@ fn in_assembly(instruction: Value, text: &str) -> (Vec<Access>, bool) {
     let found = Vec::from_iter(references.iter().filter_map(access));
     let has_more = has_more || found.len() < references.len();
     (found, has_more)
+}
+
+/// Where the number was made from a pointer, this is a step from that one, so that its distance
+/// from other such addresses can be known.
+fn as_pointer(at: &Builder, number: Value, space: u32) -> Value {
+    let source = |mut number: Value| {
+        while space == SHARED_SPACE && ["trunc", "zext"].contains(&number.opcode()) {
+            number = number.operands()[0];
+        }
+        let pointer = (number.opcode() == "ptrtoint").then(|| number.operands()[0])?;
+        let is_cast = pointer.opcode() == "addrspacecast";
+        (pointer.pointer_space() == Some(space)).then(|| if is_cast { pointer.operands()[0] } else { pointer })
+    };
+    let stepped = || match (number.opcode(), &number.operands()[..]) {
+        ("add", &[base, step]) if step.as_integer().is_some() => {
+            Some(at.index(at.module().int(8), as_pointer(at, base, space), step))
+        }
+        _ => None,
+    };
+    source(number).or_else(stepped).unwrap_or_else(|| at.number_as_address(number, space))
 }

@@ -32,6 +32,8 @@ pub struct Locator<'a> {
     module: Module,
     helpers: &'a mut Helpers,
     origins: Origins,
+    /// The last two of the bounds of each parameter for which the callers pass them.
+    given: HashMap<Value, [Value; 2]>,
     bounds: HashMap<Value, Bounds>,
     /// The phis whose bounds lack their incoming values.
     unfilled: Vec<Value>,
@@ -43,13 +45,14 @@ pub struct Locator<'a> {
 }
 
 impl<'a> Locator<'a> {
-    pub fn new(function: Global, helpers: &'a mut Helpers) -> Self {
+    pub fn new(function: Global, given: HashMap<Value, [Value; 2]>, helpers: &'a mut Helpers) -> Self {
         let (origins, bounds, unfilled, roots, sizes, places) = Default::default();
         Self {
             function,
             module: function.module(),
             helpers,
             origins,
+            given,
             bounds,
             unfilled,
             roots,
@@ -68,6 +71,12 @@ impl<'a> Locator<'a> {
 
     pub fn only_origin(&mut self, pointer: Value) -> Option<Value> {
         self.origins.only(origins::split(pointer).0)
+    }
+
+    /// What a callee needs in order to find the same bounds.
+    pub fn object(&mut self, pointer: Value) -> [Value; 2] {
+        let [_, _, object @ ..] = self.filled_bounds(origins::split(pointer).0);
+        object
     }
 
     /// Computes it before `place`. Nothing if the object can never be known.
@@ -161,8 +170,8 @@ impl<'a> Locator<'a> {
                 [(); 4].map(|()| Builder::before(root).phi(word))
             }
             (None, "select") => {
-                let [then, otherwise] =
-                    [0, 1].map(|side| self.bounds(origins::parents(root)[side]));
+                let parents = origins::parents(root);
+                let [then, otherwise] = [0, 1].map(|side| self.bounds(parents[side]));
                 let at = Builder::before(root);
                 [0, 1, 2, 3].map(|it| match then[it] == otherwise[it] {
                     true => then[it],
@@ -177,10 +186,16 @@ impl<'a> Locator<'a> {
     fn of_origin(&mut self, origin: Value) -> Bounds {
         let (module, size, key) = (self.module, self.size(origin), origins::key(origin));
         let (at, zero) = (self.after(key), module.i64(0));
-        if size.is_none() && !can_be_looked_up(origin) {
-            return [zero, module.i64(u64::MAX), zero, zero];
+        if let Some(&[address, variable]) = self.given.get(&origin) {
+            let [start, size] = self.helpers.look_up(&at, self.function, address);
+            let (is_variable, own_size) = (at.is_nonzero(variable), at.and(variable, module.i64(!IS_VARIABLE)));
+            let either = |own, found| at.select(is_variable, own, found);
+            return [either(address, start), either(own_size, size), address, variable];
         }
         let address = if key == origin { generic_address(&at, origin) } else { key };
+        if size.is_none() && !can_be_looked_up(origin) {
+            return [zero, module.i64(u64::MAX), at.freeze(address), zero];
+        }
         if let Some(size) = size {
             return [address, size, address, at.or(size, module.i64(IS_VARIABLE))];
         }

@@ -6,10 +6,10 @@ use devshadow_formats::bounds::LENGTH_BITS;
 
 use super::accesses::Access;
 use super::bounds::{Located, Locator};
-use super::helpers::Helpers;
 use super::origins;
 use super::sites::Sites;
 use crate::device::report::Checks;
+use crate::ir::calls;
 use crate::llvm::Comparison::{LLVMIntUGE, LLVMIntUGT};
 use crate::llvm::{Builder, Global, Module, Position, Value};
 
@@ -26,13 +26,13 @@ type Cluster = Vec<(Access, Position)>;
 pub fn check(
     function: Global,
     accesses: Vec<Access>,
-    helpers: &mut Helpers,
+    locator: &mut Locator,
     sites: &mut Sites,
     checks: &mut Checks,
 ) -> Vec<Value> {
     let clusters = gather(function, accesses);
     let mut checker = Checker {
-        locator: Locator::new(function, helpers),
+        locator,
         sites,
         checks,
         misaligned: HashMap::new(),
@@ -74,11 +74,9 @@ fn gather(function: Global, accesses: Vec<Access>) -> Vec<Cluster> {
     for block in function.blocks() {
         let mut open = HashMap::<_, usize>::new();
         for instruction in block.instructions() {
-            let mut is_access = false;
             while let Some((access, position)) =
                 accesses.next_if(|it| it.0.instruction == instruction)
             {
-                is_access = true;
                 if is_certain(function.module(), &access, position) {
                     continue;
                 }
@@ -95,14 +93,7 @@ fn gather(function: Global, accesses: Vec<Access>) -> Vec<Cluster> {
                     }
                 }
             }
-            // A call may end the thread.
-            let is_intrinsic = |callee: Value| {
-                callee.name_starts_with("llvm.") && !callee.name_starts_with("llvm.nvvm.exit")
-            };
-            if !is_access
-                && instruction.callee().is_some_and(|it| !is_intrinsic(it))
-                && instruction.touches_memory()
-            {
+            if !calls::is_passed(instruction) && instruction.touches_memory() {
                 open.clear();
             }
         }
@@ -110,15 +101,15 @@ fn gather(function: Global, accesses: Vec<Access>) -> Vec<Cluster> {
     clusters
 }
 
-struct Checker<'a> {
-    locator: Locator<'a>,
+struct Checker<'a, 'b> {
+    locator: &'a mut Locator<'b>,
     sites: &'a mut Sites,
     checks: &'a mut Checks,
     /// Whether each base lacks an alignment.
     misaligned: HashMap<(Value, u64), Value>,
 }
 
-impl Checker<'_> {
+impl Checker<'_, '_> {
     /// Returns false if the object can never be known.
     fn check(&mut self, cluster: &Cluster) -> bool {
         let (first, position) = cluster[0];
@@ -213,12 +204,18 @@ impl Checker<'_> {
         let (at, alignment) =
             (Builder::before(access.instruction), access.alignment.min(MOST_ALIGNMENT));
         let word = at.module().int(64);
-        let [offset, size] = [located.offset, located.size].map(|it| at.resize(it, word));
         let length = at.resize(access.length, word);
-        let is_outside = [
-            at.compare(offset, LLVMIntUGE, size),
-            at.compare(length, LLVMIntUGT, at.subtract(size, offset)),
-        ];
+        let is_outside = match length.as_integer().filter(|&it| it <= alignment) {
+            Some(whole) => {
+                let last = at.add(located.offset, located.offset.ty().constant(whole - 1));
+                vec![at.compare(last, LLVMIntUGE, located.size)]
+            }
+            None => {
+                let [offset, size] = [located.offset, located.size].map(|it| at.resize(it, word));
+                let rest = at.subtract(size, offset);
+                vec![at.compare(offset, LLVMIntUGE, size), at.compare(length, LLVMIntUGT, rest)]
+            }
+        };
         let misaligned = self.is_misaligned(access, position, 0, alignment, located);
         // The address of an access that does not happen may be poison.
         let is_bad = at.freeze(any(&at, is_outside.into_iter().chain(misaligned)));

@@ -46,8 +46,8 @@ impl Helpers {
                 .set_linkage(Linkage::WeakOdr)
                 .set_alignment(8)
         };
-        let is_new = module.variable(&name).is_none();
-        let directory = module.variable(&name).unwrap_or_else(define);
+        let existing = module.variable(&name);
+        let (is_new, directory) = (existing.is_none(), existing.unwrap_or_else(define));
         let (finders, calls, unsettled, caller) = Default::default();
         Self { module, language, directory, is_new, finders, calls, unsettled, caller }
     }
@@ -80,13 +80,15 @@ impl Helpers {
     /// Runs when `function` has all its checks.
     pub fn settle(&mut self, function: Global) {
         self.caller.get_or_insert(function);
-        let calls = std::mem::take(&mut self.unsettled);
+        function.erase_dead_code();
+        let (unused, calls): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.unsettled).into_iter().partition(|it| it.users().is_empty());
+        unused.into_iter().for_each(Value::erase_with_dead_operands);
         if calls.len() <= MOST_INLINED {
             self.calls = self.calls.saturating_sub(calls.len());
             // From the end, since splitting a block moves all that follows.
             calls.into_iter().rev().for_each(Value::inline);
         }
-        function.erase_dead_code();
     }
 
     /// Returns the variable to expose, unless a library has brought it.

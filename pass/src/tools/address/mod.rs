@@ -10,10 +10,12 @@
 //! | `origins`   | Which object or pointer each address is derived from     |
 //! | `helpers`   | The device functions that ask the directory              |
 //! | `bounds`    | The code that gives an address its offset and its limit  |
+//! | `arguments` | Bounds that follow a pointer into a call                 |
 //! | `sites`     | How a report names an access                             |
 //! | `clusters`  | One test for accesses at constant distances              |
 
 mod accesses;
+mod arguments;
 mod bounds;
 mod clusters;
 mod helpers;
@@ -21,16 +23,19 @@ mod origins;
 mod ptx;
 mod sites;
 
-use devshadow_common::diagnostic::{Result, fail};
+use devshadow_common::diagnostic::Result;
 use devshadow_common::options::Options;
 use devshadow_formats::bounds::TOOL;
 use devshadow_formats::manifest::Language;
 
+use self::arguments::Variants;
+use self::bounds::Locator;
 use self::helpers::Helpers;
 use self::sites::Sites;
 use crate::device::report::Checks;
+use crate::ir::slots;
 use crate::job::Context;
-use crate::llvm::{Global, version};
+use crate::llvm::{Global, Module, version};
 use crate::tool::{DevicePass, Tool};
 
 pub struct Address;
@@ -50,9 +55,7 @@ impl Tool for Address {
         language: Language,
         checks: &mut Checks,
     ) -> Result<Box<dyn DevicePass>> {
-        if !version::HAS_SANITIZER {
-            fail!("checks in device code need clang 19 or later, and this is clang {}", version::MAJOR; "build devshadow for a newer LLVM, and compile with that clang");
-        }
+        version::need_sanitizer()?;
         checks.expect();
         Ok(Box::new(OnDevice(language)))
     }
@@ -66,15 +69,23 @@ impl DevicePass for OnDevice {
     }
 
     fn finish(&mut self, cx: &mut Context, checks: &mut Checks) -> Result<Vec<Global>> {
-        let mut functions = cx.module.functions();
-        functions.retain(|it| !it.is_declaration() && !it.name_starts_with("__devshadow_"));
+        let functions = |module: Module| {
+            let is_users = |it: &Global| !it.is_declaration() && !it.name_starts_with("__devshadow_");
+            Vec::from_iter(module.functions().into_iter().filter(is_users))
+        };
+        for function in functions(cx.module) {
+            function.erase_unreachable_blocks();
+            slots::promote(function, |load| load.pointer_space().is_some());
+        }
+        let variants = Variants::make(cx, &functions(cx.module));
         let (mut helpers, mut sites) = (Helpers::new(cx, self.0), Sites::new(cx));
         let (mut total, mut unchecked) = (0, Vec::new());
-        for function in functions {
-            function.erase_unreachable_blocks();
+        for function in functions(cx.module) {
             let (all, mut left) = accesses::of(function);
             total += all.len() + left.len();
-            left.extend(clusters::check(function, all, &mut helpers, &mut sites, checks));
+            let mut locator = Locator::new(function, variants.given(function), &mut helpers);
+            left.extend(clusters::check(function, all, &mut locator, &mut sites, checks));
+            variants.pass(function, &mut locator);
             unchecked.extend(left.into_iter().map(|it| sites.place(it)));
             helpers.settle(function);
         }

@@ -20,9 +20,10 @@ use devshadow_formats::manifest::Language;
 use self::expression::Expression;
 use self::uses::Use;
 use crate::device::report::{self, Checks};
+use crate::ir::slots;
 use crate::job::{Context, Files};
 use crate::llvm::Comparison::{LLVMIntNE, LLVMIntSGE};
-use crate::llvm::{Builder, Global, Value};
+use crate::llvm::{Builder, Global, Value, version};
 use crate::tool::{DevicePass, Tool};
 
 const MESSAGE: &str = "index overflow: %d has become %d in 32 bits";
@@ -47,13 +48,14 @@ impl Tool for Indices {
         _: Language,
         checks: &mut Checks,
     ) -> Result<Box<dyn DevicePass>> {
+        version::need_sanitizer()?;
         let mut files = Files::new(cx, &cx.options.sanitize_in);
         let mut functions = cx.module.functions();
         functions.retain(|function| {
             let first = function.instructions().find_map(Value::location);
             first.is_some_and(|it| files.is_wanted(it.file.as_bytes()))
         });
-        functions.iter().copied().for_each(promote_integers);
+        functions.iter().for_each(|&it| slots::promote(it, |load| load.ty().bits() >= 32));
         for function in functions.iter().filter(|it| returns_index(**it)) {
             function
                 .calls()
@@ -77,30 +79,6 @@ impl DevicePass for Indices {
     fn finish(&mut self, _: &mut Context, _: &mut Checks) -> Result<Vec<Global>> {
         Ok(Vec::new())
     }
-}
-
-/// Clang keeps each variable in memory, which hides where its value comes from.
-fn promote_integers(function: Global) {
-    let holds_integer =
-        |slot: &Value| slot.users().iter().any(|it| it.opcode() == "load" && it.ty().bits() >= 32);
-    for cast in function.blocks()[0].instructions() {
-        // On an AMD GPU each slot is used through a generic address.
-        if cast.opcode() == "addrspacecast" && cast.operands()[0].opcode() == "alloca" {
-            for user in cast.users() {
-                match (user.opcode(), &user.operands()[..]) {
-                    ("load", _) => user.set_operand(0, cast.operands()[0]),
-                    ("store", &[_, to]) if to == cast => user.set_operand(1, cast.operands()[0]),
-                    _ => {}
-                }
-            }
-            if cast.users().is_empty() {
-                cast.erase_instruction();
-            }
-        }
-    }
-    let mut slots = function.blocks()[0].instructions();
-    slots.retain(|it| it.is_promotable() && holds_integer(it));
-    Value::promote(&slots);
 }
 
 fn returns_index(function: Global) -> bool {

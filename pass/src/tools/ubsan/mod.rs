@@ -38,9 +38,7 @@ impl Tool for Ubsan {
         _: Language,
         checks: &mut Checks,
     ) -> Result<Box<dyn DevicePass>> {
-        if !version::HAS_SANITIZER {
-            fail!("checks in device code need clang 19 or later, and this is clang {}", version::MAJOR; "build devshadow for a newer LLVM, and compile with that clang");
-        }
+        version::need_sanitizer()?;
         let is_blind = cx.options.sanitize == Some(Sanitize::AsGiven);
         if let Some(flag) = cx.job.hosts_sanitizer_flag().filter(|_| is_blind) {
             fail!("the checks in device code were chosen without regard to `{flag}`"; "compile through `devshadow cc --sanitize`, which sees the whole command");
