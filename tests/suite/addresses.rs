@@ -1,7 +1,7 @@
 //! `--sanitize=address`. Each faulty case has a correct twin.
 
 use fastrand::Rng;
-use harness::{Case, Cuda, Mode, Output, Suite, Tested};
+use harness::{Backend, Case, Cuda, Mode, Output, Suite, Tested, backend};
 
 const JUST_AFTER: &str =
     "out-of-bounds write of 4 bytes, 0 bytes after a device allocation of 512 bytes";
@@ -138,6 +138,13 @@ pub fn add(suite: &mut Suite) {
         |mode| mode.llvm >= 19 && mode.is_newest() && mode.rdc && mode.is_usual(),
         calls_cross_files,
     );
+    suite.anywhere(
+        "addresses::arguments",
+        |mode| {
+            mode.llvm >= 19 && mode.is_newest() && (mode.is_plain() || mode.rdc && mode.is_usual())
+        },
+        variables_keep_their_bounds_in_calls,
+    );
     suite.on_gpu("addresses::gpu", main, the_gpus_own_accesses_are_checked);
 }
 
@@ -261,7 +268,9 @@ fn findings_are_gathered_or_suppressed(case: &Case) -> Tested {
     let result = &gathered.json()["runs"][0]["results"][0];
     assert_eq!(result["ruleId"], "address");
     assert!(result["message"]["text"].as_str().unwrap().contains("allocated by\n  #0 "));
-    gathered.exits(3).says(&format!("memory.cu:47:85: error: {JUST_AFTER} [address]\n"));
+    // The machine that a GPU's results come from has no source.
+    let line = if backend() == Backend::Check { "" } else { "    47 | __device__" };
+    gathered.exits(3).says(&format!("memory.cu:47:85: error: {JUST_AFTER} [address]\n{line}"));
     stream.exits(3).says(FREED);
     for output in [quiet, by_caller] {
         output.passed().never_says("runtime error");
@@ -288,5 +297,50 @@ fn calls_cross_files(case: &Case) -> Tested {
     let expected = "out-of-bounds write of 4 bytes, 0 bytes after a device allocation of 40 bytes";
     assert_twins(&[("units", expected)], &outputs);
     assert!(outputs[1].stderr.contains("in kernel kernel(int*, int)"));
+    Ok(())
+}
+
+fn variables_keep_their_bounds_in_calls(case: &Case) -> Tested {
+    const TWINS: [(&str, &str); 4] = [
+        ("shared", "out-of-bounds write of 4 bytes, 0 bytes after a variable of 32 bytes"),
+        ("local", "out-of-bounds write of 4 bytes, 0 bytes after a variable of 32 bytes"),
+        ("variable", "out-of-bounds write of 4 bytes, 0 bytes after a variable of 32 bytes"),
+        ("heap", "out-of-bounds write of 4 bytes, 0 bytes after a device allocation of 32 bytes"),
+    ];
+    let options = "--sanitize=address";
+    for (level, program) in [("-O0", "plain"), ("-O2", "fast")] {
+        let compile = |flags: &str| {
+            case.build(case.cc(options).arg(case.source("arguments.cu")).arg(level).args(flags))
+        };
+        match case.mode.rdc {
+            true => ["CALLER", "CALLEE"]
+                .iter()
+                .for_each(|it| _ = compile(&format!("-c -DONLY_{it} -o {it}.o"))),
+            false => _ = compile("-c -o CALLER.o"),
+        }
+        case.link_with_library(
+            options,
+            if case.mode.rdc { "CALLER.o CALLEE.o" } else { "CALLER.o" },
+            program,
+        );
+    }
+    // A callee with no checks has no variant to take the bounds.
+    if case.mode.rdc {
+        case.build(
+            case.stock_clang()
+                .arg(case.source("arguments.cu"))
+                .args("-c -DONLY_CALLEE -o CALLEE.o"),
+        );
+    }
+    case.link_with_library(
+        options,
+        if case.mode.rdc { "CALLER.o CALLEE.o" } else { "CALLER.o" },
+        "app",
+    );
+    let command = |it: usize| twin(&TWINS, it % 8).replace("app", ["plain", "fast", "app"][it / 8]);
+    let outputs: [_; 17] = case.run(std::array::from_fn(|it| case.program(&command(it))))?;
+    outputs.chunks_exact(8).for_each(|it| assert_twins(&TWINS, it));
+    let [.., mixed] = outputs;
+    mixed.passed();
     Ok(())
 }

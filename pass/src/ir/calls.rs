@@ -43,8 +43,10 @@ pub fn is_in_other_unit(function: Global) -> bool {
 
 /// Whether a thread that gets to this instruction is sure to get past it.
 pub fn is_passed(instruction: Value) -> bool {
-    const JUMPS: [&str; 9] = ["bra", "brx", "brk", "call", "ret", "exit", "trap", "endpgm", "pc_b64"];
-    const STOPS: [&str; 4] = ["llvm.trap", "llvm.debugtrap", "llvm.nvvm.exit", "llvm.amdgcn.endpgm"];
+    const JUMPS: [&str; 9] =
+        ["bra", "brx", "brk", "call", "ret", "exit", "trap", "endpgm", "pc_b64"];
+    const STOPS: [&str; 4] =
+        ["llvm.trap", "llvm.debugtrap", "llvm.nvvm.exit", "llvm.amdgcn.endpgm"];
     match (instruction.assembly_text(), instruction.callee()) {
         (Some(text), _) => !JUMPS.iter().any(|it| String::from_utf8_lossy(&text).contains(it)),
         (None, Some(callee)) if callee.name_starts_with("llvm.") => {

@@ -7,6 +7,7 @@ pub mod helpers;
 pub mod images;
 pub mod library;
 pub mod markers;
+pub mod motion;
 pub mod names;
 pub mod redirect;
 pub mod slots;

@@ -4,7 +4,8 @@ use crate::llvm::{Global, Value};
 
 /// Replaces with values the slots that have a load which `is_wanted`.
 pub fn promote(function: Global, is_wanted: impl Fn(Value) -> bool) {
-    let is_loaded = |slot: &Value| slot.users().into_iter().any(|it| it.opcode() == "load" && is_wanted(it));
+    let is_loaded =
+        |slot: &Value| slot.users().into_iter().any(|it| it.opcode() == "load" && is_wanted(it));
     for cast in function.blocks()[0].instructions() {
         // On an AMD GPU each slot is used through a generic address.
         if cast.opcode() == "addrspacecast" && cast.operands()[0].opcode() == "alloca" {

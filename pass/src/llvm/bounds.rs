@@ -18,8 +18,8 @@ const FEWEST_BLOCKS: Bound = ("nvvm.minctasm", "minctasm");
 const MOST_REGISTERS: Bound = ("nvvm.maxnreg", "maxnreg");
 const FEWEST_WAVES: &str = "amdgpu-waves-per-eu";
 const OTHER_ATTRIBUTES: [&str; 3] = [FEWEST_BLOCKS.0, MOST_REGISTERS.0, "nvvm.reqntid"];
-const OTHER_ANNOTATIONS: [&str; 7] =
-    [FEWEST_BLOCKS.1, MOST_REGISTERS.1, "reqntidx", "reqntidy", "reqntidz", "maxntidy", "maxntidz"];
+const OTHER_ANNOTATIONS: [&str; 5] =
+    [FEWEST_BLOCKS.1, MOST_REGISTERS.1, "reqntidx", "reqntidy", "reqntidz"];
 
 /// Marks a kernel that has yet to move.
 const UNSETTLED: &str = "devshadow-bound";
@@ -64,18 +64,26 @@ impl Module {
         by_attribute.chain(self.annotated_for_nvptx(MOST_REGISTERS.1)).collect()
     }
 
+    /// The kernels that state their largest block, each with its threads if that is one number.
+    pub fn largest_blocks(self) -> HashMap<Global, Option<u64>> {
+        let by_attribute = self.functions().into_iter().filter_map(|kernel| {
+            Some((kernel, kernel.string_attribute(MOST_THREADS.0)?.to_string().parse().ok()))
+        });
+        let in_rows = ["maxntidy", "maxntidz"].iter().flat_map(|key| self.annotated_for_nvptx(key));
+        let by_annotation =
+            self.nvptx_annotations(MOST_THREADS.1).into_iter().chain(in_rows.map(|it| (it, None)));
+        by_annotation.chain(by_attribute).collect()
+    }
+
     /// The kernels that have a bound, each with its most threads if it has no other.
     pub fn bounded_kernels(self) -> HashMap<Global, Option<u64>> {
-        let mut bounded = HashMap::from_iter(self.nvptx_annotations(MOST_THREADS.1));
+        let has_other =
+            |it: &Global| OTHER_ATTRIBUTES.iter().any(|key| it.string_attribute(key).is_some());
         let others = OTHER_ANNOTATIONS.iter().flat_map(|key| self.annotated_for_nvptx(key));
-        bounded.extend(others.map(|kernel| (kernel, None)));
-        for kernel in self.functions() {
-            if OTHER_ATTRIBUTES.iter().any(|key| kernel.string_attribute(key).is_some()) {
-                bounded.insert(kernel, None);
-            } else if let Some(threads) = kernel.string_attribute(MOST_THREADS.0) {
-                bounded.insert(kernel, threads.to_string().parse().ok());
-            }
-        }
+        let mut bounded = self.largest_blocks();
+        bounded.extend(
+            others.chain(self.functions().into_iter().filter(has_other)).map(|it| (it, None)),
+        );
         bounded
     }
 }

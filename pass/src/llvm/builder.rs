@@ -122,6 +122,12 @@ impl Builder {
         Value(unsafe { LLVMBuildLoad2(self.raw, ty.0, pointer.0, UNNAMED) })
     }
 
+    pub fn volatile_load(&self, ty: Type, pointer: Value) -> Value {
+        let load = self.load(ty, pointer);
+        unsafe { LLVMSetVolatile(load.0, 1) };
+        load
+    }
+
     pub fn unaligned_load(&self, ty: Type, pointer: Value) -> Value {
         let load = self.load(ty, pointer);
         unsafe { LLVMSetAlignment(load.0, 1) };

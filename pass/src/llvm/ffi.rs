@@ -143,6 +143,7 @@ unsafe extern "C" {
         conditions: *mut LLVMValueRef,
         count: usize,
     );
+    pub fn devshadow_sink(function: LLVMValueRef, instructions: *mut LLVMValueRef, count: usize);
     pub fn devshadow_erase_with_dead_operands(instruction: LLVMValueRef);
     pub fn devshadow_erase_dead_code(function: LLVMValueRef);
     pub fn devshadow_expect_huge_functions();
@@ -165,6 +166,7 @@ unsafe extern "C" {
     pub fn devshadow_access_alignment(access: LLVMValueRef, operand: u32) -> u64;
     pub fn devshadow_touches_memory(instruction: LLVMValueRef) -> bool;
     pub fn devshadow_after_definition(function: LLVMValueRef, value: LLVMValueRef) -> LLVMValueRef;
+    pub fn devshadow_promise_below(call: LLVMValueRef, end: u64);
     pub fn devshadow_is_promotable(slot: LLVMValueRef) -> bool;
     pub fn devshadow_has_no_signed_wrap(value: LLVMValueRef) -> bool;
     pub fn devshadow_is_disjoint(value: LLVMValueRef) -> bool;

@@ -153,6 +153,14 @@ impl Global {
         }
     }
 
+    /// Moves each of these, which have no effects, to the last block before all its uses that is in the same loop.
+    pub fn sink(self, instructions: &[Value]) {
+        assert!(instructions.iter().all(|it| it.is_instruction() && it.block().function() == self));
+        unsafe {
+            ffi::devshadow_sink(self.function(), Value::list(instructions), instructions.len())
+        }
+    }
+
     pub fn erase_dead_code(self) {
         unsafe { ffi::devshadow_erase_dead_code(self.function()) }
     }

@@ -67,6 +67,12 @@ impl Value {
         unsafe { ffi::devshadow_access_alignment(self.0, operand as u32) }
     }
 
+    /// For a call that gives 32 bits.
+    pub fn promise_below(self, end: u32) {
+        assert!(self.is(LLVMIsACallInst) && self.ty().bits() == 32 && end > 0);
+        unsafe { ffi::devshadow_promise_below(self.0, end.into()) }
+    }
+
     pub fn touches_memory(self) -> bool {
         self.is_instruction() && unsafe { ffi::devshadow_touches_memory(self.0) }
     }

@@ -69,9 +69,13 @@ impl Value {
         let frame = |depth| unsafe {
             let (mut names, mut numbers) = ([Bytes::new(""); 4], [0; 2]);
             ffi::devshadow_frame(self.0, depth, &mut names, &mut numbers).then(|| {
-                let [function, mut file, folder, units_folder] = names.map(|it| Name::from(it.or_empty()));
+                let [function, mut file, folder, units_folder] =
+                    names.map(|it| Name::from(it.or_empty()));
                 // Clang cuts from an absolute path the folders that it shares with the working one.
-                if folder != units_folder && !folder.as_bytes().is_empty() && !file.as_bytes().starts_with(b"/") {
+                if folder != units_folder
+                    && !folder.as_bytes().is_empty()
+                    && !file.as_bytes().starts_with(b"/")
+                {
                     file = [folder.as_bytes(), b"/", file.as_bytes()].concat().as_slice().into();
                 }
                 let [line, column] = numbers;

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use super::check::{Check, parts};
 use super::{predication, versioning};
 use crate::ir::calls;
+use crate::ir::motion::move_up;
 use crate::llvm::{Block, Global, Value};
 
 /// More would keep too many operands in registers.
@@ -82,30 +83,12 @@ fn in_block(block: Block) -> Vec<Group> {
             groups.push(Group { checks, suspicions: Vec::new(), end: instruction });
             passed = Some(HashSet::new());
         }
-        // After anything else, the check may never be reached.
-        passed = passed.filter(|_| calls::is_passed(instruction));
+        // A pipeline of copies is spread through a loop, and all its addresses at once would spill.
+        let is_copy = instruction
+            .assembly_text()
+            .is_some_and(|it| String::from_utf8_lossy(&it).contains("cp.async"));
+        passed = passed.filter(|_| calls::is_passed(instruction) && !is_copy);
         passed.iter_mut().for_each(|later| _ = later.insert(instruction));
     }
     groups
-}
-
-/// Moves `check` before `place`, with what it needs from `later`. Returns false if that cannot move.
-fn move_up(check: Value, place: Value, later: &mut HashSet<Value>) -> bool {
-    let (mut order, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![(check, false)]);
-    while let Some((value, has_operands)) = pending.pop() {
-        if has_operands {
-            order.push(value);
-        } else if value != check && !(value.is_speculatable() && value.opcode() != "load") {
-            return false;
-        } else if seen.insert(value) {
-            pending.push((value, true));
-            let needed = value.operands().into_iter().filter(|it| later.contains(it));
-            pending.extend(needed.map(|it| (it, false)));
-        }
-    }
-    for value in order {
-        later.remove(&value);
-        value.move_before(place);
-    }
-    true
 }

@@ -121,32 +121,52 @@ impl Slice {
             .set_attributes(&["noinline", "cold", "nounwind"], true);
         function.take_target_from(caller);
         Builder::starting(function).ret(None);
-        let (end, mut steps) = (function.first_instruction(), Vec::new());
-        let (at, word) = (Builder::before(end), module.int(32));
-        let row = at.index(word, *table, function.parameter(self.inputs.len() as u32));
-        let word_at = |index: usize| at.load(word, at.index(word, row, module.i32(index as u64)));
-        let entries = Vec::from_iter((0..self.results.len()).map(word_at));
-        let constants = Vec::from_iter(self.constants.iter().enumerate().map(|(index, it)| {
-            let [low, high] = [0, 1]
-                .map(|half| at.resize(word_at(entries.len() + 2 * index + half), module.int(64)));
-            at.resize(at.or(low, at.multiply(high, module.i64(1 << 32))), it.ty())
-        }));
-        let value = |source: &Source, steps: &[Value]| match *source {
-            Source::Constant(index) => constants[index],
-            Source::Input(index) => function.parameter(index as u32),
-            Source::Step(index) => steps[index],
-            Source::Fixed(value) => value,
+        let (end, word) = (function.first_instruction(), module.int(32));
+        let word_at = |place: Value, index: usize| {
+            let at = Builder::before(place);
+            let row = at.index(word, *table, function.parameter(self.inputs.len() as u32));
+            at.volatile_load(word, at.index(word, row, module.i32(index as u64)))
         };
-        for (instruction, operands) in &self.steps {
-            let operands = Vec::from_iter(operands.iter().map(|it| value(it, &steps)));
-            steps.push(instruction.copy_before(end, &operands));
-        }
+        // A kernel must keep free as many registers as this needs, so each value is made anew where it is used.
         for (index, sources) in self.results.iter().enumerate() {
-            let values = Vec::from_iter(sources.iter().map(|it| value(it, &steps)));
-            let place = end.add_rare_branch(Builder::before(end).freeze(values[0]));
-            report(place, index, entries[index], &values[1..]);
+            let value = |source, place| self.make(source, place, &word_at, &mut HashMap::new());
+            let place = end.add_rare_branch(Builder::before(end).freeze(value(sources[0], end)));
+            let operands = Vec::from_iter(sources[1..].iter().map(|&it| value(it, place)));
+            report(place, index, word_at(place, index), &operands);
         }
         function
+    }
+
+    /// Computes it before `place`, in the function that [`Self::define`] is making.
+    fn make(
+        &self,
+        source: Source,
+        place: Value,
+        word_at: &impl Fn(Value, usize) -> Value,
+        made: &mut HashMap<Source, Value>,
+    ) -> Value {
+        if let Some(&known) = made.get(&source) {
+            return known;
+        }
+        let (at, function) = (Builder::before(place), place.block().function());
+        let value = match source {
+            Source::Constant(index) => {
+                let (ty, first) = (self.constants[index].ty(), self.results.len() + 2 * index);
+                let half = |half| at.resize(word_at(place, first + half), ty);
+                match ty.bits() {
+                    ..=32 => half(0),
+                    _ => at.or(half(0), at.multiply(half(1), ty.constant(1 << 32))),
+                }
+            }
+            Source::Input(index) => function.parameter(index as u32),
+            Source::Step(index) => {
+                let (instruction, sources) = &self.steps[index];
+                let operands = sources.iter().map(|&it| self.make(it, place, word_at, made));
+                instruction.copy_before(place, &Vec::from_iter(operands))
+            }
+            Source::Fixed(value) => value,
+        };
+        *made.entry(source).or_insert(value)
     }
 }
 

@@ -2,6 +2,9 @@
 ;
 ; An entry's first word goes from 0 to 1 when a thread takes the report on, and to 2 when that is
 ; over. The others wait for it, since what they do next may end the context.
+;
+; A kernel must keep free as many registers as this needs. So what is needed twice is loaded twice,
+; and volatile loads keep it that way.
 
 @__devshadow.table = external addrspace(1) global i32
 @__devshadow.mailbox = external addrspace(1) global i64
@@ -52,7 +55,7 @@ exit:
 ; The kernel's name: the entry's own, what its launch has noted, or the empty text.
 define ptr addrspace(1) @{name}.kernel(ptr addrspace(1) %entry) {
   %at.own = getelementptr i32, ptr addrspace(1) %entry, i32 1
-  %own = load i32, ptr addrspace(1) %at.own, align 4
+  %own = load volatile i32, ptr addrspace(1) %at.own, align 4
   %own.name = getelementptr i32, ptr addrspace(1) @__devshadow.table, i32 %own
   %noted = call i64 @{name}.noted()
   %is.noted = icmp ne i64 %noted, 0
@@ -63,15 +66,20 @@ define ptr addrspace(1) @{name}.kernel(ptr addrspace(1) %entry) {
   ret ptr addrspace(1) %name
 }
 
+define ptr addrspace(1) @{name}.list(ptr addrspace(1) %entry) {
+  %at.index = getelementptr i32, ptr addrspace(1) %entry, i32 2
+  %index = load volatile i32, ptr addrspace(1) %at.index, align 4
+  %list = getelementptr i32, ptr addrspace(1) @__devshadow.table, i32 %index
+  ret ptr addrspace(1) %list
+}
+
 ; Returns whether the host has answered.
 define i1 @{name}.post(ptr addrspace(1) %mailbox, i1 %is.connected, ptr addrspace(1) %entry, {operands} %operands) {
 start:
   %kernel = call ptr addrspace(1) @{name}.kernel(ptr addrspace(1) %entry)
-  %at.list = getelementptr i32, ptr addrspace(1) %entry, i32 2
-  %list.index = load i32, ptr addrspace(1) %at.list, align 4
-  %list = getelementptr i32, ptr addrspace(1) @__devshadow.table, i32 %list.index
   %kernel.size = load i32, ptr addrspace(1) %kernel, align 4
-  %site.size = load i32, ptr addrspace(1) %list, align 4
+  %sized = call ptr addrspace(1) @{name}.list(ptr addrspace(1) %entry)
+  %site.size = load i32, ptr addrspace(1) %sized, align 4
   %texts.size = add i32 %kernel.size, %site.size
   %size = add i32 %texts.size, {HEADER_SIZE}
   %bytes = zext i32 %size to i64
@@ -97,6 +105,7 @@ write:
   %thread = call [3 x i32] @{name}.thread_index()
   %at.thread = getelementptr [3 x i32], ptr addrspace(1) %finding, i32 1
   store volatile [3 x i32] %thread, ptr addrspace(1) %at.thread, align 4
+  %list = call ptr addrspace(1) @{name}.list(ptr addrspace(1) %entry)
   %at.texts = getelementptr i8, ptr addrspace(1) %finding, i32 {HEADER_SIZE}
   br label %each
 

@@ -90,7 +90,8 @@ impl Functions {
         let limited = by_limit.values().flatten().chain(limited_kernels).copied();
         let reached = calls::with_callees(limited);
         let movable = self.exported.iter().filter(|it| reached.contains(it) && !it.is_variadic());
-        let bodies: HashMap<_, _> = movable.map(|&it| (it, variants::move_code(it, Kind::Body, 0))).collect();
+        let bodies: HashMap<_, _> =
+            movable.map(|&it| (it, variants::move_code(it, Kind::Body, 0))).collect();
         let add = |(most, functions): (u32, Vec<Global>)| {
             add_limiting_kernel(self.module, most, functions.iter().map(|it| bodies[it]))
         };

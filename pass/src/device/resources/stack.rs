@@ -55,10 +55,17 @@ pub fn growth(cx: &mut Context, cycles: &[Vec<Global>], meter: &mut Meter) -> Op
     }
 }
 
-fn compare(cx: &Context, cycles: &[Vec<Global>], plain: &Usage, now: &Usage) -> Option<StackGrowth> {
+fn compare(
+    cx: &Context,
+    cycles: &[Vec<Global>],
+    plain: &Usage,
+    now: &Usage,
+) -> Option<StackGrowth> {
     // A function whose code was moved to a variant has several frames.
     let (mut grown, mut callees) = (HashMap::<_, u32>::new(), HashMap::<_, Vec<_>>::new());
-    now.frames.iter().for_each(|(name, bytes)| *grown.entry(original_name(name)).or_default() += bytes);
+    now.frames
+        .iter()
+        .for_each(|(name, bytes)| *grown.entry(original_name(name)).or_default() += bytes);
     for function in cx.module.functions() {
         let names = calls::callees(function).map(|it| original_name(&it.name()));
         callees.entry(original_name(&function.name())).or_default().extend(names);

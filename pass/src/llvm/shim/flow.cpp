@@ -205,6 +205,24 @@ void devshadow_copy_loops(Function *F, BasicBlock **Headers, Value **Conditions,
   }
 }
 
+// Each comes after those that it uses.
+void devshadow_sink(Function *F, Instruction **List, size_t Count) {
+  DominatorTree Tree(*F);
+  LoopInfo Loops(Tree);
+  for (Instruction *I : reverse(ArrayRef(List, Count))) {
+    BasicBlock *Target = nullptr;
+    for (Use &U : I->uses()) {
+      auto *Join = dyn_cast<PHINode>(U.getUser());
+      BasicBlock *Block = Join ? Join->getIncomingBlock(U) : cast<Instruction>(U.getUser())->getParent();
+      Target = Target ? Tree.findNearestCommonDominator(Target, Block) : Block;
+    }
+    while (Target && Target != I->getParent() && Loops.getLoopFor(Target) != Loops.getLoopFor(I->getParent()))
+      Target = Tree.getNode(Target)->getIDom()->getBlock();
+    if (Target && Target != I->getParent())
+      I->moveBefore(*Target, Target->getFirstInsertionPt());
+  }
+}
+
 void devshadow_erase_with_dead_operands(Instruction *I) {
   SmallVector<WeakTrackingVH> Operands(I->value_op_begin(), I->value_op_end());
   I->eraseFromParent();

@@ -12,6 +12,7 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/MDBuilder.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
 using namespace llvm;
@@ -100,6 +101,11 @@ Instruction *devshadow_after_definition(Function *F, Value *V) {
   while (isa<AllocaInst>(Next) && (!I || isa<AllocaInst>(I)))
     ++Next;
   return &*Next;
+}
+
+void devshadow_promise_below(Instruction *I, uint64_t End) {
+  unsigned Bits = I->getType()->getIntegerBitWidth();
+  I->setMetadata(LLVMContext::MD_range, MDBuilder(I->getContext()).createRange(APInt(Bits, 0), APInt(Bits, End)));
 }
 
 bool devshadow_is_promotable(AllocaInst *Slot) { return isAllocaPromotable(Slot); }

@@ -127,7 +127,8 @@ fn as_pointer(at: &Builder, number: Value, space: u32) -> Value {
         }
         let pointer = (number.opcode() == "ptrtoint").then(|| number.operands()[0])?;
         let is_cast = pointer.opcode() == "addrspacecast";
-        (pointer.pointer_space() == Some(space)).then(|| if is_cast { pointer.operands()[0] } else { pointer })
+        (pointer.pointer_space() == Some(space))
+            .then(|| if is_cast { pointer.operands()[0] } else { pointer })
     };
     let stepped = || match (number.opcode(), &number.operands()[..]) {
         ("add", &[base, step]) if step.as_integer().is_some() => {

@@ -21,7 +21,9 @@ impl Variants {
     pub fn make(cx: &Context, functions: &[Global]) -> Self {
         let is_relocatable = cx.job.is_relocatable() == Some(true);
         // Any other unit may pass a variable to such a function.
-        let is_exported = |it: &Global| is_relocatable && it.linkage() == Linkage::External && !it.is_declaration();
+        let is_exported = |it: &Global| {
+            is_relocatable && it.linkage() == Linkage::External && !it.is_declaration()
+        };
         let kernels = images::kernel_set(cx.module);
         let mut able = HashSet::<_>::from_iter(cx.module.functions());
         able.retain(|&it| !kernels.contains(&it) && can_have_variant(it, is_relocatable));
@@ -50,15 +52,22 @@ impl Variants {
     /// The two words of each of the function's pointers that has them.
     pub fn given(&self, function: Global) -> HashMap<Value, [Value; 2]> {
         let parameter = |index| function.parameter(index);
-        self.words(function).map(|(pointer, words)| (parameter(pointer), words.map(parameter))).collect()
+        self.words(function)
+            .map(|(pointer, words)| (parameter(pointer), words.map(parameter)))
+            .collect()
     }
 
     /// Fills in the words of each call that `function` makes.
     pub fn pass(&self, function: Global, locator: &mut Locator) {
         for call in Vec::from_iter(function.instructions()) {
-            for (pointer, words) in call.callee().and_then(Value::as_global).into_iter().flat_map(|it| self.words(it)) {
+            for (pointer, words) in
+                call.callee().and_then(Value::as_global).into_iter().flat_map(|it| self.words(it))
+            {
                 let object = locator.object(call.operands()[pointer as usize]);
-                words.into_iter().zip(object).for_each(|(index, word)| call.set_operand(index as usize, word));
+                words
+                    .into_iter()
+                    .zip(object)
+                    .for_each(|(index, word)| call.set_operand(index as usize, word));
             }
         }
     }
@@ -73,14 +82,20 @@ impl Variants {
 
 /// A structure that is passed by value is the callee's own.
 fn pointers(function: Global) -> Vec<u32> {
-    let is_pointer = |it: Value| it.pointer_space() == Some(GENERIC_SPACE) && it.local_size(function.module()).is_none();
+    let is_pointer = |it: Value| {
+        it.pointer_space() == Some(GENERIC_SPACE) && it.local_size(function.module()).is_none()
+    };
     (0..function.parameter_count()).filter(|&it| is_pointer(function.parameter(it))).collect()
 }
 
 fn can_have_variant(function: Global, is_relocatable: bool) -> bool {
     let is_reachable = match function.is_declaration() {
         // CUDA's device runtime is known to the device link by its functions' names.
-        true => is_relocatable && calls::is_in_other_unit(function) && !["__", "cuda"].iter().any(|it| function.name_starts_with(it)),
+        true => {
+            is_relocatable
+                && calls::is_in_other_unit(function)
+                && !["__", "cuda"].iter().any(|it| function.name_starts_with(it))
+        }
         false => !calls::is_in_other_unit(function) && !function.name_starts_with("__devshadow_"),
     };
     is_reachable
@@ -98,9 +113,13 @@ fn given_variables(caller: Global, may_be_given_one: bool) -> Vec<Global> {
         Some(origin) => origin.has_known_object() || may_be_given_one && !origin.is_zero(),
     };
     let callee = |call: Value| {
-        let callee = call.callee()?.as_global().filter(|it| it.is_function() && !it.name_starts_with("llvm."))?;
+        let callee = call
+            .callee()?
+            .as_global()
+            .filter(|it| it.is_function() && !it.name_starts_with("llvm."))?;
         let operands = call.operands();
-        let mut given = pointers(callee).into_iter().filter_map(|it| operands.get(it as usize).copied());
+        let mut given =
+            pointers(callee).into_iter().filter_map(|it| operands.get(it as usize).copied());
         given.any(&mut may_be_variable).then_some(callee)
     };
     caller.instructions().filter_map(callee).collect()

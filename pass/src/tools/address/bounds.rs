@@ -45,7 +45,11 @@ pub struct Locator<'a> {
 }
 
 impl<'a> Locator<'a> {
-    pub fn new(function: Global, given: HashMap<Value, [Value; 2]>, helpers: &'a mut Helpers) -> Self {
+    pub fn new(
+        function: Global,
+        given: HashMap<Value, [Value; 2]>,
+        helpers: &'a mut Helpers,
+    ) -> Self {
         let (origins, bounds, unfilled, roots, sizes, places) = Default::default();
         Self {
             function,
@@ -188,7 +192,8 @@ impl<'a> Locator<'a> {
         let (at, zero) = (self.after(key), module.i64(0));
         if let Some(&[address, variable]) = self.given.get(&origin) {
             let [start, size] = self.helpers.look_up(&at, self.function, address);
-            let (is_variable, own_size) = (at.is_nonzero(variable), at.and(variable, module.i64(!IS_VARIABLE)));
+            let (is_variable, own_size) =
+                (at.is_nonzero(variable), at.and(variable, module.i64(!IS_VARIABLE)));
             let either = |own, found| at.select(is_variable, own, found);
             return [either(address, start), either(own_size, size), address, variable];
         }

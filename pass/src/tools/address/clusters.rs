@@ -31,12 +31,7 @@ pub fn check(
     checks: &mut Checks,
 ) -> Vec<Value> {
     let clusters = gather(function, accesses);
-    let mut checker = Checker {
-        locator,
-        sites,
-        checks,
-        misaligned: HashMap::new(),
-    };
+    let mut checker = Checker { locator, sites, checks, misaligned: HashMap::new() };
     let unchecked = clusters.into_iter().filter(|it| !checker.check(it));
     unchecked.flatten().map(|(access, _)| access.instruction).collect()
 }

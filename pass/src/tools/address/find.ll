@@ -1,18 +1,7 @@
-; Walks the directory down to an address's entry. formats/src/bounds.rs has the layout.
+; Walks the directory down from a page's entry to an address's. formats/src/bounds.rs has the layout.
 
-@__devshadow.directory = external addrspace({SPACE}) global ptr addrspace(1)
-
-define <2 x i64> @{name}{suffix}(i64 %address) nounwind norecurse {target} {
-start:
-  %root = load ptr addrspace(1), ptr addrspace({SPACE}) @__devshadow.directory, align 8, !invariant.load !0
-  %has.root = icmp ne ptr addrspace(1) %root, null
-  br i1 %has.root, label %page, label %exit, !prof !1
-
+define <2 x i64> @{name}{suffix}(i64 %address, <2 x i64> %of.page) nounwind norecurse {target} {
 page:
-  %page.number = lshr i64 %address, {PAGE_BITS}
-  %page.index = and i64 %page.number, {LAST_ROOT_ENTRY}
-  %at.page = getelementptr <2 x i64>, ptr addrspace(1) %root, i64 %page.index
-  %of.page = load <2 x i64>, ptr addrspace(1) %at.page, align 16, !invariant.load !0
   %page.word = extractelement <2 x i64> %of.page, i32 0
   %is.split = icmp slt i64 %page.word, 0
   br i1 %is.split, label %descend, label %exit
@@ -35,11 +24,10 @@ descend:
   br i1 %goes.on, label %descend, label %exit, !llvm.loop !2
 
 exit:
-  %entry = phi <2 x i64> [ zeroinitializer, %start ], [ %of.page, %page ], [ %of.part, %descend ]
+  %entry = phi <2 x i64> [ %of.page, %page ], [ %of.part, %descend ]
   ret <2 x i64> %entry
 }
 
 !0 = !{}
-!1 = !{!"branch_weights", i32 1000, i32 1}
 !2 = distinct !{!2, !3}
 !3 = !{!"llvm.loop.unroll.disable"}

@@ -7,10 +7,12 @@
 //! |-------------|----------------------------------------------------------|
 //! | `ptx`       | Reading the accesses in inline assembly                  |
 //! | `accesses`  | What each instruction reads and writes                   |
+//! | `ranges`    | What limits a thread's indices                           |
 //! | `origins`   | Which object or pointer each address is derived from     |
 //! | `helpers`   | The device functions that ask the directory              |
 //! | `bounds`    | The code that gives an address its offset and its limit  |
 //! | `arguments` | Bounds that follow a pointer into a call                 |
+//! | `placement` | Where a look-up costs least                              |
 //! | `sites`     | How a report names an access                             |
 //! | `clusters`  | One test for accesses at constant distances              |
 
@@ -20,8 +22,12 @@ mod bounds;
 mod clusters;
 mod helpers;
 mod origins;
+mod placement;
 mod ptx;
+mod ranges;
 mod sites;
+
+use std::collections::HashSet;
 
 use devshadow_common::diagnostic::Result;
 use devshadow_common::options::Options;
@@ -70,7 +76,8 @@ impl DevicePass for OnDevice {
 
     fn finish(&mut self, cx: &mut Context, checks: &mut Checks) -> Result<Vec<Global>> {
         let functions = |module: Module| {
-            let is_users = |it: &Global| !it.is_declaration() && !it.name_starts_with("__devshadow_");
+            let is_users =
+                |it: &Global| !it.is_declaration() && !it.name_starts_with("__devshadow_");
             Vec::from_iter(module.functions().into_iter().filter(is_users))
         };
         for function in functions(cx.module) {
@@ -79,15 +86,22 @@ impl DevicePass for OnDevice {
         }
         let variants = Variants::make(cx, &functions(cx.module));
         let (mut helpers, mut sites) = (Helpers::new(cx, self.0), Sites::new(cx));
+        let bounded = cx.module.largest_blocks();
         let (mut total, mut unchecked) = (0, Vec::new());
         for function in functions(cx.module) {
+            let threads = bounded.get(&function).copied().flatten();
+            ranges::promise(
+                function,
+                threads.filter(|it| (1..=1024).contains(it)).map(|it| it as u32),
+            );
+            let own = HashSet::from_iter(function.instructions());
             let (all, mut left) = accesses::of(function);
             total += all.len() + left.len();
             let mut locator = Locator::new(function, variants.given(function), &mut helpers);
             left.extend(clusters::check(function, all, &mut locator, &mut sites, checks));
             variants.pass(function, &mut locator);
             unchecked.extend(left.into_iter().map(|it| sites.place(it)));
-            helpers.settle(function);
+            helpers.settle(function, &own);
         }
         let count = unchecked.len();
         unchecked.sort();
