@@ -5,6 +5,8 @@ use std::process::Command;
 use std::{env, fs};
 
 /// The name of the package that the inner build makes, and of its folder.
+/// Where pytest looks for its plugins.
+const DISTRIBUTION: &str = "devshadow_hooks-0.dist-info";
 const PACKAGE: &str = "devshadow_run";
 
 fn variable(name: &str) -> String {
@@ -78,10 +80,32 @@ fn carry_runtime() {
     let mut digest = md5::Context::new();
     let headers = ["", "_managed", "_nvcc", "_torch"]
         .map(|name| PathBuf::from(format!("include/devshadow{name}.h")));
-    for file in [out.join("libdevshadow_runtime.a"), preloaded].iter().chain(&headers) {
+    let python = list_python(&out.join("python.rs"));
+    for file in
+        [out.join("libdevshadow_runtime.a"), preloaded].iter().chain(&headers).chain(&python)
+    {
         digest.consume(fs::read(file).expect("it was built"));
     }
     println!("cargo::rustc-env=DEVSHADOW_ASSETS_DIGEST={:x}", digest.finalize());
+}
+
+/// Writes each file's name on PYTHONPATH with its bytes, as a Rust slice. Returns their paths.
+fn list_python(list: &Path) -> Vec<PathBuf> {
+    let folder = Path::new(&variable("CARGO_MANIFEST_DIR")).join("python");
+    let package =
+        fs::read_dir(folder.join("devshadow_hooks")).expect("it is in the crate").flatten();
+    let names = package.map(|it| format!("devshadow_hooks/{}", it.file_name().display()));
+    let mut names =
+        Vec::from_iter(names.filter(|it| it.ends_with(".py")).chain(["sitecustomize.py".into()]));
+    names.sort();
+    let mut files = Vec::from_iter(names.into_iter().map(|it| (folder.join(&it), it)));
+    files.push((folder.join("entry_points.txt"), format!("{DISTRIBUTION}/entry_points.txt")));
+    let rows = files.iter().map(|(path, name)| format!("({name:?}, include_bytes!({path:?})),"));
+    let metadata = r#"b"Metadata-Version: 2.1\nName: devshadow-hooks\nVersion: 0\n""#;
+    let text = format!(r#"&[{}("{DISTRIBUTION}/METADATA", {metadata})]"#, String::from_iter(rows));
+    fs::write(list, text).expect("the output folder is writable");
+    files.iter().for_each(|(path, _)| println!("cargo::rerun-if-changed={}", path.display()));
+    files.into_iter().map(|(path, _)| path).collect()
 }
 
 /// A package around the run-time library, whose crates may be in a checkout or in Cargo's cache.

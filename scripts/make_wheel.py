@@ -48,11 +48,14 @@ def main(data: Path, folder: Path) -> None:
     stem = f"devshadow-{project['version']}"
     tag = f"py3-none-manylinux_2_{oldest_glibc(binaries)}_x86_64"
 
-    package = sorted(path for path in (ROOT / "python/devshadow").iterdir() if path.is_file())
-    files = {f"devshadow/{path.name}": path.read_bytes() for path in package}
+    python = ROOT / "python"
+    own = sorted(path for path in python.glob("devshadow*/*") if path.is_file())
+    own.append(python / "devshadow.pth")
+    files = {str(path.relative_to(python)): path.read_bytes() for path in own}
     files |= {f"{stem}.data/{path.relative_to(data)}": path.read_bytes() for path in binaries}
     info = f"{stem}.dist-info"
     files[f"{info}/licenses/LICENSE"] = (ROOT / "LICENSE").read_bytes()
+    files[f"{info}/entry_points.txt"] = (python / "entry_points.txt").read_bytes()
     files[f"{info}/METADATA"] = metadata(project).encode()
     files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode()
     record = "".join(record_line(name, contents) for name, contents in files.items())

@@ -59,7 +59,7 @@ need_python_test_tools() {
   [ ! -e "$TOOLCHAIN/python/ready-for-tests" ] || return 0
   need_python
   "$TOOLCHAIN/python/bin/pip" install --quiet lit ruff mypy numpy duckdb matplotlib flit_core \
-    diff-cover markdown-it-py playwright pycobertura meson ninja check-jsonschema
+    diff-cover markdown-it-py playwright pycobertura meson ninja check-jsonschema pytest pytest-cov pytest-xdist
   touch "$TOOLCHAIN/python/ready-for-tests"
 }
 
@@ -187,12 +187,23 @@ need_static_llvm() { need_apt libclang-22-dev libpolly-22-dev zlib1g-dev libzstd
 need_other_tools() {
   need_conda clang-23 clangxx=23
   need_conda actionlint actionlint
+  need_conda nvrtc cuda-version=12.6 cuda-nvrtc
   local tools=$TOOLCHAIN/other
   [ ! -e "$tools/ready" ] || return 0
   need_apt libfile-which-perl liburi-encode-perl file
   unpack_debs "$tools/hipcc" hipcc
   "$TOOLCHAIN/python/bin/pip" install --quiet --no-deps --upgrade --target "$tools/cuda-13.5" nvidia-cuda-nvcc==13.5.37
   touch "$tools/ready"
+}
+
+# $TOOLCHAIN/triton-VERSION, for PYTHONPATH.
+need_triton() {
+  local folder=$TOOLCHAIN/triton-$1
+  [ ! -e "$folder/ready" ] || return 0
+  need_python
+  say "installing Triton $1"
+  "$TOOLCHAIN/python/bin/pip" install --quiet --no-deps --no-compile --upgrade --target "$folder" "triton==$1"
+  touch "$folder/ready"
 }
 
 has_gpu() { nvidia-smi -L >/dev/null 2>&1; }

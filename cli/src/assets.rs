@@ -45,6 +45,15 @@ static FILES: [(&str, &[u8]); 7] = [
     ("include/devshadow_torch.h", include_bytes!("../include/devshadow_torch.h")),
 ];
 
+/// For PYTHONPATH: `devshadow_hooks`, and what starts it.
+pub const PYTHON: &str = "lib/devshadow/python";
+static PYTHON_FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/python.rs"));
+
+fn all_files() -> impl Iterator<Item = (String, &'static [u8])> {
+    let in_python = PYTHON_FILES.iter().map(|&(name, bytes)| (format!("{PYTHON}/{name}"), bytes));
+    FILES.into_iter().map(|(name, bytes)| (name.into(), bytes)).chain(in_python)
+}
+
 /// The folder with `lib` and `include`: the command's own installation, or else
 /// a folder of the user's cache that is named after what it holds.
 pub fn prefix() -> Result<PathBuf> {
@@ -55,9 +64,9 @@ pub fn prefix() -> Result<PathBuf> {
         return usable(prefix, "install devshadow in another folder");
     }
     let prefix = cache()?;
-    for (name, bytes) in FILES {
-        if !fs::metadata(prefix.join(name)).is_ok_and(|file| file.len() == bytes.len() as u64) {
-            write(&prefix, name, bytes)?;
+    for (name, bytes) in all_files() {
+        if !fs::metadata(prefix.join(&name)).is_ok_and(|file| file.len() == bytes.len() as u64) {
+            write(&prefix, &name, bytes)?;
         }
     }
     prune_beside(&prefix);
@@ -146,6 +155,6 @@ pub fn usable(prefix: PathBuf, help: &str) -> Result<PathBuf> {
 }
 
 pub fn write_all(prefix: &Path) -> Result {
-    FILES.into_iter().try_for_each(|(name, bytes)| write(prefix, name, bytes))?;
+    all_files().try_for_each(|(name, bytes)| write(prefix, &name, bytes))?;
     write(prefix, DIGEST, digest().as_bytes())
 }

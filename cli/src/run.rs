@@ -65,7 +65,9 @@ pub fn preloaded(words: &[OsString]) -> Result<Command> {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     any_build::continue_in(&mut command);
-    preload(&mut command, &assets::prefix()?.join(assets::PRELOADED));
+    let prefix = assets::prefix()?;
+    preload(&mut command, &prefix.join(assets::PRELOADED));
+    put_first(&mut command, "PYTHONPATH", prefix.join(assets::PYTHON));
     // AddressSanitizer refuses to start behind any preloaded library, though ours allocates as it expects.
     put_first(&mut command, "ASAN_OPTIONS", "verify_asan_link_order=0");
     Ok(command)

@@ -28,6 +28,10 @@ pub const NOTES_VARIABLE: &str = "DEVSHADOW_COVERAGE_NOTES";
 /// The file to which programs add each [`Sighting`], for `devshadow run` and `devshadow cov`.
 pub const FINDINGS_VARIABLE: &str = "DEVSHADOW_FINDINGS";
 
+/// The file to which programs add the text of each finding, for the pytest plugin. An empty line
+/// says that kernels have checks.
+pub const REPORTS_VARIABLE: &str = "DEVSHADOW_REPORTS";
+
 /// The file that lists the findings to pass over, for every check but UBSan's.
 pub const SUPPRESSIONS_VARIABLE: &str = "DEVSHADOW_SUPPRESSIONS";
 

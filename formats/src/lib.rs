@@ -23,6 +23,7 @@ pub mod manifest;
 pub mod mapping;
 pub mod message;
 pub mod name;
+pub mod nvrtc;
 pub mod outline;
 pub mod process;
 pub mod profile;

@@ -3,6 +3,7 @@
 //! A tool's device pass adds variables that have *roles*. The library calls the tool for the units
 //! that have them, and keeps the tool's state in [`state::with_own`](crate::state::with_own).
 
+use std::ffi::CString;
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,7 +17,9 @@ use crate::gpu::{Context, Mapped};
 use crate::reach::route::Route;
 use crate::state::Unit;
 use crate::sys::error::{Result, say};
+use crate::sys::gpu::Image;
 use crate::sys::gpu::Stream;
+use crate::sys::nvrtc::{Compiler, Request};
 use crate::sys::{Address, process};
 
 pub trait Tool: Sync {
@@ -28,6 +31,15 @@ pub trait Tool: Sync {
 
     /// Runs before `main` in each process that `devshadow run` has started.
     fn start(&self) {}
+
+    /// NVRTC has just compiled `program`. `is_direct` says that the main program has asked for it.
+    fn after_nvrtc(&self, _: Compiler, _program: usize, _: &Request, _is_direct: bool) {}
+
+    /// The program has just loaded these bytes itself. The tool may unload them, and give the handle
+    /// and the text of what it has loaded instead.
+    fn replace_image(&self, _: Image, _: &[u8]) -> Option<(usize, CString)> {
+        None
+    }
 
     /// The program has loaded an image for which no host code is known. `is_wrapped` says that the
     /// CUDA runtime has loaded it, so that host code may follow. The tool may drop its variables.
@@ -46,6 +58,11 @@ pub trait Tool: Sync {
 
     /// Who is to make the program's calls that allocate and free.
     fn follows_memory(&self) -> Option<&'static dyn Memory> {
+        None
+    }
+
+    /// Who is to hear of pools' blocks, which may be declared before any unit needs them.
+    fn follows_pools(&self) -> Option<&'static dyn Memory> {
         None
     }
 

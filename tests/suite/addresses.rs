@@ -315,8 +315,8 @@ fn variables_keep_their_bounds_in_calls(case: &Case) -> Tested {
         match case.mode.rdc {
             true => ["CALLER", "CALLEE"]
                 .iter()
-                .for_each(|it| _ = compile(&format!("-c -DONLY_{it} -o {it}.o"))),
-            false => _ = compile("-c -o CALLER.o"),
+                .for_each(|it| compile(&format!("-c -DONLY_{it} -o {it}.o"))),
+            false => compile("-c -o CALLER.o"),
         }
         case.link_with_library(
             options,
@@ -327,7 +327,7 @@ fn variables_keep_their_bounds_in_calls(case: &Case) -> Tested {
     // A callee with no checks has no variant to take the bounds.
     if case.mode.rdc {
         case.build(
-            case.stock_clang()
+            case.clang_without_devshadow()
                 .arg(case.source("arguments.cu"))
                 .args("-c -DONLY_CALLEE -o CALLEE.o"),
         );

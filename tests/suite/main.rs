@@ -31,6 +31,7 @@ mod passes;
 mod paths;
 mod profiles;
 mod properties;
+mod python;
 mod resources;
 mod rewrite;
 mod run;
@@ -66,6 +67,7 @@ fn main() {
     findings::add(&mut suite);
     fuzz::add(&mut suite);
     services::add(&mut suite);
+    python::add(&mut suite);
     resources::add(&mut suite);
     unseen::add(&mut suite);
     values::add(&mut suite);

@@ -8,6 +8,7 @@
 
 mod collect;
 mod model;
+mod nvrtc;
 mod record;
 mod saved;
 mod sources;

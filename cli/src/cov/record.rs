@@ -8,6 +8,7 @@ use std::{env, fs, io};
 use devshadow_formats::environment::{self, ImageCounts, Note};
 
 use super::collect::{self, Collected, Profiles};
+use super::nvrtc;
 use super::sum::Sum;
 use crate::arguments::Cov;
 use crate::findings::Collector;
@@ -15,6 +16,8 @@ use crate::report::{Failure, Result};
 use crate::{files, run, sys};
 
 const PROFILES: &str = "profiles";
+/// Of the notes that `devshadow_hooks` leaves.
+const PYTHON_EXTENSION: &str = "run";
 
 /// Returns the command's status as a shell would report it, and what it has counted.
 pub fn tests(arguments: &Cov, findings: &Collector) -> Result<(u8, Result<Sum>)> {
@@ -34,9 +37,15 @@ pub fn tests(arguments: &Cov, findings: &Collector) -> Result<(u8, Result<Sum>)>
     if arguments.json {
         command.stdout(io::stderr());
     }
+    // A kernel that CuPy finds in its cache does not pass through NVRTC.
+    command.env("CUPY_CACHE_DIR", folder.join("cupy"));
+    let nvrtc =
+        nvrtc::Server::start(folder).map_err(|error| Failure::cannot_write(folder, error))?;
     findings.attach(&mut command);
     let status = sys::run(&mut command)?;
-    Ok((sys::shell_status(status), Notes::read(folder).and_then(|notes| gather(folder, &notes))))
+    let mut counted = Notes::read(folder).and_then(|notes| gather(folder, &notes));
+    counted.iter_mut().for_each(|sum| nvrtc.add_texts(&mut sum.run));
+    Ok((sys::shell_status(status), counted))
 }
 
 #[derive(Default)]
@@ -113,6 +122,9 @@ fn gather(folder: &Path, notes: &Notes) -> Result<Sum> {
         notes.files(ImageCounts::EXTENSION).map(read).collect::<Result<_>>()?;
     for manifest in notes.files(ImageCounts::MANIFEST_EXTENSION) {
         sum.add(collect::image(manifest, &counted, &layouts)?, None);
+    }
+    for path in notes.files(PYTHON_EXTENSION) {
+        sum.add(collect::python(path)?, None);
     }
     sum.run.warnings = warnings;
     Ok(sum)

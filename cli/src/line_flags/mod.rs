@@ -2,6 +2,7 @@
 //!
 //! The flags are the slots of an ordinary [`Profile`], so the run-time library needs to know nothing of them.
 
+mod moves;
 mod ptx;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -17,6 +18,7 @@ use devshadow_formats::profile::{
 };
 use devshadow_formats::{Name, hash, outline, record};
 
+pub use self::moves::move_lines;
 use self::ptx::{Block, Line};
 use crate::files;
 
@@ -42,7 +44,7 @@ impl Covered {
         })
     }
 
-    fn has(&self, file: &Path) -> bool {
+    pub fn has(&self, file: &Path) -> bool {
         if !self.globs.is_empty() {
             return self.globs.match_file(&std::env::current_dir().unwrap_or_default(), file);
         }
@@ -55,7 +57,7 @@ impl Covered {
 pub fn add(
     ptx: &[u8],
     bare: &Manifest,
-    covered: &Covered,
+    is_covered: impl Fn(&Path) -> bool,
     keeps_debug: bool,
 ) -> devshadow_formats::Result<(String, Manifest)> {
     let text = String::from_utf8_lossy(ptx);
@@ -65,7 +67,7 @@ pub fn add(
         module.files.iter().map(|(&number, name)| (number, tidy(name.as_ref()))),
     );
     let is_covered =
-        HashMap::<_, _>::from_iter(paths.iter().map(|(&number, path)| (number, covered.has(path))));
+        HashMap::<_, _>::from_iter(paths.iter().map(|(&number, path)| (number, is_covered(path))));
     let places = HashMap::<_, _>::from_iter(paths.keys().copied().zip(0..));
 
     let (mut profile, mut flagged) = (Profile::default(), Vec::new());
@@ -186,11 +188,21 @@ fn written(
 }
 
 /// Gives each of these kernels its limit, unless it has bounds of its own.
-pub fn limit_registers(ptx: &[u8], limits: &HashMap<Name, u32>) -> String {
+pub fn limit_registers(ptx: &[u8], limit: impl Fn(&Name) -> Option<u32>) -> String {
     let text = String::from_utf8_lossy(ptx);
     let rows = Vec::from_iter(text.lines());
-    let functions = ptx::parse(&rows).functions.into_iter().filter(|it| !it.has_bounds);
+    let functions =
+        ptx::parse(&rows).functions.into_iter().filter(|it| it.is_kernel && !it.has_bounds);
     let limited = functions
-        .filter_map(|it| Some((it.row, format!(".maxnreg {}\n", limits.get(&it.name.into())?))));
+        .filter_map(|it| Some((it.row, format!(".maxnreg {}\n", limit(&it.name.into())?))));
     written(&rows, "", &limited.collect(), true)
+}
+
+pub fn first_kernel(ptx: &str) -> Option<String> {
+    let rows = Vec::from_iter(ptx.lines());
+    ptx::parse(&rows)
+        .functions
+        .iter()
+        .find(|it| it.is_kernel)
+        .map(|it| Name::from(it.name).readable())
 }

@@ -15,6 +15,7 @@ pub struct Function<'a> {
     pub name: &'a str,
     /// The row of its opening brace.
     pub row: usize,
+    pub is_kernel: bool,
     /// It states its registers or its largest block.
     pub has_bounds: bool,
     /// Where its source starts, and the last line at which it returns.
@@ -62,8 +63,14 @@ pub fn parse<'a>(rows: &[&'a str]) -> Module<'a> {
             let is_bound =
                 |row: &&str| [".maxntid", ".reqntid", ".maxnreg"].iter().any(|it| row.contains(it));
             let has_bounds = rows[start..open].iter().any(is_bound);
-            let mut function =
-                Function { name, row: open, has_bounds, span: None, blocks: Vec::new() };
+            let mut function = Function {
+                name,
+                row: open,
+                is_kernel: rows[start].contains(".entry"),
+                has_bounds,
+                span: None,
+                blocks: Vec::new(),
+            };
             function.read_body(&rows[open..at]);
             module.functions.push(function);
         }
@@ -71,7 +78,7 @@ pub fn parse<'a>(rows: &[&'a str]) -> Module<'a> {
     module
 }
 
-fn file(row: &str) -> Option<(u32, String)> {
+pub fn file(row: &str) -> Option<(u32, String)> {
     let (number, rest) = row.trim_start().strip_prefix(".file")?.split_once('"')?;
     Some((number.trim().parse().ok()?, rest.rsplit_once('"')?.0.into()))
 }

@@ -98,8 +98,12 @@ impl Steps<'_> {
                 "rm" => {}
                 "cicc" => {
                     self.run(&step)?;
-                    let (ptx, manifest) =
-                        line_flags::add(&fs::read(value("-o")?)?, bare, &covered, keeps_debug)?;
+                    let (ptx, manifest) = line_flags::add(
+                        &fs::read(value("-o")?)?,
+                        bare,
+                        |it| covered.has(it),
+                        keeps_debug,
+                    )?;
                     fs::write(value("-o")?, ptx)?;
                     manifests.push(manifest);
                 }
@@ -156,7 +160,7 @@ impl Steps<'_> {
         limits.iter_mut().for_each(|(name, it)| {
             *it = as_many_warps_as(plain.get(name).copied().unwrap_or(0)).max(FOR_ANY_BLOCK)
         });
-        fs::write(ptx, line_flags::limit_registers(&fs::read(ptx)?, &limits))?;
+        fs::write(ptx, line_flags::limit_registers(&fs::read(ptx)?, |it| limits.get(it).copied()))?;
         self.run(&step)
     }
 }

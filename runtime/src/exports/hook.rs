@@ -17,6 +17,7 @@ use crate::sys::error::warn;
 use crate::sys::gpu::{Image, STACK_LIMIT, Stream};
 use crate::sys::memory::LoadedImage;
 use crate::sys::{self, contained, exit_status, loader, thread};
+use crate::tool;
 
 /// Does what the event calls for, around the call of the real function.
 ///
@@ -113,11 +114,19 @@ unsafe fn around(event: &Event, call: &mut dyn FnMut() -> Status) {
         Call::Load { out, image: address, is_library } if call() == 0 => {
             // SAFETY: the driver has just read the image, and written the handle.
             let (handle, memory) = unsafe { (*(out as *const usize), LoadedImage::at(address)) };
+            let (bytes, is_wrapped) = (memory.contents(), memory.address() != address);
+            let replaced = bytes.as_ref().ok().filter(|_| !is_wrapped).and_then(|bytes| {
+                tool::all().find_map(|tool| tool.replace_image(image(handle, is_library), bytes))
+            });
+            let (handle, bytes) =
+                replaced.as_ref().map_or((handle, bytes), |(new, ptx)| (*new, Ok(ptx.to_bytes())));
+            // SAFETY: as above.
+            unsafe { *(out as *mut usize) = handle };
             images::load(Loaded {
                 image: image(handle, is_library),
-                bytes: memory.contents(),
+                bytes,
                 file: loader::file_at(memory.address()),
-                is_wrapped: memory.address() != address,
+                is_wrapped,
                 hip: event.runtime().hip,
             });
         }

@@ -14,11 +14,13 @@ use crate::state;
 use crate::sys::gpu::{Driver, Stream};
 use crate::sys::thread::{self, ThreadMode};
 use crate::sys::{Address, contained};
-use crate::tool::{self, Allocated, Caller, Kind, Memory};
+use crate::tool::{self, Allocated, Caller, Kind, Memory, Tool};
 
 /// Nothing if no tool wants to know of this thread's calls now.
-fn follower() -> Option<&'static dyn Memory> {
-    let follower = tool::all().find_map(|tool| tool.follows_memory())?;
+fn follower(
+    of: fn(&'static dyn Tool) -> Option<&'static dyn Memory>,
+) -> Option<&'static dyn Memory> {
+    let follower = tool::all().find_map(of)?;
     let mode = thread::mode();
     (!mode.is_own_call && !mode.is_allocating && !state::is_forked_child()).then_some(follower)
 }
@@ -32,7 +34,7 @@ pub(super) unsafe fn intercept(
     call: MemoryCall,
     as_given: impl FnOnce() -> Status,
 ) -> Status {
-    let Some(follower) = follower() else { return as_given() };
+    let Some(follower) = follower(Tool::follows_memory) else { return as_given() };
     let mut as_given = Some(as_given);
     let mut once = || as_given.take().map_or(0, |it| it());
     // One call can pass a wrapper and then a hook in front of the driver.
@@ -163,7 +165,7 @@ fn tell(stream: Stream, work: impl FnOnce(&dyn Memory, &Caller)) {
             .ok()
         })
     };
-    follower().map(|follower| {
+    follower(Tool::follows_pools).map(|follower| {
         contained(|| work(follower, &Caller { stream: Some(stream), context: &context }))
     });
 }

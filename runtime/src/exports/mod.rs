@@ -21,10 +21,16 @@ pub use self::hook::{ending, exiting, intercept};
 pub(crate) use self::wrappers::announce;
 pub use crate::events::checkpoint::Wait;
 use crate::events::load;
+use crate::sys::nvrtc::{Compiler, Request};
 use crate::tool;
 
 /// For the library that `devshadow run` preloads, before the program's `main`.
 pub fn start() {
     load::start();
     tool::all().for_each(|tool| tool.start());
+}
+
+/// For the same library, when NVRTC has compiled `program`.
+pub fn after_nvrtc(compiler: Compiler, program: usize, request: &Request, is_direct: bool) {
+    tool::all().for_each(|tool| tool.after_nvrtc(compiler, program, request, is_direct));
 }

@@ -33,6 +33,7 @@ pub fn take_mailboxes(has_ended: impl Fn(Context) -> bool) -> Vec<(Context, Arc<
 /// Does nothing if it is running.
 pub fn start() {
     if !state::with_own(|it: &mut Reader| std::mem::replace(&mut it.is_reading, true)) {
+        sighting::tell_test_runner("\n");
         let reader = Helper::start(read);
         if reader.is_none() {
             warn("cannot start a thread, so no finding in device code is reported");

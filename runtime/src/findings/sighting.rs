@@ -6,7 +6,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
 use devshadow_formats::Name;
-use devshadow_formats::environment::{FINDINGS_VARIABLE, Sighting};
+use devshadow_formats::environment::{FINDINGS_VARIABLE, REPORTS_VARIABLE, Sighting};
 
 use crate::sys::error::warn;
 use crate::sys::{exit_status, signals};
@@ -31,9 +31,19 @@ pub fn text(sighting: &Sighting) -> String {
     format!("{}{}:{MARK}{message}\n{remark}", sighting.file, sighting.position())
 }
 
+/// The runner may have ended by now, and the finding fails the process in any case.
+pub fn tell_test_runner(text: &str) {
+    if let Some(path) = env::var_os(REPORTS_VARIABLE) {
+        _ = signals::quietly(|| {
+            File::options().append(true).open(path)?.write_all(text.as_bytes())
+        });
+    }
+}
+
 /// Fails the run for a finding that has been printed.
 pub fn record(mut sighting: Sighting) {
     fail();
+    tell_test_runner(&text(&sighting));
     let Some(path) = env::var_os(FINDINGS_VARIABLE) else {
         return exit_status::explain(text(&sighting));
     };

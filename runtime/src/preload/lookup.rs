@@ -10,6 +10,7 @@ use crate::sys::{Address, contained};
 use devshadow_formats::abi::Status;
 
 use super::hooks::{self, find_real, real};
+use super::nvrtc;
 
 static FIND: Hook = Hook::new("cuGetProcAddress\0", find as *const ());
 static FIND_V2: Hook = Hook::new("cuGetProcAddress_v2\0", find_v2 as *const ());
@@ -20,8 +21,9 @@ type FindWithResult =
     unsafe extern "C" fn(*const c_char, *mut Address, i32, u64, *mut i32) -> Status;
 
 fn named(name: &[u8]) -> Option<&'static Hook> {
-    let may_be_ours = [&b"cu"[..], b"hip", b"_Z24hip"].iter().any(|start| name.starts_with(start));
-    let mut all = hooks::for_gpus().chain([&FIND, &FIND_V2, &FIND_IN_HIP]);
+    let may_be_ours =
+        [&b"cu"[..], b"hip", b"_Z24hip", b"nvrtc"].iter().any(|start| name.starts_with(start));
+    let mut all = hooks::for_gpus().chain([&FIND, &FIND_V2, &FIND_IN_HIP]).chain(nvrtc::HOOKS);
     may_be_ours.then(|| all.find(|hook| hook.name.to_bytes() == name)).flatten()
 }
 

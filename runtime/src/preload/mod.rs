@@ -8,4 +8,5 @@
 
 mod hooks;
 mod lookup;
+mod nvrtc;
 mod start;

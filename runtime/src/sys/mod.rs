@@ -11,6 +11,7 @@ pub mod host_table;
 pub mod loader;
 pub mod lock;
 pub mod memory;
+pub mod nvrtc;
 pub mod pages;
 pub mod process;
 pub mod signals;

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::Address;
+use super::{Address, loader};
 
 /// Enough for this library's own frames, a GPU runtime's, and ten or more of the program's.
 const MOST_FRAMES: usize = 32;
@@ -26,6 +26,16 @@ impl Stack {
         // SAFETY: there is room for so many addresses.
         let count = unsafe { libc::backtrace(frames.as_mut_ptr().cast(), MOST_FRAMES as i32) };
         Self(frames[..count.max(0) as usize].into())
+    }
+
+    /// The innermost address that is not in the file of this library.
+    pub fn caller(&self) -> Option<Address> {
+        let own = loader::file_at(Self::capture as *const () as Address);
+        self.0
+            .iter()
+            .copied()
+            .skip_while(|&it| loader::file_at(it) != own)
+            .find(|&it| loader::file_at(it) != own)
     }
 
     /// The program's named frames, up to `main`. This reads its symbols, and is slow.

@@ -9,12 +9,13 @@ mod lines;
 mod part;
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use devshadow_formats::environment::ImageCounts;
-use devshadow_formats::record;
 use devshadow_formats::saved_run::Run;
+use devshadow_formats::{outline, record};
 use rayon::prelude::*;
 
 use self::binary::Binary;
@@ -80,6 +81,16 @@ pub fn unrun(path: &Path) -> Result<Run> {
         .first()
         .map(|_| sum.run)
         .ok_or_else(|| Failure::in_file(path, "it has no coverage data", help))
+}
+
+/// The kernels that are written in Python, as a process has left them.
+pub fn python(path: &Path) -> Result<Run> {
+    let mut run: Run = serde_json::from_slice(&files::read(path)?)
+        .map_err(|error| Failure::cannot_read(path, error))?;
+    for file in &mut run.files {
+        file.digest = fs::read(files::path_of(&file.name)).ok().map(|it| outline::digest(&it));
+    }
+    Ok(run)
 }
 
 /// A device image with no host code, from the manifest and the counts that processes have left.

@@ -16,7 +16,8 @@ use devshadow_formats::saved_run::{File, Package};
 
 use self::locate::Locator;
 pub use self::markers::Exclusions;
-use self::project::{Packages, Project};
+use self::project::Project;
+pub use self::project::{Packages, repository_of};
 use super::sum::{Sum, absorb_file};
 use crate::arguments::Cov;
 use crate::files::{self, name_of, path_of};

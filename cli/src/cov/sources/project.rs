@@ -64,6 +64,16 @@ impl Packages {
         is_copied_library(file, around.as_ref()).then_some(own).or(around)
     }
 
+    /// Whether it lies outside `root`, or where others' code is kept inside it.
+    pub fn is_others(&mut self, path: &Path, root: &Path) -> bool {
+        let is_kept = |it: Package| {
+            it.sign == Sign::Place
+                && path_of(&it.root) != root
+                && path_of(&it.root).starts_with(root)
+        };
+        !path.starts_with(root) || self.of_file(path).is_some_and(is_kept)
+    }
+
     fn of_folder(&mut self, folder: &Path) -> Option<Package> {
         if let Some(known) = self.0.get(folder) {
             return known.clone();
@@ -84,6 +94,10 @@ impl Packages {
         let own = sign.map(|sign| Package { root: folder.as_os_str().as_bytes().into(), sign });
         self.0.entry(folder.into()).or_insert(own.or(outer)).clone()
     }
+}
+
+pub fn repository_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|it| OF_A_REPOSITORY.iter().any(|sign| it.join(sign).exists()))
 }
 
 fn is_place(folder: &Path) -> bool {
@@ -135,12 +149,12 @@ impl Project {
     pub fn root(&self, files: &[&Path], here: &Path) -> PathBuf {
         let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
         let common = files.first().and_then(|file| file.ancestors().skip(1).find(holds_all));
-        let is_repository = |it: &&Path| OF_A_REPOSITORY.iter().any(|sign| it.join(sign).exists());
         // A generated file may lie outside it.
         let own = self.packages.iter().filter(|it| it.sign == Sign::Repository);
         // From a build folder it is the folder above, but it is never one such as `/home`.
         let is_near = |it: &&Path| *it == here || it.components().count() > 2;
-        (common.into_iter().flat_map(Path::ancestors).find(is_repository))
+        common
+            .and_then(repository_of)
             .or_else(|| own.map(|it| path_of(&it.root)).min())
             .or_else(|| here.ancestors().find(holds_all).filter(is_near))
             .or(common)

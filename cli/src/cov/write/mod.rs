@@ -62,7 +62,7 @@ fn remarks(report: &Report, quote: impl Fn(&str) -> String) -> Vec<String> {
     if !report.by_nvcc.is_empty() {
         let names = quoted(&report.by_nvcc).join(", ");
         remarks.push(format!(
-            "Built by nvcc, so the sanitizers did not check them, and at most their device lines are covered: {names}"
+            "Built by nvcc or NVRTC, so the sanitizers did not check them, and at most their device lines are covered: {names}"
         ));
     }
     remarks

@@ -59,6 +59,10 @@ late_functions! {
     PIN = c"cuMemHostRegister_v2"(Address, usize, u32);
     UNPIN = c"cuMemHostUnregister"(Address);
     ADDRESS_ON_DEVICE = c"cuMemHostGetDevicePointer_v2"(&mut Address, Address, u32);
+    LOAD_MODULE = c"cuModuleLoadData"(&mut usize, *const c_char);
+    UNLOAD_MODULE = c"cuModuleUnload"(usize);
+    LOAD_LIBRARY = c"cuLibraryLoadData"(&mut usize, *const c_char, usize, usize, u32, usize, usize, u32);
+    UNLOAD_LIBRARY = c"cuLibraryUnload"(usize);
     MODULE_GLOBAL = c"cuModuleGetGlobal_v2"(&mut Address, &mut usize, usize, *const c_char);
     LIBRARY_GLOBAL = c"cuLibraryGetGlobal"(&mut Address, &mut usize, usize, *const c_char);
     LIBRARY_MANAGED = c"cuLibraryGetManaged"(&mut Address, &mut usize, usize, *const c_char);
@@ -123,6 +127,22 @@ impl Driver {
     pub fn has_shut_down(self) -> bool {
         const DEINITIALIZED: i32 = 4;
         status!(DEVICE_COUNT(&mut 0)) == DEINITIALIZED
+    }
+
+    /// Loads `ptx` as the same kind of image, unloads `old`, and gives the new handle.
+    pub fn replace(self, old: Image, ptx: &CStr) -> Result<usize> {
+        let mut new = 0;
+        // A library would be compiled only at its first launch, too late to keep the old one.
+        call!(LOAD_MODULE(&mut new, ptx.as_ptr()))?;
+        match old {
+            Image::Module(old) => _ = status!(UNLOAD_MODULE(old)),
+            Image::Library(old) => {
+                status!(UNLOAD_MODULE(new));
+                call!(LOAD_LIBRARY(&mut new, ptx.as_ptr(), 0, 0, 0, 0, 0, 0))?;
+                status!(UNLOAD_LIBRARY(old));
+            }
+        }
+        Ok(new)
     }
 
     /// Such as 90 for `sm_90`.

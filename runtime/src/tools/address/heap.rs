@@ -5,6 +5,7 @@
 //! is known of that address, since code that no hook sees may get it next.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use devshadow_formats::abi::Status;
 use devshadow_formats::bounds::{Entry, GRANULE, MOST_SLACK};
@@ -35,6 +36,17 @@ const REACH: usize = 64;
 /// The same in all three APIs.
 const OUT_OF_MEMORY: Status = 2;
 
+/// Until a unit has checks, allocations are left alone, and only pools' live blocks are noted.
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+pub fn turn_on() {
+    IS_ON.store(true, Ordering::Relaxed);
+}
+
+pub fn is_on() -> bool {
+    IS_ON.load(Ordering::Relaxed)
+}
+
 pub struct Heap;
 
 fn padded(size: usize) -> usize {
@@ -64,7 +76,8 @@ impl Memory for Heap {
 
     fn add(&self, kind: Kind, Allocated { start, size, reserved }: Allocated, caller: &Caller) {
         let Some(context) = (caller.context)().filter(|_| start != 0 && size != 0) else { return };
-        let (range, stack) = (start..start.saturating_add(reserved), Stack::capture());
+        let range = start..start.saturating_add(reserved);
+        let stack = if is_on() { Stack::capture() } else { Stack::default() };
         if start % GRANULE != 0 || reserved > LONGEST_RANGE || is_captured(context, caller.stream) {
             return drop_blocks(kind, range, None);
         }
@@ -113,7 +126,7 @@ impl Memory for Heap {
         }
         let is_matched = kind == block.kind || (kind, block.kind) == (Kind::Device, Kind::Managed);
         let is_held = match caller.stream {
-            _ if is_captured || !is_matched => false,
+            _ if is_captured || !is_matched || !is_on() => false,
             _ if kind == Kind::Declared => true,
             _ if block.reserved > MOST_HELD_BYTES => false,
             Some(stream) => hold_in_stream(&block, stream, free),

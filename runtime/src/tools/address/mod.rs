@@ -14,8 +14,6 @@ mod heap;
 mod report;
 mod tree;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use devshadow_formats::bounds::{DIRECTORY_ROLE, TOOL};
 use devshadow_formats::environment::Sighting;
 use devshadow_formats::finding::Finding;
@@ -28,9 +26,6 @@ use crate::sys::gpu::Stream;
 use crate::tool::{Memory, Tool};
 
 pub struct Address;
-
-/// Until a unit has checks, allocations are left alone.
-static IS_ON: AtomicBool = AtomicBool::new(false);
 
 /// Each file of a PyTorch extension offers the same pool, and the first offer stands.
 #[derive(Default)]
@@ -64,7 +59,7 @@ impl Tool for Address {
     }
 
     fn load(&self, _: &Unit) {
-        IS_ON.store(true, Ordering::Relaxed);
+        heap::turn_on();
     }
 
     fn connect(&self, unit: &Unit, route: &Route, context: Context) -> Result {
@@ -79,13 +74,17 @@ impl Tool for Address {
     }
 
     fn before_launch(&self, stream: Stream) {
-        if IS_ON.load(Ordering::Relaxed) {
+        if heap::is_on() {
             directories::before_launch(stream);
         }
     }
 
     fn follows_memory(&self) -> Option<&'static dyn Memory> {
-        IS_ON.load(Ordering::Relaxed).then_some(&heap::Heap)
+        heap::is_on().then_some(&heap::Heap)
+    }
+
+    fn follows_pools(&self) -> Option<&'static dyn Memory> {
+        Some(&heap::Heap)
     }
 
     fn offer_pool(&self, follow: extern "C" fn() -> bool) {

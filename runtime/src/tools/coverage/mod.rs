@@ -5,14 +5,18 @@
 //! | `notes`           | What a process tells `devshadow cov`                      |
 //! | `host_counters`   | Adding to the counters of host code                       |
 //! | `collect`         | Reading a context's counts, and handing them on           |
+//! | `nvrtc`           | Line flags in the kernels that are compiled at run time   |
 //! | `profile_runtime` | The wrappers in front of LLVM's profile runtime           |
 
 mod collect;
 #[allow(unsafe_code)]
 mod host_counters;
 mod notes;
+mod nvrtc;
 #[allow(unsafe_code)]
 mod profile_runtime;
+
+use std::ffi::CString;
 
 use devshadow_formats::environment::Note;
 use devshadow_formats::manifest::Manifest;
@@ -21,6 +25,8 @@ use devshadow_formats::profile::{LAYOUT_ROLE, SLOTS_ROLE};
 use crate::gpu::Context;
 use crate::state::Unit;
 use crate::sys::error::{Result, warn};
+use crate::sys::gpu::Image;
+use crate::sys::nvrtc::{Compiler, Request};
 use crate::sys::process::Dso;
 use crate::tool::Tool;
 
@@ -40,6 +46,14 @@ impl Tool for Coverage {
             notes::name_loaded_files();
             Dso::own().at_close(notes::name_loaded_files);
         }
+    }
+
+    fn after_nvrtc(&self, compiler: Compiler, program: usize, request: &Request, is_direct: bool) {
+        nvrtc::prepare(compiler, program, request, is_direct);
+    }
+
+    fn replace_image(&self, image: Image, bytes: &[u8]) -> Option<(usize, CString)> {
+        nvrtc::replace(image, bytes)
     }
 
     fn load_image(&self, manifest: &mut Manifest, is_wrapped: bool) {

@@ -11,11 +11,16 @@ use devshadow_formats::environment::{self, Note};
 use crate::sys::error::{Error, Result, Status};
 use crate::sys::loader;
 
-/// Nothing outside `devshadow cov`. Processes that have the same to say share a note.
+/// Nothing outside `devshadow cov`.
+pub fn folder() -> Option<PathBuf> {
+    env::var_os(environment::NOTES_VARIABLE).map(PathBuf::from)
+}
+
+/// Processes that have the same to say share a note.
 fn path_of(note: Note, text: &OsStr) -> Option<PathBuf> {
-    let (folder, mut hasher) = (env::var_os(environment::NOTES_VARIABLE)?, DefaultHasher::new());
+    let (folder, mut hasher) = (folder()?, DefaultHasher::new());
     (text, (note == Note::Unfinished).then(process::id)).hash(&mut hasher);
-    Some(PathBuf::from(folder).join(format!("{}.{}", note.kind(), hasher.finish())))
+    Some(folder.join(format!("{}.{}", note.kind(), hasher.finish())))
 }
 
 pub fn leave(note: Note, text: impl AsRef<OsStr>) {
@@ -28,7 +33,7 @@ pub fn take_back(note: Note, text: impl AsRef<OsStr>) {
 
 /// Another process may be leaving the same file, and a reader must find one that is whole.
 pub fn leave_file(name: &str, bytes: &[u8]) -> Result {
-    let Some(folder) = env::var_os(environment::NOTES_VARIABLE).map(PathBuf::from) else {
+    let Some(folder) = folder() else {
         return Ok(());
     };
     let (draft, path) = (folder.join(format!("{name}.{}", process::id())), folder.join(name));
@@ -39,11 +44,11 @@ pub fn leave_file(name: &str, bytes: &[u8]) -> Result {
 }
 
 pub fn has_file(name: &str) -> bool {
-    env::var_os(environment::NOTES_VARIABLE).is_some_and(|it| PathBuf::from(it).join(name).exists())
+    folder().is_some_and(|it| it.join(name).exists())
 }
 
 pub fn are_wanted() -> bool {
-    env::var_os(environment::NOTES_VARIABLE).is_some()
+    folder().is_some()
 }
 
 /// The report needs each binary that has counted, whatever it was linked with.

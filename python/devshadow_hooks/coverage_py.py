@@ -1,0 +1,81 @@
+"""Adding the kernels' arcs to what coverage.py measures."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from .imports import wrap
+
+if TYPE_CHECKING:
+    from .kernels import Arc, Arcs
+
+# By the collector that was running, and by file.
+_unsaved: WeakKeyDictionary[Any, dict[str, set[Arc]]] = WeakKeyDictionary()
+
+
+def install() -> None:
+    """Kernels are measured from the first start of coverage.py on."""
+    coverage = getattr(sys.modules["coverage"], "Coverage", None)
+    # A program may have a module of this name that is its own.
+    if coverage is None or not hasattr(coverage, "current"):
+        return
+
+    @wrap(coverage, "start")
+    def _(real: Any, own: Any) -> Any:
+        _start(coverage)
+        # Under `devshadow run` this package lies where coverage.py would take it for the user's.
+        folder = os.path.dirname(os.path.dirname(__file__))
+        if os.path.exists(os.path.join(folder, "sitecustomize.py")):
+            own.set_option("run:omit", [*own.get_option("run:omit"), os.path.join(folder, "*")])
+        return real(own)
+
+    if coverage.current():
+        _start(coverage)
+
+
+def _start(coverage: Any) -> None:
+    from . import measurement, notices
+
+    if hasattr(coverage, "_devshadow"):
+        # What has run so far belongs to the measurement before, or to none.
+        return measurement.collect()
+    coverage._devshadow = True
+    collector = getattr(sys.modules.get("coverage.collector"), "Collector", None)
+    if not hasattr(collector, "flush_data"):
+        return notices.add("Triton's kernels were not measured: this coverage.py does not fit")
+
+    def keep(arcs: Arcs) -> None:
+        if current := coverage.current():
+            files = _unsaved.setdefault(current._collector, {})
+            for function, taken in arcs.items():
+                files.setdefault(function.file, set()).update(map(function.in_file, taken))
+
+    @wrap(coverage, "stop")
+    def _(real: Any, own: Any) -> Any:
+        measurement.collect()
+        return real(own)
+
+    # It runs before each change of context, and before the data is saved.
+    @wrap(collector, "flush_data")
+    def _(real: Any, own: Any) -> Any:
+        measurement.collect()
+        had_any = _save(own, _unsaved.pop(own, {}))
+        return real(own) or had_any
+
+    measurement.start(keep)
+
+
+def _save(collector: Any, files: dict[str, set[Arc]]) -> bool:
+    verdicts = ((collector.should_trace(file, None), arcs) for file, arcs in files.items())
+    wanted = {collector.file_mapper(it.source_filename): arcs for it, arcs in verdicts if it.trace}
+    if wanted and collector.branch:
+        collector.covdata.add_arcs(wanted)
+    elif wanted:
+        lines = {
+            file: {it for arc in arcs for it in arc if it > 0} for file, arcs in wanted.items()
+        }
+        collector.covdata.add_lines(lines)
+    return bool(wanted)
