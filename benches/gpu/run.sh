@@ -23,6 +23,12 @@ for program in plain-kernels batched-kernels plain-cub batched-cub plain-cutlass
   esac >one
   sed "s/^/${program%-*}:/" one >>times
 done
+if python3 -c 'import coverage, torch, triton'; then
+  python3 triton_kernels.py | sed 's/^/plain:/' >>times
+  ./devshadow run -- python3 -m coverage run triton_kernels.py | sed 's/^/covered:/' >>times
+else
+  echo "NOT RUN: Triton's kernels, which need coverage.py, PyTorch and Triton"
+fi
 awk '
   function ratio(what, ours, peer, target) {
     printf "%-34s %9.4f ms / %9.4f ms = %8.3f   %s\n", what, time[ours], time[peer], time[ours] / time[peer],
@@ -69,6 +75,9 @@ awk '
       name = i <= 5 ? kernels[i] : packaged[i - 5]
       if (("flagged:" name) in time) ratio("line flags in " name, "flagged:" name, "unflagged:" name, 20)
     }
+    split("triton-softmax triton-product triton-attention", names)
+    for (i = 1; ("covered:" names[i]) in time; ++i)
+      ratio("coverage of " names[i], "covered:" names[i], "plain:" names[i], 1.05)
     ratio("1,000 waits / without checkpoints", "checkpoints:wait", "checkpoints:bare-wait")
     ratio("managed counter / nvcc", "clang:managed", "nvcc:managed", 1.05)
     ratio("100 launches / without library", "library:launch", "library:bare-launch", 1.02)
@@ -87,3 +96,4 @@ for program in guided-fuzzer stock-fuzzer; do
   HAS_BUG=1 "./$program" -seed=1 -max_len=1024 -max_total_time=10 -print_final_stats=1 >fuzzer.log 2>&1 && outcome=misses || outcome=finds
   echo "$program $outcome the bug after $(sed -n 's/stat::number_of_executed_units: *//p' fuzzer.log) inputs"
 done
+sh faults.sh

@@ -5,6 +5,7 @@ mod arguments;
 mod assets;
 mod binary;
 mod build_flags;
+mod captured;
 mod check;
 mod cov;
 mod dialect;

@@ -33,9 +33,8 @@ def instrument(module: str) -> str:
 
 def stage_hook(*arguments: Any) -> tuple[str, str] | None:
     if not arguments:
-        # Triton asks what to add to its cache key.
-        digest = hashlib.sha256(PLUGIN.read_bytes()).hexdigest()
-        return digest, digest
+        # Later versions of Triton ask what to add to its cache key.
+        return "", ""
     stages = arguments[1]
     lower = stages["llir"]
     stages["llir"] = lambda source, metadata: instrument(str(lower(source, metadata)))
@@ -43,6 +42,9 @@ def stage_hook(*arguments: Any) -> tuple[str, str] | None:
 
 
 triton.knobs.runtime.add_stages_inspection_hook = stage_hook
+# A plain run must not find these kernels in its cache, nor this run a plain one.
+digest = hashlib.sha256(PLUGIN.read_bytes()).hexdigest()[:16]
+triton.knobs.cache.dir = f"{triton.knobs.cache.dir}-{digest}"
 
 
 @triton.jit

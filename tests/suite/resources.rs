@@ -25,6 +25,8 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("resources::rewrite", Mode::is_main, ir_from_a_file_is_limited_too);
     let relocatable = move |mode: Mode| with(Cuda)(mode) && mode.rdc;
     suite.without_gpu("resources::other_units", relocatable, calls_between_units_link);
+    suite.on_gpu("resources::virtual_calls", relocatable, virtual_calls_fit_the_largest_block);
+    suite.without_gpu("resources::virtual_builds", relocatable, build_virtual_calls);
     suite.without_gpu("resources::unoptimised", Mode::is_main, recursion_at_o0_assembles);
 }
 
@@ -166,4 +168,35 @@ fn recursion_at_o0_assembles(case: &Case) {
     for options in ["", "--coverage", "--sanitize"] {
         case.cc_own(options, "app.cu", source).args("-O0 -c").succeeds();
     }
+}
+
+fn build_virtual_calls(case: &Case) {
+    let source = "struct Base { __device__ virtual int sum(int *p, int n) { return p[n]; } };
+        struct Derived : Base {
+          __device__ int sum(int *p, int n) override { int s = 0; for (int k = 0; k < n; ++k) s ^= p[k * n] & p[k]; return s; }
+        };
+        __global__ void call(int *p, int n) {
+          Base base;
+          Derived derived;
+          Base *volatile chosen = n ? &derived : &base;
+          p[64 + THREAD_INDEX] = chosen->sum(p, n);
+        }
+        int main() {
+          void *p;
+          EXPECT_OK(GPU(Malloc)(&p, 8192));
+          call<<<1, 1024>>>((int *)p, 5);
+          EXPECT_OK(GPU(GetLastError)());
+          EXPECT_OK(GPU(DeviceSynchronize)());
+          return passed();
+        }";
+    let options = "--coverage --sanitize";
+    case.build(case.cc_own(options, "virtual.cu", source).arg("-c"));
+    case.link_with_library(options, "virtual.o", "app");
+}
+
+fn virtual_calls_fit_the_largest_block(case: &Case) -> Tested {
+    build_virtual_calls(case);
+    let [output] = case.run([case.program("app").env("LLVM_PROFILE_FILE", "/dev/null")])?;
+    output.passed();
+    Ok(())
 }

@@ -50,6 +50,17 @@ impl<'a> Invocation<'a> {
         self.line.inputs().contains(&language)
     }
 
+    pub fn compiles_relocatable_code(&self) -> bool {
+        self.has_input(Language::Gpu) && self.line.last_of(&["-fgpu-rdc"]).is_some()
+    }
+
+    /// Whether clang would, if it wrote its messages itself.
+    pub fn may_use_colours(&self) -> bool {
+        let against = ["-fno-color-diagnostics", "-fdiagnostics-color=never"];
+        std::io::IsTerminal::is_terminal(&std::io::stderr())
+            && self.line.last_of(&against).is_none()
+    }
+
     pub fn links(&self) -> bool {
         self.line.inputs().iter().any(|&input| input != Language::Header)
             && !self.line.has(&STOPS_BEFORE_LINKING)

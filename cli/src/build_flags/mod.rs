@@ -11,6 +11,7 @@ mod ubsan_runtime;
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -24,6 +25,7 @@ pub use self::flags::check;
 use self::invocation::Invocation;
 use crate::arguments::{Build, Cc, Flags};
 use crate::assets::{self, Plugin};
+use crate::captured;
 use crate::report::{self, Failure, Result};
 use crate::toolchain::Clang;
 use crate::{dialect, files, nvcc, sys};
@@ -122,6 +124,18 @@ pub fn cc(arguments: &Cc) -> Result {
         let compiled =
             dialect::compile(|more| to_run(&invocation::with_flags(&words, more), &prefix))?;
         compiled.show_messages();
+        words = invocation::with_flags(&words, compiled.flags);
+        compiled.status
+    } else if Invocation::new(&words).compiles_relocatable_code() {
+        let colours =
+            Invocation::new(&words).may_use_colours().then(|| "-fcolor-diagnostics".into());
+        let compiled = captured::compile(|more| {
+            to_run(
+                &invocation::with_flags(&words, more.into_iter().chain(colours.clone()).collect()),
+                &prefix,
+            )
+        })?;
+        _ = io::stderr().write_all(&compiled.messages);
         words = invocation::with_flags(&words, compiled.flags);
         compiled.status
     } else if links {

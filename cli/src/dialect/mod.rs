@@ -12,12 +12,12 @@ mod overlay;
 mod tokens;
 
 use std::ffi::OsString;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Write};
 use std::process::{Command, ExitStatus};
 
 use self::overlay::Overlay;
-use crate::report::{Failure, Result};
-use crate::sys;
+use crate::captured::{self, Captured};
+use crate::report::Result;
 
 /// One correction can uncover the need for another, and each GPU architecture has its own code.
 const MOST_ROUNDS: usize = 8;
@@ -32,7 +32,7 @@ const FOR_READING_ERRORS: [&str; 5] = [
 
 pub struct Compiled {
     pub status: ExitStatus,
-    /// The flags that put the corrected copies in place.
+    /// Those that it took, such as the ones that put the corrected copies in place.
     pub flags: Vec<OsString>,
     messages: Vec<u8>,
 }
@@ -42,26 +42,18 @@ pub fn compile(command: impl Fn(Vec<OsString>) -> Command) -> Result<Compiled> {
     let mut overlay = Overlay::default();
     for round in 1.. {
         let flags = overlay.flags()?;
-        let (status, messages) =
-            run(command([FOR_READING_ERRORS.map(Into::into).into(), flags.clone()].concat()))?;
+        let Captured { status, messages, flags: more } = captured::compile(|more| {
+            command([FOR_READING_ERRORS.map(Into::into).into(), flags.clone(), more].concat())
+        })?;
         let may_go_on = status.code().is_some_and(|it| it != 0) && round < MOST_ROUNDS;
         let errors = if may_go_on { errors::parse(&messages) } else { Vec::new() };
         let edits = fixes::of(&errors, &mut overlay);
         if edits.is_empty() {
-            return Ok(Compiled { status, flags, messages });
+            return Ok(Compiled { status, flags: [flags, more].concat(), messages });
         }
         overlay.apply(edits);
     }
     unreachable!("the last round makes no edit")
-}
-
-fn run(mut command: Command) -> Result<(ExitStatus, Vec<u8>)> {
-    let cannot_keep = |error| Failure::cannot_write(&std::env::temp_dir(), error);
-    let (mut file, mut messages) = (tempfile::tempfile().map_err(cannot_keep)?, Vec::new());
-    command.stderr(file.try_clone().map_err(cannot_keep)?);
-    let status = sys::run(&mut command)?;
-    file.rewind().and_then(|()| file.read_to_end(&mut messages)).map_err(cannot_keep)?;
-    Ok((status, messages))
 }
 
 impl Compiled {

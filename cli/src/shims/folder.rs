@@ -220,6 +220,11 @@ fn link_toolkit(toolkit: &Toolkit, cuda: &Path) -> io::Result<()> {
     {
         symlink(real, cuda.join(name))?;
     }
+    // Meson would look for the version in the headers, and follows no link on the way.
+    fs::write(
+        cuda.join("version.txt"),
+        format!("CUDA Version {}\n", toolkit.version.map(|it| it.to_string()).join(".")),
+    )?;
     let others = fs::read_dir(toolkit.tools.with_file_name(""))?.flatten();
     let mut others = others.filter(|it| cuda.join(it.file_name()).symlink_metadata().is_err());
     others.try_for_each(|it| symlink(it.path(), cuda.join(it.file_name())))

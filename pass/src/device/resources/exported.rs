@@ -10,6 +10,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use devshadow_common::registers::FOR_ANY_BLOCK;
 use devshadow_formats::Name;
 
 use super::Changed;
@@ -81,8 +82,10 @@ impl Functions {
     /// take those kernels' limits. Returns the kernels that it has added.
     pub fn limit(self, limited_kernels: &[Global], most: impl Fn(Global) -> u32) -> Vec<Global> {
         let mut by_limit = BTreeMap::<_, Vec<_>>::new();
+        // What a pointer leads to can only be limited for the whole file, by `devshadow cc`.
+        let is_shared = self.changed.iter().any(|&it| calls::is_called_indirectly(it));
         for &function in self.changed.iter().filter(|it| !it.is_variadic()) {
-            let most = most(function);
+            let most = if is_shared { FOR_ANY_BLOCK } else { most(function) };
             if self.exceeds(function, most) && self.may_limit(function, most) {
                 by_limit.entry(most).or_default().push(function);
             }
