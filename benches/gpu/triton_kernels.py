@@ -1,14 +1,12 @@
 """Times three Triton kernels. It is run plain, and under coverage.py."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
 
 
 @triton.jit
-def softmax(out: Any, rows: Any, width: Any, BLOCK: tl.constexpr) -> None:
+def softmax(out: tl.tensor, rows: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr) -> None:
     columns = tl.arange(0, BLOCK)
     at = tl.program_id(0) * width + columns
     row = tl.load(rows + at, columns < width, -float("inf"))
@@ -17,7 +15,9 @@ def softmax(out: Any, rows: Any, width: Any, BLOCK: tl.constexpr) -> None:
 
 
 @triton.jit
-def product(c: Any, a: Any, b: Any, n: Any, TILE: tl.constexpr, STEP: tl.constexpr) -> None:
+def product(
+    c: tl.tensor, a: tl.tensor, b: tl.tensor, n: tl.tensor, TILE: tl.constexpr, STEP: tl.constexpr
+) -> None:
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
     columns = tl.program_id(1) * TILE + tl.arange(0, TILE)[None, :]
     inner, total = tl.arange(0, STEP), tl.zeros((TILE, TILE), tl.float32)
@@ -28,7 +28,9 @@ def product(c: Any, a: Any, b: Any, n: Any, TILE: tl.constexpr, STEP: tl.constex
 
 
 @triton.jit
-def attention(out: Any, q: Any, k: Any, v: Any, length: Any, TILE: tl.constexpr) -> None:
+def attention(
+    out: tl.tensor, q: tl.tensor, k: tl.tensor, v: tl.tensor, length: tl.tensor, TILE: tl.constexpr
+) -> None:
     """Causal, with heads of `TILE` numbers."""
     across, first = tl.arange(0, TILE), tl.program_id(0) * TILE
     tile = tl.program_id(1) * length * TILE + across[:, None] * TILE + across[None, :]

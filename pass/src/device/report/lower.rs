@@ -18,8 +18,9 @@ use crate::llvm::{Builder, Global, Linkage, Module, Value, expect_huge_functions
 
 /// For a check outside a kernel's own code: the address of each running kernel's name.
 const LAUNCHES: &str = "__devshadow_launches_1";
-/// A function with more groups of checks than this has them outlined.
+/// A function with more groups or checks than these has them outlined.
 const MOST_INLINE_GROUPS: usize = 64;
+const MOST_INLINE_CHECKS: usize = 128;
 /// More in one outlined function would leave few groups of the same shape.
 const MOST_OUTLINED_CHECKS: usize = 4;
 /// How long a thread waits for the host, in nanoseconds. A display's watchdog allows two seconds.
@@ -118,7 +119,9 @@ impl Lowering<'_> {
             function.instructions().filter(|_| !groups.is_empty()).filter_map(with_its_sum),
         );
         // From the end, since splitting a block moves all that follows.
-        let (kernel, is_large) = (is_kernel.then_some(function), groups.len() > MOST_INLINE_GROUPS);
+        let checks: usize = groups.iter().map(|it| it.checks.len()).sum();
+        let is_large = groups.len() > MOST_INLINE_GROUPS || checks > MOST_INLINE_CHECKS;
+        let kernel = is_kernel.then_some(function);
         groups.iter().rev().for_each(|group| self.group(group, kernel, is_large));
         if is_large {
             outline::tidy(function);

@@ -37,7 +37,7 @@ pub fn check(
 }
 
 fn fixed_length(access: &Access) -> Option<u64> {
-    access.length.as_integer().filter(|&it| it < MOST_DISTANCE && access.guard.is_none())
+    access.length.as_integer().filter(|&it| it < MOST_DISTANCE)
 }
 
 /// Whether every offset that the access can have is inside its variable, and aligned.
@@ -75,7 +75,7 @@ fn gather(function: Global, accesses: Vec<Access>) -> Vec<Cluster> {
                 if is_certain(function.module(), &access, position) {
                     continue;
                 }
-                let key = (position.class, origins::split(access.pointer).0);
+                let key = (position.class, origins::split(access.pointer).0, access.guard.is_some());
                 let is_near = |&index: &usize| {
                     clusters[index][0].1.distance.abs_diff(position.distance) < MOST_DISTANCE
                 };
@@ -119,8 +119,8 @@ impl Checker<'_, '_> {
             return false;
         };
         match fixed_length(&first) {
-            Some(_) => self.check_fixed(cluster, &located),
-            None => self.check_varying(first, position, &located),
+            Some(_) if first.guard.is_none() || cluster.len() > 1 => self.check_fixed(cluster, &located),
+            _ => self.check_varying(first, position, &located, None),
         }
         true
     }
@@ -152,6 +152,19 @@ impl Checker<'_, '_> {
         let ends = [(!is_whole).then(|| is_outside(start)), Some(is_outside(end - 1)), misaligned];
         let suspect = any(&at, ends.into_iter().flatten());
         if suspect.is_zero() {
+            return;
+        }
+
+        if first.guard.is_some() {
+            for it @ &(access, position) in cluster {
+                let at = Builder::before(access.instruction);
+                let moved = |value: Value| at.add(value, value.ty().signed(span(it).0));
+                let own = Located { offset: moved(located.offset), address: moved(located.address), ..*located };
+                // One test of alignment serves those that are a multiple of it apart.
+                let is_alike = (span(it).0 - span(strictest).0) % access.alignment.min(MOST_ALIGNMENT) as i64 == 0
+                    && access.alignment.min(MOST_ALIGNMENT) <= alignment;
+                self.check_varying(access, position, &own, is_alike.then_some(suspect));
+            }
             return;
         }
 
@@ -194,8 +207,8 @@ impl Checker<'_, '_> {
         }
     }
 
-    /// For an access whose length is not a constant, or that may not happen.
-    fn check_varying(&mut self, access: Access, position: Position, located: &Located) {
+    /// For an access whose length is not a constant, or that may not happen. `suspect` is its cluster's.
+    fn check_varying(&mut self, access: Access, position: Position, located: &Located, suspect: Option<Value>) {
         let (at, alignment) =
             (Builder::before(access.instruction), access.alignment.min(MOST_ALIGNMENT));
         let word = at.module().int(64);
@@ -220,7 +233,8 @@ impl Checker<'_, '_> {
         let described = at.or(length, word.constant(alignment << LENGTH_BITS));
         let operands = [located.address, described, located.object[0], located.object[1]];
         let site = self.sites.of(&access, located.variable);
-        self.checks.add(access.instruction, [at.and(happens, is_bad); 2], site, &operands);
+        let failed = at.and(happens, is_bad);
+        self.checks.add(access.instruction, [suspect.unwrap_or(failed), failed], site, &operands);
     }
 
     /// For the address at `position`, which is `distance` from that of `first`. Nothing if it cannot be.
