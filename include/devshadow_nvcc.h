@@ -7,6 +7,8 @@
 
 /* This also gives host code `isfinite`, `isnan` and their like without `std::`. */
 #include <math.h>
+/* Under nvcc a kernel may use `new` without this. */
+#include <new>
 #include <type_traits>
 
 /* NVIDIA's own libraries support clang, and must not take it for nvcc. They decide in these headers. */
@@ -34,6 +36,13 @@
 #define __CUDA_API_VER_MINOR__ __CUDACC_VER_MINOR__
 #endif
 
+/* On the command line it would have CUDA's headers include <new> before a kernel's `malloc` is declared. */
+#ifdef __DEVSHADOW_EXTENDED_LAMBDA
+#define __CUDACC_EXTENDED_LAMBDA__ 1
+#include <functional>
+#include <utility>
+#endif
+
 /* Under clang a lambda is the same type on both sides, and needs no wrapper. */
 #define __nv_is_extended_device_lambda_closure_type(...) false
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
@@ -42,6 +51,12 @@
 /* What devshadow's `ld` must add to a link that has this object. */
 #if defined(__DEVSHADOW_NEEDS) && !defined(__CUDA_ARCH__)
 asm(".pushsection .devshadow.needs, \"MS\", @progbits, 1\n.asciz \"" __DEVSHADOW_NEEDS "\"\n.popsection");
+#endif
+
+/* The table of an abstract class names these, and no device library has them. */
+#ifdef __CUDA_ARCH__
+extern "C" inline __device__ void __cxa_pure_virtual() { __builtin_trap(); }
+extern "C" inline __device__ void __cxa_deleted_virtual() { __builtin_trap(); }
 #endif
 
 /* The corrected copies of files in nvcc's dialect use these two. */

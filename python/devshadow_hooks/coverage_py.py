@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -12,8 +13,8 @@ from .imports import wrap
 if TYPE_CHECKING:
     from .kernels import Arc, Arcs
 
-# By the collector that was running, and by file.
-_unsaved: WeakKeyDictionary[Any, dict[str, set[Arc]]] = WeakKeyDictionary()
+# By the collector that was running.
+_unsaved: WeakKeyDictionary[Any, Arcs] = WeakKeyDictionary()
 
 
 def install() -> None:
@@ -49,9 +50,9 @@ def _start(coverage: Any) -> None:
 
     def keep(arcs: Arcs) -> None:
         if current := coverage.current():
-            files = _unsaved.setdefault(current._collector, {})
+            unsaved = _unsaved.setdefault(current._collector, {})
             for function, taken in arcs.items():
-                files.setdefault(function.file, set()).update(map(function.in_file, taken))
+                unsaved.setdefault(function, set()).update(taken)
 
     @wrap(coverage, "stop")
     def _(real: Any, own: Any) -> Any:
@@ -68,14 +69,18 @@ def _start(coverage: Any) -> None:
     measurement.start(keep)
 
 
-def _save(collector: Any, files: dict[str, set[Arc]]) -> bool:
-    verdicts = ((collector.should_trace(file, None), arcs) for file, arcs in files.items())
-    wanted = {collector.file_mapper(it.source_filename): arcs for it, arcs in verdicts if it.trace}
-    if wanted and collector.branch:
-        collector.covdata.add_arcs(wanted)
-    elif wanted:
-        lines = {
-            file: {it for arc in arcs for it in arc if it > 0} for file, arcs in wanted.items()
-        }
+def _save(collector: Any, arcs: Arcs) -> bool:
+    files: dict[str, set[Arc]] = {}
+    for function, taken in arcs.items():
+        # A package that is named as a source is known by the module of the frame that runs.
+        frame = SimpleNamespace(f_globals={"__name__": function.module})
+        verdict = collector.should_trace(function.file, frame)
+        if verdict.trace:
+            file = collector.file_mapper(verdict.source_filename)
+            files.setdefault(file, set()).update(map(function.in_file, taken))
+    if files and collector.branch:
+        collector.covdata.add_arcs(files)
+    elif files:
+        lines = {file: {it for arc in own for it in arc if it > 0} for file, own in files.items()}
         collector.covdata.add_lines(lines)
-    return bool(wanted)
+    return bool(files)

@@ -17,6 +17,7 @@ OUTSIDE = -1
 @dataclass(frozen=True)
 class Function:
     file: str
+    module: str
     name: str
     # The lines of its first decorator and of its `def`.
     first_line: int

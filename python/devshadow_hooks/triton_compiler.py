@@ -98,7 +98,8 @@ def _register(jit: Any) -> None:
         return
     lines, first = inspect.getsourcelines(jit.fn)
     skipped = next(at for at, line in enumerate(lines) if line.lstrip().startswith("def "))
-    kernels.add(kernels.Function(code.co_filename, code.co_name, first, first + skipped, jit.src))
+    names = code.co_filename, jit.fn.__module__, code.co_name
+    kernels.add(kernels.Function(*names, first, first + skipped, jit.src))
 
 
 def _follow_functions(jit_function: Any) -> None:

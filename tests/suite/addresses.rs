@@ -145,6 +145,7 @@ pub fn add(suite: &mut Suite) {
         },
         variables_keep_their_bounds_in_calls,
     );
+    suite.anywhere("addresses::threads", main, a_thread_with_no_context_declares_blocks);
     suite.on_gpu("addresses::gpu", main, the_gpus_own_accesses_are_checked);
 }
 
@@ -342,5 +343,29 @@ fn variables_keep_their_bounds_in_calls(case: &Case) -> Tested {
     outputs.chunks_exact(8).for_each(|it| assert_twins(&TWINS, it));
     let [.., mixed] = outputs;
     mixed.passed();
+    Ok(())
+}
+
+fn a_thread_with_no_context_declares_blocks(case: &Case) -> Tested {
+    let source = "#include <devshadow.h>
+        #include <pthread.h>
+        __global__ void put(int *p, int index) { p[index] = 1; }
+        static void *declare(void *block) { return devshadow_pool_allocated(block, 40, nullptr), nullptr; }
+        int main(int argc, char **) {
+          void *block;
+          pthread_t thread;
+          EXPECT_OK(GPU(Malloc)(&block, 4096));
+          devshadow_pool_allocated(block, 8, nullptr);
+          put<<<1, 1>>>((int *)block, 0);
+          devshadow_pool_freed(block, nullptr);
+          EXPECT_OK(pthread_create(&thread, nullptr, declare, block) || pthread_join(thread, nullptr));
+          put<<<1, 1>>>((int *)block, 8 + argc);
+          return GPU(DeviceSynchronize)() ? 3 : passed();
+        }";
+    case.build(case.cc_own("--sanitize=address", "pool.cu", source).arg("-c"));
+    case.link_with_library("--sanitize=address", "pool.o", "app");
+    let outputs = case.run([case.program("app"), case.program("app bad")])?;
+    let expected = "out-of-bounds write of 4 bytes, 0 bytes after a pool's block of 40 bytes";
+    assert_twins(&[("thread", expected)], &outputs);
     Ok(())
 }

@@ -190,6 +190,20 @@ fn its_dialect_is_instrumented(case: &Case) -> Tested {
     let built =
         case.devshadow("build --coverage --sanitize -- nvcc -arch=sm_90 -MD -o app").arg(&source);
     if backend() == Backend::StandIn {
+        let abstract_class =
+            "struct Shape { __device__ virtual ~Shape() {} __device__ virtual int sides() = 0; };
+            struct Square : Shape { __device__ int sides() override { return 4; } };
+            __global__ void make(Shape **shape) { delete *shape; *shape = new Square; }";
+        case.write("shapes.cu", abstract_class);
+        for flags in ["", "--extended-lambda"] {
+            let build =
+                case.devshadow("build --coverage --sanitize -- nvcc -arch=sm_90 -c shapes.cu");
+            build
+                .args(flags)
+                .succeeds()
+                .says("instrumented 1 CUDA file")
+                .never_says("through nvcc");
+        }
         // It has no twin for these barriers.
         built.succeeds().says("instrumented 1 CUDA file\n");
         case.stock_clang()

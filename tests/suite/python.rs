@@ -231,6 +231,11 @@ fn flags_fit(case: &Case, version: &str) {
     assert_eq!(early["product"]["pipeline"], plain["product"]["pipeline"]);
     assert_ne!(plain["product"]["pipeline"][1], 0);
 
+    let package = "mkdir package && touch package/__init__.py && cp kernels.py package";
+    let line =
+        format!("{package} && PYTHONPATH=$PYTHONPATH:{} python3 record.py", triton.display());
+    under_run(case, &line).succeeds().says("(-101, 103)").says("(103, -101)");
+
     // The arcs are coverage.py's own, less those that a `constexpr` rules out.
     let mut found = &arcs(&early["paths"]["arcs"]) | &arcs(&early["product"]["arcs"]);
     // It records the arc into a function, and does not list it.

@@ -132,8 +132,8 @@ pub static OPTIONS: &[Spec] = &[
     // Kernels stay optimised: their counts are exact either way, and tests should not take ten times as long.
     spec("device-debug", "G", Nothing, Clang(&["-Xarch_device", LINE_TABLES, "-D__CUDACC_DEBUG__"])),
     spec("expt-relaxed-constexpr", "expt-relaxed-constexpr", Nothing, Clang(&["-D__CUDACC_RELAXED_CONSTEXPR__"])),
-    spec("extended-lambda", "extended-lambda", Nothing, Clang(&["-D__CUDACC_EXTENDED_LAMBDA__"])),
-    spec("expt-extended-lambda", "expt-extended-lambda", Nothing, Clang(&["-D__CUDACC_EXTENDED_LAMBDA__"])),
+    spec("extended-lambda", "extended-lambda", Nothing, Clang(&["-D__DEVSHADOW_EXTENDED_LAMBDA"])),
+    spec("expt-extended-lambda", "expt-extended-lambda", Nothing, Clang(&["-D__DEVSHADOW_EXTENDED_LAMBDA"])),
     spec("ptxas-options", "Xptxas", List, Clang(&["-Xcuda-ptxas", "{}"])),
     spec("maxrregcount", "maxrregcount", One, Clang(&["-Xcuda-ptxas", "--maxrregcount={}"])),
     spec("resource-usage", "res-usage", Nothing, Clang(&["-Xcuda-ptxas", "--verbose"])),

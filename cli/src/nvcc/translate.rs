@@ -221,7 +221,7 @@ mod tests {
         let line = "clang++ --extended-lambda -Xcompiler=-fPIC,-Wall --ptxas-options -v -Xcuda-ptxas -maxrregcount=8 -arch sm_80 a.cu";
         let words = super::in_clang_command(&Vec::from_iter(line.split(' ').map(Into::into)));
         let clangs = "clang++ -Xcuda-ptxas -maxrregcount=8 a.cu --start-no-unused-arguments -fPIC \
-            -D__CUDACC_EXTENDED_LAMBDA__ -Xcuda-ptxas -v -D__nv_sqrtf=__nv_fsqrt_rn \
+            -D__DEVSHADOW_EXTENDED_LAMBDA -Xcuda-ptxas -v -D__nv_sqrtf=__nv_fsqrt_rn \
             --no-cuda-include-ptx=all --offload-arch=sm_80 --cuda-include-ptx=sm_80 \
             -D__CUDA_ARCH_LIST__=800 -Xarch_device -O3 --end-no-unused-arguments";
         assert_eq!(words.unwrap().join(std::ffi::OsStr::new(" ")), clangs);

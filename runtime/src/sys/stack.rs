@@ -9,6 +9,8 @@ const MOST_FRAMES: usize = 32;
 
 const OWN_PREFIXES: [&str; 4] = ["devshadow_", "<devshadow_", "__devshadow_", "__wrap_"];
 
+const TORCHS_ALLOCATOR: &str = "CUDACachingAllocator::";
+
 /// Return addresses, the innermost first.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stack(Box<[Address]>);
@@ -50,7 +52,10 @@ impl Stack {
                 frames.extend(symbol.name().map(|name| Frame { function: readable(name), place }));
             });
         }
-        let is_own = |it: &Frame| OWN_PREFIXES.iter().any(|prefix| it.function.starts_with(prefix));
+        let is_own = |it: &Frame| {
+            OWN_PREFIXES.iter().any(|prefix| it.function.starts_with(prefix))
+                || it.function.contains(TORCHS_ALLOCATOR)
+        };
         frames.drain(..frames.iter().rposition(is_own).map_or(0, |last| last + 1));
         // The static CUDA runtime gives its own functions these names.
         frames.retain(|it| {
@@ -65,5 +70,7 @@ impl Stack {
 
 /// The crate demangles only Rust's names.
 fn readable(name: backtrace::SymbolName) -> String {
-    devshadow_formats::Name::from(format!("{name:#}")).readable()
+    let name = devshadow_formats::Name::from(format!("{name:#}"));
+    // Coverage's records are in no segment, and the crate mistakes their offsets for addresses.
+    if name.starts_with("__covrec_") { "??".into() } else { name.readable() }
 }

@@ -194,9 +194,8 @@ fn is_checked(value: Value) -> bool {
 
 fn is_arithmetic(value: Value) -> bool {
     const OPCODES: [&str; 16] = [
-        "freeze",
-        "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "icmp", "select", "sext",
-        "zext", "trunc", "ptrtoint",
+        "freeze", "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "icmp", "select",
+        "sext", "zext", "trunc", "ptrtoint",
     ];
     value.is_instruction()
         && match value.opcode() {

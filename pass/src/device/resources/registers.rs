@@ -26,6 +26,9 @@ const LIGHT: u64 = 40;
 /// A kernel whose values take more than this would spill around its reports in [`FOR_ANY_GRID`].
 const FITS_FEWEST: u64 = 24;
 
+/// With fewer, a kernel that is dense with checks loses more by its spills than it gains in resident blocks.
+const WITH_REPORTS: u32 = 80;
+
 /// `recursive` is not empty if the whole plain build will be needed anyway.
 pub fn limit(
     cx: &mut Context,
@@ -64,7 +67,7 @@ pub fn limit(
             (None, None) if is_waiting => FOR_ANY_GRID,
             (None, _) => as_many_warps_as(plain.unwrap_or(0)).max(FOR_ANY_BLOCK),
             (Some(&Some(threads)), Some(plain)) if is_small(threads) => {
-                as_many_warps_as(plain).max(FOR_ANY_BLOCK)
+                as_many_warps_as(plain).max(WITH_REPORTS)
             }
             (Some(_), _) => continue,
         };

@@ -46,7 +46,9 @@ pub fn waiting(cx: &Context) -> HashSet<Global> {
     };
     let waiters = functions.into_iter().filter(|it| pollers.contains(it) && waits(it));
     let mut waiting = with_all_callers(waiters.collect());
-    waiting.retain(|it| !LOOKING_BACK.iter().any(|start| it.name_starts_with(start)) || !kernels.contains(it));
+    waiting.retain(|it| {
+        !LOOKING_BACK.iter().any(|start| it.name_starts_with(start)) || !kernels.contains(it)
+    });
     waiting
 }
 

@@ -75,7 +75,8 @@ fn gather(function: Global, accesses: Vec<Access>) -> Vec<Cluster> {
                 if is_certain(function.module(), &access, position) {
                     continue;
                 }
-                let key = (position.class, origins::split(access.pointer).0, access.guard.is_some());
+                let key =
+                    (position.class, origins::split(access.pointer).0, access.guard.is_some());
                 let is_near = |&index: &usize| {
                     clusters[index][0].1.distance.abs_diff(position.distance) < MOST_DISTANCE
                 };
@@ -119,7 +120,9 @@ impl Checker<'_, '_> {
             return false;
         };
         match fixed_length(&first) {
-            Some(_) if first.guard.is_none() || cluster.len() > 1 => self.check_fixed(cluster, &located),
+            Some(_) if first.guard.is_none() || cluster.len() > 1 => {
+                self.check_fixed(cluster, &located)
+            }
             _ => self.check_varying(first, position, &located, None),
         }
         true
@@ -159,9 +162,15 @@ impl Checker<'_, '_> {
             for it @ &(access, position) in cluster {
                 let at = Builder::before(access.instruction);
                 let moved = |value: Value| at.add(value, value.ty().signed(span(it).0));
-                let own = Located { offset: moved(located.offset), address: moved(located.address), ..*located };
+                let own = Located {
+                    offset: moved(located.offset),
+                    address: moved(located.address),
+                    ..*located
+                };
                 // One test of alignment serves those that are a multiple of it apart.
-                let is_alike = (span(it).0 - span(strictest).0) % access.alignment.min(MOST_ALIGNMENT) as i64 == 0
+                let is_alike = (span(it).0 - span(strictest).0)
+                    % access.alignment.min(MOST_ALIGNMENT) as i64
+                    == 0
                     && access.alignment.min(MOST_ALIGNMENT) <= alignment;
                 self.check_varying(access, position, &own, is_alike.then_some(suspect));
             }
@@ -208,7 +217,13 @@ impl Checker<'_, '_> {
     }
 
     /// For an access whose length is not a constant, or that may not happen. `suspect` is its cluster's.
-    fn check_varying(&mut self, access: Access, position: Position, located: &Located, suspect: Option<Value>) {
+    fn check_varying(
+        &mut self,
+        access: Access,
+        position: Position,
+        located: &Located,
+        suspect: Option<Value>,
+    ) {
         let (at, alignment) =
             (Builder::before(access.instruction), access.alignment.min(MOST_ALIGNMENT));
         let word = at.module().int(64);

@@ -75,8 +75,16 @@ impl Memory for Heap {
     }
 
     fn add(&self, kind: Kind, Allocated { start, size, reserved }: Allocated, caller: &Caller) {
-        let Some(context) = (caller.context)().filter(|_| start != 0 && size != 0) else { return };
+        if start == 0 || size == 0 {
+            return;
+        }
         let range = start..start.saturating_add(reserved);
+        // A pool calls no GPU, so its thread need have no context, as that of PyTorch's autograd has not at first.
+        let around =
+            || blocks::with(|all| Some(all.at(start)?.context)).filter(|_| kind == Kind::Declared);
+        let Some(context) = around().or_else(caller.context) else {
+            return drop_blocks(kind, range, None);
+        };
         let stack = if is_on() { Stack::capture() } else { Stack::default() };
         if start % GRANULE != 0 || reserved > LONGEST_RANGE || is_captured(context, caller.stream) {
             return drop_blocks(kind, range, None);
