@@ -99,6 +99,7 @@ fn prepare(case: &Case) {
         .arg(case.product("first-nan.so"))
         .arg(root().join("examples/block-counter/app.cu"))
         .arg(root().join("examples/memory-trace/transpose.cu"))
+        .arg(root().join("examples/overrun/smooth.cu"))
         .arg(".")
         .succeeds();
     case.cmd("ln").arg("-s").arg(case.product("devshadow")).arg("bin").succeeds();

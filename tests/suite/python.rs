@@ -202,7 +202,7 @@ fn nvrtcs_programs_are_found_in_the_project(case: &Case) {
     assert_eq!(lcov.matches("SF:").count(), 3, "{lcov}");
     assert_eq!(lines_of(&lcov, "scale.cu")[0], [1, 2, 3, 4, 7, 8, 9, 10, 11, 12]);
     assert_eq!(lines_of(&lcov, "test_cupy.py")[0], [6, 7, 8, 9, 11, 13]);
-    assert_eq!(lines_of(&lcov, "generated-")[0], [1, 2, 3]);
+    assert_eq!(lines_of(&lcov, "generated-")[0], [1, 2, 3, 4]);
     case.cmd("grep").args("-rq blockDim report --include=*generated*").succeeds();
 }
 

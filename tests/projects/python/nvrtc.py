@@ -8,6 +8,7 @@ nvrtc, driver = CDLL(sys.argv[1]), CDLL("libcuda.so.1")
 
 PIECES = [
     "  cells[threadIdx.x + blockDim.x * blockIdx.x] = 0;",
+    "  cells[threadIdx.y + blockDim.y * blockIdx.y] = 1;",
     'extern "C" __global__ void generated(int *cells) {',
 ]
 
