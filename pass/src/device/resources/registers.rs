@@ -14,7 +14,7 @@ use super::{Changed, exported, pressure, waits};
 use crate::device::counters;
 use crate::ir::calls;
 use crate::ir::variants::original_name;
-use crate::job::Context;
+use crate::job::{Context, rerun};
 use crate::llvm::Global;
 
 const LARGEST_BLOCK: u32 = 1024;
@@ -37,7 +37,11 @@ pub fn limit(
     is_dense: bool,
     recursive: &[Vec<Global>],
 ) {
-    let (bounded, waiting) = (cx.module.bounded_kernels(), waits::waiting(cx));
+    let (bounded, mut waiting) = (cx.module.bounded_kernels(), waits::waiting(cx));
+    // The plain build's registers also suit their speed, unless checks need more or nvcc must run to tell.
+    if is_dense || rerun::nvcc().is_some() {
+        waiting.retain(|&it| !waits::only_looks_back(it));
+    }
     let (heavy, exported) = (heavy(cx, changed), exported::Functions::of(cx, changed, meter));
     let has_limit = cx.module.kernels_with_most_registers();
     // Dense checks would otherwise halve the resident blocks, and with them the speed.

@@ -9,16 +9,13 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
 use crate::device::counters;
-use crate::ir::{calls, graph, images};
+use crate::ir::{calls, graph};
 use crate::job::Context;
 use crate::llvm::{Global, Value};
 
-/// CUB's and Thrust's kernels wait only for blocks that have started before, so any number may be resident.
-const LOOKING_BACK: [&str; 2] = ["_ZN3cub", "_ZN6thrust"];
-
 /// The functions that may wait, with their callers.
 pub fn waiting(cx: &Context) -> HashSet<Global> {
-    let (mut functions, kernels) = (cx.module.functions(), images::kernel_set(cx.module));
+    let mut functions = cx.module.functions();
     // Our own helpers wait for the host, which needs no room on the GPU.
     functions.retain(|it| !it.name_starts_with("__devshadow_"));
     if asks_for_cooperative_launch(cx) {
@@ -44,12 +41,12 @@ pub fn waiting(cx: &Context) -> HashSet<Global> {
         graph::cycles(edges).concat().into_iter().flat_map(|it| it.instructions()).any(may_poll)
             || function.instructions().any(is_polling_loop)
     };
-    let waiters = functions.into_iter().filter(|it| pollers.contains(it) && waits(it));
-    let mut waiting = with_all_callers(waiters.collect());
-    waiting.retain(|it| {
-        !LOOKING_BACK.iter().any(|start| it.name_starts_with(start)) || !kernels.contains(it)
-    });
-    waiting
+    with_all_callers(functions.into_iter().filter(|it| pollers.contains(it) && waits(it)).collect())
+}
+
+/// CUB's and Thrust's kernels wait only for blocks that have started before, so any number may be resident.
+pub fn only_looks_back(kernel: Global) -> bool {
+    ["_ZN3cub", "_ZN6thrust"].iter().any(|start| kernel.name_starts_with(start))
 }
 
 /// Such a launch is refused unless all its blocks fit, even if the kernel never waits. Device IR
