@@ -51,7 +51,9 @@ class _Session:
             report.sections.append(("devshadow", why))
 
     def _take_findings(self, test: str) -> str:
-        if not os.fstat(self._reports.fileno()).st_size:
+        # A test may have replaced the functions of `os`, so only the open file is asked.
+        reports = self._reports.read()
+        if not self._reports.tell():
             return ""
         from . import driver
 
@@ -63,7 +65,7 @@ class _Session:
         except driver.Error as error:
             if error.status != driver.IS_CAPTURING:
                 self._faulty = self._faulty or test
-        return self._reports.read().decode(errors="replace").strip()
+        return (reports + self._reports.read()).decode(errors="replace").strip()
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

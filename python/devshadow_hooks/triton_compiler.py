@@ -97,7 +97,7 @@ def _register(jit: Any) -> None:
     if is_tritons or is_generated or not os.path.isfile(code.co_filename):
         return
     lines, first = inspect.getsourcelines(jit.fn)
-    skipped = next(at for at, line in enumerate(lines) if line.lstrip().startswith("def "))
+    skipped = next(at for at, line in enumerate(lines) if line.split()[:1] == ["def"])
     names = code.co_filename, jit.fn.__module__, code.co_name
     kernels.add(kernels.Function(*names, first, first + skipped, jit.src))
 

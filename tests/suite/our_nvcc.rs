@@ -190,6 +190,8 @@ fn its_dialect_is_instrumented(case: &Case) -> Tested {
     let built =
         case.devshadow("build --coverage --sanitize -- nvcc -arch=sm_90 -MD -o app").arg(&source);
     if backend() == Backend::StandIn {
+        // It has no twin for these barriers.
+        built.succeeds().says("instrumented 1 CUDA file\n");
         let abstract_class =
             "struct Shape { __device__ virtual ~Shape() {} __device__ virtual int sides() = 0; };
             struct Square : Shape { __device__ int sides() override { return 4; } };
@@ -204,8 +206,6 @@ fn its_dialect_is_instrumented(case: &Case) -> Tested {
                 .says("instrumented 1 CUDA file")
                 .never_says("through nvcc");
         }
-        // It has no twin for these barriers.
-        built.succeeds().says("instrumented 1 CUDA file\n");
         case.stock_clang()
             .arg(format!("-I{}/include/cccl", case.cuda().display()))
             .arg(&source)

@@ -39,12 +39,14 @@ pub fn tests(arguments: &Cov, findings: &Collector) -> Result<(u8, Result<Sum>)>
     }
     // A kernel that CuPy finds in its cache does not pass through NVRTC.
     command.env("CUPY_CACHE_DIR", folder.join("cupy"));
-    let nvrtc =
-        nvrtc::Server::start(folder).map_err(|error| Failure::cannot_write(folder, error))?;
+    // Most tests never need it. A process that does, and finds none, leaves a warning.
+    let nvrtc = nvrtc::Server::start(folder).ok();
     findings.attach(&mut command);
     let status = sys::run(&mut command)?;
     let mut counted = Notes::read(folder).and_then(|notes| gather(folder, &notes));
-    counted.iter_mut().for_each(|sum| nvrtc.add_texts(&mut sum.run));
+    if let (Some(nvrtc), Ok(sum)) = (nvrtc, &mut counted) {
+        nvrtc.add_texts(&mut sum.run);
+    }
     Ok((sys::shell_status(status), counted))
 }
 
