@@ -17,6 +17,11 @@ pub enum Entry {
     File(Outline),
     /// A glob of `--cover`, and whether the unit has a file that it matches.
     Cover(String, bool),
+    /// The toolchain's headers that the unit's mapping names, spelled as in an [`Outline`].
+    Toolchain {
+        folder: Name,
+        names: Vec<Name>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -39,6 +39,9 @@ pub struct File {
     /// `--cover` has asked for it.
     #[serde(skip_serializing_if = "is_default")]
     pub is_named: bool,
+    /// Some compile has left it out, as each does the toolchain's headers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_left_out: bool,
     /// The real nvcc has compiled it, so it has flags at most, and no sanitizer's checks.
     #[serde(skip_serializing_if = "is_default")]
     pub is_by_nvcc: bool,

@@ -71,6 +71,7 @@ impl Sum {
 pub fn absorb_file(known: &mut File, other: File) {
     known.is_unit |= other.is_unit;
     known.is_named |= other.is_named;
+    known.is_left_out |= other.is_left_out;
     known.is_by_nvcc |= other.is_by_nvcc;
     known.has_uncounted_users |= other.has_uncounted_users;
     known.digest = known.digest.or(other.digest);

@@ -9,6 +9,7 @@ pub fn add(suite: &mut Suite) {
     suite.without_gpu("cov::links", is_plain, a_file_is_one_through_a_link);
     suite.without_gpu("cov::prefix_maps", is_plain, a_file_is_one_through_a_prefix_map);
     suite.without_gpu("cov::host_files", Mode::is_main, host_files_count_their_own_headers);
+    suite.without_gpu("cov::toolchain", Mode::is_main, the_toolchains_macros_are_left_out);
 }
 
 fn from(case: &Case, folder: &str, command: Cmd) -> Cmd {
@@ -161,4 +162,38 @@ Total       1/4  25.0%             -              -                -
 "
         );
     }
+}
+
+/// A project from an archive has no repository to mark its end.
+fn the_toolchains_macros_are_left_out(case: &Case) {
+    let outside = tempfile::tempdir().unwrap();
+    let folder = outside.path().to_str().unwrap();
+    case.write(&format!("{folder}/kit/hip/hip_runtime.h"), "");
+    case.write(
+        &format!("{folder}/kit/least.h"),
+        "#define LEAST(a, b) \\\n((a) < (b) ? (a) : (b))\n",
+    );
+    case.write(&format!("{folder}/project/own/one.h"), "inline int one() { return 1; }\n");
+    case.write(
+        &format!("{folder}/project/main.cpp"),
+        "#include <least.h>\n#include <one.h>\n#include <stddef.h>\nint main(int n, char **words) { return LEAST(n, one()) - (*words != NULL); }\n",
+    );
+    let devshadow = |words| from(case, &format!("{folder}/project"), case.devshadow(words));
+    devshadow("cc --coverage clang++ -isystem own -isystem ../kit -c main.cpp").succeeds();
+    devshadow("cc --coverage clang++ main.o -o app").succeeds();
+    let names = || {
+        let report = devshadow("cov --cobertura - -- ./app").succeeds().stdout;
+        let names = report.split("filename=\"").skip(1).filter_map(|it| it.split('"').next());
+        Vec::from_iter(names.map(String::from))
+    };
+    assert_eq!(names(), ["main.cpp", "own/one.h"]);
+
+    // The PTX of nvcc names files that get no flags.
+    case.write(&format!("{folder}/kit/two.h"), "__device__ inline int two() { return 2; }\n");
+    case.write(
+        &format!("{folder}/project/main.cu"),
+        "#include <two.h>\n__global__ void k(int *p) { *p = two(); }\nint main() {}\n",
+    );
+    devshadow("build --coverage --cover main.cu -- nvcc -keep -I../kit main.cu -o app").succeeds();
+    assert_eq!(names(), ["main.cu"]);
 }

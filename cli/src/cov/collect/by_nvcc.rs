@@ -32,9 +32,12 @@ pub fn unit(manifest: &Manifest, counts: &[Counters]) -> Run {
     if let Some((profile, flags)) =
         manifest.profile.as_ref().and_then(|it| Some((it, it.line_flags.as_ref()?)))
     {
-        run.files.extend(flags.files.iter().map(|(name, digest)| File {
+        let flagged = flags.functions.iter().flat_map(|it| &it.lines);
+        let with_flags = HashSet::<_>::from_iter(flagged.map(|it| it.0));
+        run.files.extend(flags.files.iter().zip(0..).map(|((name, digest), number)| File {
             name: name.clone(),
             digest: *digest,
+            is_left_out: !with_flags.contains(&number),
             ..File::default()
         }));
         for (number, (function, flagged)) in

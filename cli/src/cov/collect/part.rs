@@ -140,6 +140,13 @@ impl<'a> Part<'a> {
                     *self.run.cover.entry(glob.clone()).or_default() |= has_match;
                     continue;
                 }
+                Entry::Toolchain { folder, names } => {
+                    for name in names {
+                        let number = self.number(files::in_folder(folder, name));
+                        self.run.files[number].is_left_out = true;
+                    }
+                    continue;
+                }
             };
             let number = self.number(files::in_folder(&outline.folder, &outline.name));
             let file = &mut self.run.files[number];

@@ -165,6 +165,8 @@ impl Project {
     pub fn has(&self, file: &File) -> bool {
         file.is_named
             || match &file.package {
+                // A compile that counts a file gives it a digest.
+                _ if file.is_left_out && file.digest.is_none() && !file.is_unit => false,
                 Some(package) => self.packages.iter().any(|own| {
                     let is_part = own.sign != Sign::Repository && package.sign != Sign::Place;
                     own == package || is_part && is_inside(own, package)

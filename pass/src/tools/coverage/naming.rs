@@ -23,6 +23,7 @@ pub fn start_paths_here(cx: &Context, profile: &mut Profile) -> Result<()> {
             Entry::File(outline) if path_of(&outline.name).is_relative() => {
                 outline.folder.clone_from(&folder)
             }
+            Entry::Toolchain { folder: start, .. } => start.clone_from(&folder),
             _ => {}
         }
     }

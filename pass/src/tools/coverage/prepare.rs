@@ -20,7 +20,8 @@ pub fn on(side: Side, cx: &mut Context) -> Result<Vec<Entry>> {
         return Ok(Vec::new());
     }
     let mut sources = Sources::new(cx)?;
-    let outlines = outline::of_unit(cx, side, &mut sources);
+    let mut outlines = outline::of_unit(cx, side, &mut sources);
+    outlines.extend(sources.of_toolchain());
     drop_unwanted(cx.module, &mut sources, cx.options.cover.is_empty()).map_err(unreadable)?;
     Ok(outlines)
 }

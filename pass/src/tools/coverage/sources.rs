@@ -12,6 +12,7 @@ use devshadow_common::headers::Folders;
 use devshadow_common::options::Globs;
 use devshadow_common::paths::tidy;
 use devshadow_formats::Name;
+use devshadow_formats::outline::Entry;
 
 use super::records;
 use crate::job::Context;
@@ -108,6 +109,14 @@ impl Sources {
     pub fn as_mapped(&self, file: &Name) -> (Name, Name) {
         let name = mapped(path_of(file), &self.prefix_maps);
         (if path_of(&name).is_absolute() { Name::default() } else { self.folder.clone() }, name)
+    }
+
+    /// Their macros stay in the mapping, and a report cannot always tell them by where they lie.
+    pub fn of_toolchain(&mut self) -> Option<Entry> {
+        let mut names = Vec::from_iter(self.in_mapping.iter().cloned());
+        names.retain(|it| self.cover.is_empty() && !self.is_wanted(it));
+        names.sort();
+        (!names.is_empty()).then(|| Entry::Toolchain { folder: self.folder.clone(), names })
     }
 
     pub fn globs(&self) -> impl Iterator<Item = (String, bool)> {
