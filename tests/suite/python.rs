@@ -284,11 +284,12 @@ fn the_wheel_waits_for_coverage(case: &Case) {
         assert_eq!((output.stdout + &output.stderr).matches(message).count(), 1, "{words}");
     }
 
+    // Fakes of a file system replace the functions of `os`.
     case.write(
         "test_faked.py",
         "import os\ndef test(monkeypatch):\n  monkeypatch.delattr(os, 'fstat')\n",
     );
-    own("-m pytest test_faked.py").succeeds();
+    own("-m pytest -s test_faked.py").succeeds();
 
     // The module that the command's own hides still runs.
     fs::create_dir(case.folder.join("site")).unwrap();
