@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// The name of the package that the inner build makes, and of its folder.
 /// Where pytest looks for its plugins.
 const DISTRIBUTION: &str = "devshadow_hooks-0.dist-info";
+/// The name of the package that the inner build makes, and of its folder.
 const PACKAGE: &str = "devshadow_run";
 
 fn variable(name: &str) -> String {

@@ -18,6 +18,18 @@ pub struct Captured {
     pub flags: Vec<OsString>,
 }
 
+impl Captured {
+    /// The line that says best why it has failed.
+    pub fn cause(&self) -> String {
+        let text = String::from_utf8_lossy(&self.messages);
+        log::debug!("clang says:\n{text}");
+        let first = text
+            .lines()
+            .find(|line| line.contains("error") && line.contains(": ") || line.contains("fatal"));
+        first.map_or_else(|| format!("clang ended with {}", self.status), Into::into)
+    }
+}
+
 /// `command` makes clang's command, with more flags.
 pub fn compile(command: impl Fn(Vec<OsString>) -> Command) -> Result<Captured> {
     let first = run(&command, Vec::new())?;

@@ -17,8 +17,7 @@ use crate::gpu::{Context, Mapped};
 use crate::reach::route::Route;
 use crate::state::Unit;
 use crate::sys::error::{Result, say};
-use crate::sys::gpu::Image;
-use crate::sys::gpu::Stream;
+use crate::sys::gpu::{Image, Stream};
 use crate::sys::nvrtc::{Compiler, Request};
 use crate::sys::{Address, process};
 

@@ -27,7 +27,6 @@ pub fn add(suite: &mut Suite) {
 
 /// The folder `project`, in which `in_project` runs a command with the `python` that the test needs.
 fn set_up(case: &Case) {
-    fs::create_dir_all(case.folder.join("project/.git")).unwrap();
     case.write("project/.git/HEAD", "");
     for file in fs::read_dir(root().join("tests/projects/python"))
         .unwrap()
@@ -274,12 +273,12 @@ fn the_wheel_waits_for_coverage(case: &Case) {
         plain.stdout
     );
     let message = "Triton's kernels were not measured: version 3.1.0 does not fit: the oldest that fits is 3.3\n";
+    case.write("triton_user.py", "import triton");
     for words in [
         "-m pytest --cov=. -W error test_quiet.py",
         "-m pytest --cov=. -n 2 test_quiet.py",
         "-m coverage run triton_user.py",
     ] {
-        case.write("triton_user.py", "import triton");
         let output = own(words).succeeds();
         assert_eq!((output.stdout + &output.stderr).matches(message).count(), 1, "{words}");
     }
@@ -292,7 +291,6 @@ fn the_wheel_waits_for_coverage(case: &Case) {
     own("-m pytest -s test_faked.py").succeeds();
 
     // The module that the command's own hides still runs.
-    fs::create_dir(case.folder.join("site")).unwrap();
     case.write("site/sitecustomize.py", "word = 'theirs'");
     let asks =
         own("-c").arg("import sitecustomize; print(sitecustomize.word)").env("PYTHONPATH", "site");

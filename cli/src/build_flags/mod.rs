@@ -117,18 +117,18 @@ pub fn cc(arguments: &Cc) -> Result {
         return print_words(&words);
     }
 
-    let (program, links) = (words[0].clone(), Invocation::new(&words).links());
+    let asked = Invocation::new(&words);
+    let (program, links) = (words[0].clone(), asked.links());
     let cannot_run = |error| compiler::cannot_run(program.as_ref(), &error);
     let link = |words: &[OsString]| sys::supervise(&mut to_run(words, &prefix)).map_err(cannot_run);
-    let mut status = if build.nvcc_compat && Invocation::new(&words).has_input(Language::Gpu) {
+    let mut status = if build.nvcc_compat && asked.has_input(Language::Gpu) {
         let compiled =
             dialect::compile(|more| to_run(&invocation::with_flags(&words, more), &prefix))?;
-        compiled.show_messages();
+        dialect::show_messages(&compiled);
         words = invocation::with_flags(&words, compiled.flags);
         compiled.status
-    } else if Invocation::new(&words).compiles_relocatable_code() {
-        let colours =
-            Invocation::new(&words).may_use_colours().then(|| "-fcolor-diagnostics".into());
+    } else if asked.compiles_relocatable_code() {
+        let colours = asked.may_use_colours().then(|| "-fcolor-diagnostics".into());
         let compiled = captured::compile(|more| {
             to_run(
                 &invocation::with_flags(&words, more.into_iter().chain(colours.clone()).collect()),

@@ -13,7 +13,7 @@ mod tokens;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::{Command, ExitStatus};
+use std::process::Command;
 
 use self::overlay::Overlay;
 use crate::captured::{self, Captured};
@@ -30,15 +30,8 @@ const FOR_READING_ERRORS: [&str; 5] = [
     "-ferror-limit=200",
 ];
 
-pub struct Compiled {
-    pub status: ExitStatus,
-    /// Those that it took, such as the ones that put the corrected copies in place.
-    pub flags: Vec<OsString>,
-    messages: Vec<u8>,
-}
-
-/// `command` makes clang's command, with more flags.
-pub fn compile(command: impl Fn(Vec<OsString>) -> Command) -> Result<Compiled> {
+/// `command` makes clang's command, with more flags. The result's flags put the corrected copies in place.
+pub fn compile(command: impl Fn(Vec<OsString>) -> Command) -> Result<Captured> {
     let mut overlay = Overlay::default();
     for round in 1.. {
         let flags = overlay.flags()?;
@@ -49,27 +42,16 @@ pub fn compile(command: impl Fn(Vec<OsString>) -> Command) -> Result<Compiled> {
         let errors = if may_go_on { errors::parse(&messages) } else { Vec::new() };
         let edits = fixes::of(&errors, &mut overlay);
         if edits.is_empty() {
-            return Ok(Compiled { status, flags: [flags, more].concat(), messages });
+            return Ok(Captured { status, flags: [flags, more].concat(), messages });
         }
         overlay.apply(edits);
     }
     unreachable!("the last round makes no edit")
 }
 
-impl Compiled {
-    pub fn show_messages(&self) {
-        let lines = self.messages.split_inclusive(|&byte| byte == b'\n');
-        _ = io::stderr()
-            .write_all(&Vec::from_iter(lines.filter(|it| !it.starts_with(b"fix-it:"))).concat());
-    }
-
-    /// The line that says best why it has failed.
-    pub fn cause(&self) -> String {
-        let text = String::from_utf8_lossy(&self.messages);
-        log::debug!("clang says:\n{text}");
-        let first = text
-            .lines()
-            .find(|line| line.contains("error") && line.contains(": ") || line.contains("fatal"));
-        first.map_or_else(|| format!("clang ended with {}", self.status), Into::into)
-    }
+/// Leaves out the lines that only `compile` has asked for.
+pub fn show_messages(compiled: &Captured) {
+    let lines = compiled.messages.split_inclusive(|&byte| byte == b'\n');
+    _ = io::stderr()
+        .write_all(&Vec::from_iter(lines.filter(|it| !it.starts_with(b"fix-it:"))).concat());
 }

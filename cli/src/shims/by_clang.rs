@@ -127,7 +127,7 @@ fn run(shims: &Shims, unit: &Unit, flags: Vec<String>, output: &Path) -> Outcome
         clang
     })?;
     if compiled.status.success() {
-        compiled.show_messages();
+        dialect::show_messages(&compiled);
         return Ok(Ok(()));
     }
     // A crash of clang ends its driver with a status. A signal is the user's.

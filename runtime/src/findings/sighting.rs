@@ -43,9 +43,10 @@ pub fn tell_test_runner(text: &str) {
 /// Fails the run for a finding that has been printed.
 pub fn record(mut sighting: Sighting) {
     fail();
-    tell_test_runner(&text(&sighting));
+    let report = text(&sighting);
+    tell_test_runner(&report);
     let Some(path) = env::var_os(FINDINGS_VARIABLE) else {
-        return exit_status::explain(text(&sighting));
+        return exit_status::explain(report);
     };
     let beside_program = env::current_exe().ok().map(|it| it.with_file_name(""));
     let folders = [state::starting_folder()].into_iter().chain(beside_program);
